@@ -1,0 +1,44 @@
+package upstreams
+
+import (
+	"maps"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// inherited names what a program needs in order to run at all. The rest of the
+// gateway's environment holds other servers' credentials.
+const inherited = `
+	PATH HOME USER LOGNAME SHELL TERM TMPDIR TZ LANG LC_ALL LC_CTYPE
+	APPDATA COMSPEC HOMEDRIVE HOMEPATH LOCALAPPDATA PATHEXT PROCESSOR_ARCHITECTURE
+	PROGRAMFILES SYSTEMDRIVE SYSTEMROOT TEMP TMP USERNAME USERPROFILE`
+
+func environment(own map[string]string) []string {
+	env := []string{} // To exec, nil means everything.
+	for name := range strings.FieldsSeq(inherited) {
+		if value, ok := os.LookupEnv(name); ok {
+			env = append(env, name+"="+value)
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(own)) {
+		env = append(env, name+"="+own[name])
+	}
+	return env
+}
+
+// findCommand tries the server's own PATH first, as desktop clients do. exec
+// would only search the gateway's.
+func findCommand(cfg Config) string {
+	if filepath.Base(cfg.Command) != cfg.Command {
+		return cfg.Command
+	}
+	for _, dir := range filepath.SplitList(cfg.Env["PATH"]) {
+		if path, err := exec.LookPath(filepath.Join(dir, cfg.Command)); err == nil && filepath.IsAbs(dir) {
+			return path
+		}
+	}
+	return cfg.Command
+}

@@ -1,0 +1,47 @@
+package upstreams
+
+import (
+	"cmp"
+	"fmt"
+	"os/exec"
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/windows"
+)
+
+// A group is a job object that holds a child and its descendants. Launchers
+// such as npx run the real server as a grandchild.
+type group struct{ end func() }
+
+func startGroup(cmd *exec.Cmd) (group, error) {
+	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+	if err := cmd.Start(); err != nil {
+		return group{}, err
+	}
+	job, err := windows.CreateJobObject(nil, nil)
+	g := group{sync.OnceFunc(func() {
+		_ = windows.TerminateJobObject(job, 1)
+		_ = windows.CloseHandle(job)
+	})}
+	var assigned error
+	if err == nil {
+		err = cmd.Process.WithHandle(func(process uintptr) {
+			assigned = windows.AssignProcessToJobObject(job, windows.Handle(process))
+		})
+	}
+	if err = cmp.Or(err, assigned); err != nil {
+		g.end()
+		_ = cmd.Process.Kill()
+		_ = cmd.Wait()
+		return group{}, fmt.Errorf("put the process in a job object: %w", err)
+	}
+	return g, nil
+}
+
+// Windows has no polite signal for a process without a window.
+func (g group) terminate() {}
+func (g group) kill()      { g.end() }
+
+// release ends what the child left behind.
+func (g group) release() { g.end() }

@@ -1,0 +1,233 @@
+package upstreams
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+)
+
+// maxNoiseWarnings is how many stray lines of a child's stdout earn a warning.
+// The rest are logged for debugging only.
+const maxNoiseWarnings = 5
+
+// stdio is the transport to a child process: one message a line.
+type stdio struct {
+	child   *child
+	log     *slog.Logger
+	secrets secrets
+	receive receiver
+
+	life    context.Context
+	end     context.CancelCauseFunc
+	workers sync.WaitGroup
+
+	// outbox is unbuffered, so a message still waiting for it was provably not
+	// sent. responses is buffered, since the reader must never wait for a child
+	// that is itself waiting to write.
+	outbox    chan []byte
+	responses chan []byte
+	noise     int // used by the reader alone
+
+	mu      sync.Mutex
+	pending map[string]chan<- answer
+}
+
+type answer struct {
+	response wire.Message
+	err      error
+}
+
+func newStdio(cfg Config, log *slog.Logger, secrets secrets, receive receiver) (*stdio, error) {
+	child, err := startChild(cfg)
+	if err != nil {
+		return nil, err
+	}
+	t := &stdio{
+		child: child, log: log, secrets: secrets, receive: receive,
+		outbox: make(chan []byte), responses: make(chan []byte, 64), pending: map[string]chan<- answer{},
+	}
+	t.life, t.end = context.WithCancelCause(context.Background())
+	t.workers.Go(t.read)
+	t.workers.Go(t.write)
+	return t, nil
+}
+
+func (t *stdio) roundTrip(ctx context.Context, request wire.Message) (wire.Message, error) {
+	key, answered := string(request.ID), make(chan answer, 1)
+	t.mu.Lock()
+	t.pending[key] = answered
+	t.mu.Unlock()
+	defer t.claim(key)
+
+	if err := t.send(ctx, request); err != nil {
+		return wire.Message{}, notSent(err)
+	}
+	var cause error
+	select {
+	case a := <-answered:
+		return a.response, a.err
+	case <-ctx.Done():
+		cause = context.Cause(ctx)
+	case <-t.life.Done():
+		cause = context.Cause(t.life)
+	}
+	select {
+	case a := <-answered: // A child may answer with its last breath.
+		return a.response, a.err
+	default:
+		return wire.Message{}, outcomeUnknown(cause)
+	}
+}
+
+// claim removes a waiting request and returns its channel, or nil.
+func (t *stdio) claim(key string) chan<- answer {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	answered := t.pending[key]
+	delete(t.pending, key)
+	return answered
+}
+
+func (t *stdio) send(ctx context.Context, message wire.Message) error {
+	select {
+	case t.outbox <- message.JSON():
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	case <-t.life.Done():
+		return context.Cause(t.life)
+	}
+}
+
+// write has a goroutine of its own because a write to a pipe heeds no context.
+func (t *stdio) write() {
+	for {
+		var line []byte
+		select {
+		case line = <-t.outbox:
+		case line = <-t.responses:
+		case <-t.life.Done():
+			return
+		}
+		if _, err := t.child.stdin.Write(append(line, '\n')); err != nil {
+			// The child has most likely exited, which the reader will report
+			// better, and after any answers that are still in the pipe.
+			select {
+			case <-t.life.Done():
+			case <-time.After(3 * exitGrace):
+				t.end(errors.New("the process closed its stdin"))
+			}
+			return
+		}
+	}
+}
+
+func (t *stdio) read() {
+	for line, err := range wire.Lines(t.child.stdout, maxMessageBytes) {
+		if errors.Is(err, wire.ErrTooLong) {
+			t.tooLong(line)
+		} else if err == nil {
+			t.route(line)
+		}
+	}
+	select {
+	case <-t.child.exited:
+		t.end(fmt.Errorf("the process ended (%s)", t.child.cmd.ProcessState))
+	case <-time.After(2 * exitGrace):
+		t.end(errors.New("the process closed its stdout"))
+	}
+}
+
+func (t *stdio) route(line []byte) {
+	// Text printed without a line break ends up in front of the next message.
+	if i := bytes.Index(line, []byte(`{"`)); i > 0 && !bytes.Equal(bytes.TrimSpace(line[:i]), []byte("[")) {
+		if _, err := wire.Parse(line[i:]); err == nil {
+			t.stray(line[:i])
+			line = line[i:]
+		}
+	}
+	messages, _, err := wire.Split(line)
+	if err != nil {
+		t.stray(line)
+	}
+	for _, raw := range messages {
+		m, err := wire.Parse(raw)
+		switch {
+		case err != nil:
+			// A JSON log line can have an "id" too, and must not fail a call.
+			broken := m.IsResponse() && bytes.Contains(raw, []byte(`"jsonrpc"`))
+			if !broken || !t.settle(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
+				t.stray(raw)
+			}
+		case m.IsResponse():
+			if !t.settle(m, nil) && m.ID == nil {
+				t.stray(raw)
+			}
+		case m.IsRequest():
+			select {
+			case t.responses <- t.receive(m).JSON():
+			default:
+				t.log.Warn("dropped a response, since the server is not reading its stdin")
+			}
+		default:
+			t.receive(m)
+		}
+	}
+}
+
+// settle hands a response to the request that waits for it, if one does.
+func (t *stdio) settle(response wire.Message, err error) bool {
+	answered := t.claim(string(response.ID))
+	if answered != nil {
+		answered <- answer{response, err}
+	}
+	return answered != nil
+}
+
+// tooLong fails the call that an oversized line answers. If the id lay in the
+// part that was cut, that may be any call, and none must be left hanging.
+func (t *stdio) tooLong(start []byte) {
+	t.log.Warn("dropped a message from the server", "reason", errTooLarge)
+	m, _ := wire.Parse(start)
+	switch {
+	case !m.IsResponse():
+	case m.ID != nil:
+		t.settle(m, outcomeUnknown(errTooLarge))
+	default:
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		for _, answered := range t.pending {
+			answered <- answer{err: outcomeUnknown(errTooLarge)}
+		}
+		clear(t.pending)
+	}
+}
+
+func (t *stdio) stray(line []byte) {
+	level := slog.LevelWarn
+	if t.noise++; t.noise > maxNoiseWarnings {
+		level = slog.LevelDebug
+	}
+	t.log.Log(t.life, level, "ignored a line on the server's stdout that is not a protocol message",
+		"line", t.secrets.excerpt(line), "count", t.noise)
+}
+
+func (t *stdio) open(ctx context.Context, _ wire.Revision, _ bool) error {
+	return t.send(ctx, wire.Message{Method: wire.MethodInitialized})
+}
+
+func (t *stdio) alive() context.Context { return t.life }
+
+func (t *stdio) close() string {
+	t.end(errClosed)
+	t.child.stop()
+	t.workers.Wait()
+	_ = t.child.stdout.Close()
+	return t.child.stderr.String()
+}
