@@ -1,0 +1,37 @@
+// Package printable keeps other people's text from driving the terminal.
+//
+// Control, invisible and bidirectional characters become \uXXXX. That is also
+// JSON's escape, so a JSON document keeps its value.
+package printable
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf16"
+)
+
+// Text escapes s, keeping its line breaks and tabs.
+func Text(s string) string {
+	var out strings.Builder
+	for _, r := range s {
+		if r == '\n' || r == '\t' || visible(r) {
+			out.WriteRune(r)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			fmt.Fprintf(&out, `\u%04x`, unit)
+		}
+	}
+	return out.String()
+}
+
+// Line also escapes line breaks and tabs, so that s cannot pose as a line or
+// a column of our own.
+func Line(s string) string {
+	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Text(s))
+}
+
+func visible(r rune) bool {
+	return unicode.IsGraphic(r) && !unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
+}

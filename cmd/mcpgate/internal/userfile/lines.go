@@ -1,0 +1,50 @@
+package userfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+)
+
+// Lines yields each line of a stream as it arrives, without the space around
+// it. An overlong line is an error of its own, and the next line still comes.
+func Lines(r io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
+		in := bufio.NewReader(decode(r))
+		for {
+			line, err := readLine(in)
+			ended := errors.Is(err, io.EOF)
+			switch {
+			case ended && len(line) == 0:
+				return
+			case err != nil && !ended:
+				yield(nil, err)
+				return
+			case len(line) > maxSize:
+				line, err = nil, fmt.Errorf("longer than %d MiB", maxSize>>20)
+			default:
+				// Files that were joined each bring their own byte order mark.
+				line, err = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), nil
+			}
+			if !yield(line, err) || ended {
+				return
+			}
+		}
+	}
+}
+
+// readLine consumes a whole line, but stops keeping it once it is over the limit.
+func readLine(in *bufio.Reader) (line []byte, err error) {
+	for {
+		part, err := in.ReadSlice('\n')
+		if len(line) <= maxSize {
+			line = append(line, part...)
+		}
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return line, err
+		}
+	}
+}

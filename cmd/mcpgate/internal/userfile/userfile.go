@@ -1,0 +1,106 @@
+// Package userfile reads the files that people hand to mcpgate, however their
+// editor or shell saved them.
+package userfile
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+)
+
+// maxSize stops a wrong path, such as a disk image, from filling memory.
+const maxSize = 64 << 20
+
+// Error is a fault in what the user gave.
+type Error struct {
+	Source  string // a file, a flag or a variable
+	Line    int    // 0 if the fault is on no one line
+	Message string
+}
+
+func (e *Error) Error() string {
+	if e.Line == 0 {
+		return e.Source + ": " + e.Message
+	}
+	return fmt.Sprintf("%s:%d: %s", e.Source, e.Line, e.Message)
+}
+
+// File is text in UTF-8, with LF line ends and no byte order mark.
+type File struct {
+	Name string
+	Text []byte
+}
+
+// Open reads the file at path.
+func Open(path string) (File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return File{}, unreadable(path, err)
+	}
+	defer f.Close()
+	return Read(path, f)
+}
+
+// Read reads r to its end. Errors call it name.
+func Read(name string, r io.Reader) (File, error) {
+	text, err := io.ReadAll(io.LimitReader(decode(r), maxSize+1))
+	if err != nil {
+		return File{}, unreadable(name, err)
+	}
+	if len(text) > maxSize {
+		return File{}, &Error{Source: name, Message: fmt.Sprintf("larger than %d MiB; is it the right file?", maxSize>>20)}
+	}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	f := File{Name: name, Text: bytes.ReplaceAll(text, []byte("\r"), []byte("\n"))}
+	number := 0
+	for line := range bytes.Lines(f.Text) {
+		number++
+		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
+			return File{}, f.Errorf(number, "not UTF-8 or UTF-16 text; save the file as UTF-8")
+		}
+	}
+	return f, nil
+}
+
+// decode turns a stream of UTF-8 or UTF-16 into UTF-8 with no byte order mark.
+// Invalid UTF-8 passes unchanged, for the caller to refuse.
+func decode(r io.Reader) io.Reader {
+	in := bufio.NewReader(r)
+	head, _ := in.Peek(3) // an error comes back on the next read
+	switch {
+	case bytes.HasPrefix(head, []byte("\ufeff")):
+		_, _ = in.Discard(3) // already buffered
+		return in
+	case len(head) < 2:
+		return in
+	// Without a mark, UTF-16 shows in the zero half of its first character.
+	case head[0] == 0xff && head[1] == 0xfe, head[1] == 0:
+		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(in)
+	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0:
+		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(in)
+	}
+	return in
+}
+
+// Errorf describes a fault on a line of the file, or in all of it if line is 0.
+func (f File) Errorf(line int, format string, args ...any) error {
+	return &Error{Source: f.Name, Line: line, Message: fmt.Sprintf(format, args...)}
+}
+
+func (f File) lineAt(offset int) int {
+	return bytes.Count(f.Text[:offset], []byte("\n")) + 1
+}
+
+func unreadable(name string, err error) error {
+	if pathErr, ok := errors.AsType[*fs.PathError](err); ok {
+		err = pathErr.Err
+	}
+	return &Error{Source: name, Message: err.Error()}
+}

@@ -1,0 +1,59 @@
+package userfile
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+)
+
+// Tree parses a YAML or JSON file into nodes that keep their order, their
+// lines and their text as typed. An empty YAML file is a null node.
+func (f File) Tree() (*yaml.Node, error) {
+	tree, err := f.JSONTree()
+	if err == nil || strings.HasPrefix(strings.ToLower(filepath.Ext(f.Name)), ".json") {
+		return tree, err
+	}
+	tree = &yaml.Node{Kind: yaml.ScalarNode, Line: 1}
+	for decoder := yaml.NewDecoder(bytes.NewReader(f.Text)); ; {
+		var document yaml.Node
+		switch err := decoder.Decode(&document); {
+		case errors.Is(err, io.EOF):
+			return tree, nil
+		case err != nil:
+			return nil, f.yamlError(err)
+		case IsNull(document.Content[0]):
+		case !IsNull(tree):
+			return nil, f.Errorf(document.Line, "a second YAML document starts here; remove the --- to join the two")
+		default:
+			tree = document.Content[0]
+		}
+	}
+}
+
+// IsNull reports whether node is null or was left empty.
+func IsNull(node *yaml.Node) bool {
+	return node.ShortTag() == "!!null"
+}
+
+var yamlFault = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+
+func (f File) yamlError(err error) error {
+	fault := yamlFault.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(fault[1])
+	complaint, advice := fault[2], "check the indentation and quotes from here on"
+	switch {
+	case strings.Contains(complaint, "cannot start any token"), strings.Contains(complaint, "tab character"):
+		advice = "indent with spaces, and quote a value that starts with @, % or `"
+	case strings.Contains(complaint, "expected ','"):
+		advice = `close the bracket, and quote a value such as "${NAME}" inside brackets`
+	case strings.Contains(complaint, "escape"), strings.Contains(complaint, "hexdecimal"): //nolint:misspell // the parser's spelling
+		advice = "put a value with backslashes in single quotes"
+	}
+	return f.Errorf(line, "not valid YAML: %s; %s", complaint, advice)
+}
