@@ -33,7 +33,7 @@ func startChild(cfg Config) (*child, error) {
 			return nil, fmt.Errorf("cannot use the working directory: %w", err)
 		}
 	}
-	cmd := exec.Command(findCommand(cfg), cfg.Args...) //nolint:gosec,noctx // The user's own command; stop ends it.
+	cmd := exec.Command(findCommand(cfg), cfg.Args...)
 	c := &child{cmd: cmd, exited: make(chan struct{})}
 	cmd.Dir, cmd.Env, cmd.Stderr = cfg.Dir, environment(cfg.Env), &c.stderr
 	// A grandchild that holds stderr open must not hide the child's death.

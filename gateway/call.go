@@ -1,0 +1,108 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// ErrUnknownTool is the error for a name that is not in the caller's list.
+var ErrUnknownTool = errors.New("unknown tool")
+
+var errBadMeta = errors.New("cannot read _meta")
+
+// A Call is a caller's request to run a tool.
+type Call struct {
+	// Name is the tool's name in the caller's list.
+	Name string
+	// Arguments are in the shape of the tool's contract. Empty means {}.
+	Arguments json.RawMessage
+	// Meta is the request's _meta object, if it has one.
+	Meta json.RawMessage
+}
+
+// An admitted call has met its contract. It holds all that will be sent, and
+// none of the bytes that the caller wrote for its arguments.
+type admitted struct {
+	entry     *entry
+	arguments json.RawMessage // restored to the upstream's shape
+	meta      wire.Object
+}
+
+// CallTool checks a call against its contract, forwards it once, and returns
+// the upstream's result unchanged. It is the only way to an upstream's tool.
+//
+// A call that is rejected, or that gets no answer, also has a result: one with
+// isError set, written for a model to act on. An error means an unknown tool
+// ([ErrUnknownTool]), an upstream's own [*upstreams.RPCError], a malformed
+// Caller or Meta, or that ctx ended while the upstream was starting.
+func (g *Gateway) CallTool(ctx context.Context, caller Caller, call Call) (json.RawMessage, error) {
+	checked, err := g.admit(ctx, caller, call)
+	if rejection, ok := errors.AsType[*seal.Rejection](err); ok {
+		return g.rejected(caller, call.Name, rejection), nil
+	}
+	if err != nil {
+		return nil, err
+	}
+	return g.dispatch(ctx, caller, checked)
+}
+
+// admit finds the tool in the caller's view, checks the arguments against its
+// contract, and restores them.
+func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted, error) {
+	opts, err := g.optionsFor(caller)
+	if err != nil {
+		return admitted{}, err
+	}
+	var meta wire.Object
+	if !wire.Absent(call.Meta) {
+		if meta, err = wire.ParseObject(call.Meta); err != nil {
+			return admitted{}, fmt.Errorf("%w: %w", errBadMeta, err)
+		}
+	}
+
+	c, err := g.await(ctx, func(c *catalog) bool { return c.settled(call.Name) })
+	if err != nil {
+		return admitted{}, fmt.Errorf("%w: the tool's upstream was still starting: %w", upstreams.ErrNotSent, err)
+	}
+	var contract *seal.Contract
+	entry, ok := c.byName[call.Name]
+	if ok {
+		contract = entry.tool.contract(opts)
+	}
+	if contract == nil {
+		if meant, ok := c.closest(call.Name, opts); ok {
+			return admitted{}, fmt.Errorf("%w %.128q; did you mean `%s`?", ErrUnknownTool, call.Name, meant)
+		}
+		return admitted{}, fmt.Errorf("%w %.128q; list the tools to see their names", ErrUnknownTool, call.Name)
+	}
+
+	arguments, err := contract.Check(call.Arguments)
+	if err != nil {
+		return admitted{}, err
+	}
+	return admitted{entry: entry, arguments: arguments, meta: wire.EndToEnd(meta)}, nil
+}
+
+// dispatch forwards an admitted call, once.
+func (g *Gateway) dispatch(ctx context.Context, caller Caller, call admitted) (json.RawMessage, error) {
+	// The params are built afresh. A member that was merely passed along, such
+	// as "Arguments", could be read in place of the ones that were checked.
+	params := wire.Object{
+		{Key: "name", Value: wire.String(call.entry.tool.name)},
+		{Key: "arguments", Value: call.arguments},
+	}
+	if len(call.meta) > 0 {
+		params = append(params, wire.Member{Key: "_meta", Value: call.meta.JSON()})
+	}
+	result, err := call.entry.upstream.server.CallTool(ctx, params.JSON())
+	if errors.Is(err, upstreams.ErrNotSent) || errors.Is(err, upstreams.ErrOutcomeUnknown) {
+		return g.failed(caller, call.entry, err), nil
+	}
+	return result, err
+}

@@ -1,0 +1,126 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/suggest"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// A catalog is an immutable snapshot of the upstreams and their tools.
+type catalog struct {
+	members  []member
+	entries  []*entry // in the order of listing
+	byName   map[string]*entry
+	replaced chan struct{} // closed when there is a newer catalog
+}
+
+// An entry is a tool under the name that callers know it by.
+type entry struct {
+	name     string
+	upstream *member
+	tool     *tool
+}
+
+func newCatalog(members []member) *catalog {
+	c := &catalog{members: members, byName: map[string]*entry{}, replaced: make(chan struct{})}
+	for i := range members {
+		for _, tool := range members[i].tools {
+			c.entries = append(c.entries, &entry{upstream: &members[i], tool: tool})
+		}
+	}
+	assignNames(c.entries)
+	for _, e := range c.entries {
+		c.byName[e.name] = e
+	}
+	return c
+}
+
+// await returns the first catalog that is ready, or the latest and an error if
+// ctx ends before there is one.
+func (g *Gateway) await(ctx context.Context, ready func(*catalog) bool) (*catalog, error) {
+	for {
+		c := g.catalog.Load()
+		if ready(c) {
+			return c, nil
+		}
+		select {
+		case <-c.replaced:
+		case <-ctx.Done():
+			return c, context.Cause(ctx)
+		}
+	}
+}
+
+// unseen names the upstreams of whose tools nothing is known yet.
+func (c *catalog) unseen() []string {
+	var names []string
+	for _, m := range c.members {
+		if m.phase == unseen {
+			names = append(names, m.name)
+		}
+	}
+	return names
+}
+
+// settled reports whether name is past depending on an upstream that is still
+// starting. A remembered tool will do for a list, but not to check a call.
+func (c *catalog) settled(name string) bool {
+	if e, ok := c.byName[name]; ok {
+		return !e.upstream.phase.starting()
+	}
+	return !slices.ContainsFunc(c.members, func(m member) bool { return m.phase.starting() && m.couldOwn(name) })
+}
+
+// closest returns the listed name that a caller most likely meant.
+func (c *catalog) closest(name string, opts seal.Options) (string, bool) {
+	var listed, bare []string
+	for _, e := range c.entries {
+		if e.upstream.phase != down && e.tool.contract(opts) != nil {
+			listed, bare = append(listed, e.name), append(bare, e.tool.name)
+		}
+	}
+	if meant, ok := suggest.Closest(name, listed); ok {
+		return meant, true
+	}
+	// Models often leave the prefix off, or put their client's before it.
+	if i := strings.LastIndex(name, "__"); i >= 0 {
+		name = name[i+len("__"):]
+	}
+	if meant, ok := suggest.Closest(name, bare); ok {
+		return listed[slices.Index(bare, meant)], true
+	}
+	return "", false
+}
+
+// ListTools returns the definitions of the caller's tools, as MCP lists them,
+// each with its contract for an input schema. It waits only for upstreams that
+// are starting and were never seen, and only as long as [Config.ListWait].
+func (g *Gateway) ListTools(ctx context.Context, caller Caller) ([]json.RawMessage, error) {
+	opts, err := g.optionsFor(caller)
+	if err != nil {
+		return nil, err
+	}
+	patience, cancel := context.WithDeadline(ctx, g.listDeadline())
+	defer cancel()
+	c, err := g.await(patience, func(c *catalog) bool { return len(c.unseen()) == 0 })
+	if ctx.Err() != nil {
+		return nil, context.Cause(ctx)
+	}
+	if err != nil {
+		g.log.Warn("listing without upstreams that are still starting", "upstreams", c.unseen())
+	}
+	definitions := make([]json.RawMessage, 0, len(c.entries))
+	for _, e := range c.entries {
+		if e.upstream.phase == down {
+			continue
+		}
+		if contract := e.tool.contract(opts); contract != nil {
+			definitions = append(definitions, e.definition(contract))
+		}
+	}
+	return definitions, nil
+}

@@ -1,0 +1,176 @@
+// Package gateway offers the tools of many MCP servers as one. Each tool is
+// advertised with a sealed contract, and a call reaches its server only if it
+// meets that contract.
+//
+// A [Gateway] serves streamable HTTP and stdio. A Go program can also list and
+// call tools directly, through the same path.
+package gateway
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"net/http"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+const defaultListWait = 4 * time.Second
+
+// Config describes a gateway.
+type Config struct {
+	// Upstreams are listed in this order, and the earlier wins a clash of names.
+	Upstreams []Upstream
+	// Profile is for callers that name none. The default is [seal.Strict].
+	Profile seal.Profile
+	// AssertFormats makes a schema's "format" a rule rather than advice.
+	AssertFormats bool
+	// StateDir keeps each upstream's last seen tools, so that a list need not
+	// wait for it to start. If empty, nothing is kept.
+	StateDir string
+	// ListWait is how long the first list waits for upstreams that are starting
+	// and were never seen. Zero means four seconds; negative, not at all.
+	ListWait time.Duration
+	// AllowedOrigins are the web origins, beside loopback, that may call over
+	// HTTP. Their host names are also accepted in the Host header.
+	AllowedOrigins []string
+	// Logger may be nil.
+	Logger *slog.Logger
+}
+
+// An Upstream is a server behind the gateway.
+type Upstream struct {
+	upstreams.Config
+	// Prefix goes before the names of its tools. Nil means Name and "__".
+	Prefix *string
+	// Err says why it cannot be started, such as an unset variable. It is
+	// logged, and costs only this upstream.
+	Err error
+}
+
+// A Caller is whoever lists or calls tools. It must be the same for a list and
+// for the calls made from that list.
+type Caller struct {
+	// Client is the name that the caller gives itself.
+	Client string
+	// Profile picks the caller's contracts. Empty means the gateway's.
+	Profile seal.Profile
+}
+
+// A Gateway is safe for concurrent use.
+type Gateway struct {
+	log      *slog.Logger
+	sealing  seal.Options
+	lastSeen lastSeen
+	endpoint *endpoint.Server
+	// listDeadline is fixed by the first list, so that an upstream that hangs
+	// delays clients once, not on every list.
+	listDeadline func() time.Time
+
+	catalog atomic.Pointer[catalog]
+	mu      sync.Mutex // held to replace the catalog
+}
+
+// New returns at once, with the upstreams starting in the background. One that
+// fails is logged and costs only its own tools. Call [Gateway.Close] to stop.
+func New(cfg Config) (*Gateway, error) {
+	profile, err := seal.ParseProfile(string(cmp.Or(cfg.Profile, seal.Strict)))
+	if err != nil {
+		return nil, err
+	}
+	if err := checkNames(cfg.Upstreams); err != nil {
+		return nil, err
+	}
+	g := &Gateway{
+		log:          cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		sealing:      seal.Options{Profile: profile, AssertFormats: cfg.AssertFormats},
+		lastSeen:     lastSeen{cfg.StateDir},
+		listDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cmp.Or(cfg.ListWait, defaultListWait)) }),
+	}
+	g.endpoint, err = endpoint.New(endpoint.Config{
+		Handler:        g.serve,
+		Capabilities:   json.RawMessage(`{"tools":{"listChanged":true}}`),
+		AllowedOrigins: cfg.AllowedOrigins,
+		Log:            g.log,
+	})
+	if err != nil {
+		return nil, err
+	}
+
+	// The lock holds back the upstreams' reports until there is a catalog.
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	members := make([]member, len(cfg.Upstreams))
+	for i, upstream := range cfg.Upstreams {
+		members[i] = g.start(upstream)
+	}
+	g.catalog.Store(newCatalog(members))
+	return g, nil
+}
+
+func checkNames(all []Upstream) error {
+	taken := map[string]bool{}
+	for i, upstream := range all {
+		if upstream.Name == "" {
+			return fmt.Errorf("upstream %d has no name", i+1)
+		}
+		if taken[upstream.Name] {
+			return fmt.Errorf("two upstreams are named %q; rename one", upstream.Name)
+		}
+		taken[upstream.Name] = true
+	}
+	return nil
+}
+
+// Handler serves streamable HTTP at /mcp. Clients hold streams open, so
+// [http.Server.Shutdown] returns only after [Gateway.Close].
+func (g *Gateway) Handler() http.Handler {
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", g.endpoint)
+	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
+		http.Error(w, "not found; the MCP endpoint is /mcp", http.StatusNotFound)
+	})
+	return mux
+}
+
+// ServeStdio serves one client until in ends and the calls in flight are
+// answered. If ctx ends or the gateway is closed, it cancels them and returns
+// nil, leaving a pending Read of in to finish on its own.
+func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	return g.endpoint.ServeStdio(ctx, in, out)
+}
+
+// Close ends all sessions, cancels the calls in flight, and stops the
+// upstreams. It returns when their processes are gone.
+func (g *Gateway) Close() error {
+	g.endpoint.Close()
+	var stopping sync.WaitGroup
+	for _, m := range g.catalog.Load().members {
+		if m.server != nil {
+			stopping.Go(m.server.Close)
+		}
+	}
+	stopping.Wait()
+	// This wakes whoever still waits for an upstream to start.
+	g.replace(func(m *member) { m.phase = down })
+	return nil
+}
+
+// optionsFor says how a caller's contracts are sealed.
+func (g *Gateway) optionsFor(caller Caller) (seal.Options, error) {
+	opts := g.sealing
+	if caller.Profile == "" {
+		return opts, nil
+	}
+	var err error
+	opts.Profile, err = seal.ParseProfile(string(caller.Profile))
+	return opts, err
+}

@@ -1,0 +1,127 @@
+package gateway
+
+import (
+	"crypto/sha256"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+const (
+	lastSeenVersion = "1"
+	// Every change to an upstream's settings leaves a file behind.
+	lastSeenLifetime = 90 * 24 * time.Hour
+)
+
+// lastSeen keeps each upstream's latest list in the state folder. It only ever
+// saves time, so its failures are logged and cost nothing else.
+type lastSeen struct{ stateDir string }
+
+// path names a file by a hash of all that decides which server answers, and
+// with what rights. The upstream's name does not: projects share the folder,
+// and each may have its own "files".
+func (s lastSeen) path(cfg upstreams.Config) string {
+	dir := ""
+	if cfg.Command != "" {
+		dir, _ = filepath.Abs(cfg.Dir) // Without a working directory, the rest must do.
+	}
+	identity := fmt.Appendf(nil, "%q %q %q %q %q %q", cfg.Command, cfg.Args, cfg.Env, dir, cfg.URL, cfg.Headers)
+	return filepath.Join(s.stateDir, "tools", fmt.Sprintf("%x.json", sha256.Sum256(identity)))
+}
+
+func (s lastSeen) load(cfg upstreams.Config, log *slog.Logger) ([]upstreams.Tool, bool) {
+	if s.stateDir == "" {
+		return nil, false
+	}
+	tools, err := readLastSeen(s.path(cfg))
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		log.Warn("ignoring the last seen tools", "file", s.path(cfg), "error", err)
+	}
+	return tools, err == nil
+}
+
+func readLastSeen(path string) ([]upstreams.Tool, error) {
+	data, err := os.ReadFile(filepath.Clean(path))
+	if err != nil {
+		return nil, err
+	}
+	file, err := wire.ParseObject(data)
+	if err != nil {
+		return nil, err
+	}
+	if version := string(file.Get("version")); version != lastSeenVersion {
+		return nil, fmt.Errorf("the file has version %.16q, and this mcpgate reads %s", version, lastSeenVersion)
+	}
+	definitions, err := wire.ParseArray(file.Get("tools"))
+	if err != nil {
+		return nil, err
+	}
+	tools := make([]upstreams.Tool, len(definitions))
+	for i, definition := range definitions {
+		fields, err := wire.ParseObject(definition)
+		if tools[i] = (upstreams.Tool{Name: fields.Text("name"), Definition: definition}); err != nil || tools[i].Name == "" {
+			return nil, fmt.Errorf("tool %d is damaged", i+1)
+		}
+	}
+	return tools, nil
+}
+
+func (s lastSeen) save(cfg upstreams.Config, tools []upstreams.Tool, log *slog.Logger) {
+	if s.stateDir == "" {
+		return
+	}
+	definitions := make([]json.RawMessage, len(tools))
+	for i, tool := range tools {
+		definitions[i] = tool.Definition
+	}
+	file := wire.Object{
+		{Key: "version", Value: json.RawMessage(lastSeenVersion)},
+		{Key: "tools", Value: wire.Array(definitions...)},
+	}
+	path := s.path(cfg)
+	if err := writePrivately(path, file.JSON()); err != nil {
+		log.Warn("cannot keep the tool list, so the next start will wait for it", "error", err)
+		return
+	}
+	prune(filepath.Dir(path))
+}
+
+// writePrivately replaces a file in one step, as other gateways may be reading.
+func writePrivately(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(data)
+	if err = errors.Join(err, draft.Close()); err == nil {
+		err = os.Rename(draft.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(draft.Name())
+	}
+	return err
+}
+
+// prune removes old lists and drafts, and nothing else: the state folder may
+// be one in which the user has a "tools" of their own.
+func prune(dir string) {
+	ours := regexp.MustCompile(`^[0-9a-f]{64}\.json`)
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if info, err := entry.Info(); err == nil && ours.MatchString(entry.Name()) && time.Since(info.ModTime()) > lastSeenLifetime {
+			_ = os.Remove(filepath.Join(dir, entry.Name()))
+		}
+	}
+}

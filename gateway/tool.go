@@ -1,0 +1,132 @@
+package gateway
+
+import (
+	"bytes"
+	"encoding/json"
+	"log/slog"
+	"slices"
+	"sync"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// A tool is one definition from an upstream. It passes from catalog to catalog,
+// with its contracts, for as long as the upstream leaves it unchanged.
+type tool struct {
+	name   string
+	source json.RawMessage
+	fields wire.Object
+	log    *slog.Logger
+
+	mu        sync.Mutex
+	contracts map[seal.Profile]*seal.Contract // nil for a profile that it is set aside under
+}
+
+func newTools(listed []upstreams.Tool, previous []*tool, log *slog.Logger) []*tool {
+	known := make(map[string]*tool, len(previous))
+	for _, t := range previous {
+		known[t.name] = t
+	}
+	tools := make([]*tool, len(listed))
+	for i, l := range listed {
+		t, ok := known[l.Name]
+		if !ok || !bytes.Equal(t.source, l.Definition) {
+			t = newTool(l, log)
+		}
+		tools[i] = t
+	}
+	return tools
+}
+
+func newTool(listed upstreams.Tool, log *slog.Logger) *tool {
+	// The copy lets go of the page that the definition came in.
+	t := &tool{name: listed.Name, source: bytes.Clone(listed.Definition), log: log, contracts: map[seal.Profile]*seal.Contract{}}
+	fields, _ := wire.ParseObject(t.source) // It was parsed before, to find its name.
+	for _, field := range fields {
+		if field.Key != "inputSchema" {
+			field.Value = validUnicode(field.Value)
+		}
+		if fitsClients(field) {
+			t.fields = append(t.fields, field)
+		} else if !wire.Absent(field.Value) {
+			log.Warn("left out a field of a tool, since clients would refuse the whole list for it", "tool", t.name, "field", field.Key)
+		}
+	}
+	return t
+}
+
+// fitsClients reports whether a field has the type that MCP gives it.
+func fitsClients(field wire.Member) bool {
+	kind := jsontext.Value(field.Value).Kind()
+	switch field.Key {
+	case "title", "description":
+		return kind == '"'
+	case "icons":
+		return kind == '['
+	case "_meta", "execution":
+		return kind == '{'
+	case "annotations":
+		annotations, err := wire.ParseObject(field.Value)
+		return err == nil && !slices.ContainsFunc(annotations, isBadHint)
+	case "outputSchema":
+		schema, err := wire.ParseObject(field.Value)
+		return err == nil && schema.Text("type") == "object"
+	}
+	return true
+}
+
+func isBadHint(m wire.Member) bool {
+	switch m.Key {
+	case "readOnlyHint", "destructiveHint", "idempotentHint", "openWorldHint":
+		return string(m.Value) != "true" && string(m.Value) != "false"
+	}
+	return false
+}
+
+// validUnicode replaces bad UTF-8 and lone surrogates, which a description cut
+// in the middle of a character has, and for which a strict parser refuses all.
+func validUnicode(value json.RawMessage) json.RawMessage {
+	duplicates := jsontext.AllowDuplicateNames(true)
+	if jsontext.Value(value).IsValid(duplicates) {
+		return value
+	}
+	mended, err := jsontext.AppendFormat(nil, value, duplicates, jsontext.AllowInvalidUTF8(true))
+	if err != nil {
+		return nil
+	}
+	return mended
+}
+
+// contract seals the tool when first asked, and returns nil if it is set aside.
+func (t *tool) contract(opts seal.Options) *seal.Contract {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	contract, sealed := t.contracts[opts.Profile]
+	if !sealed {
+		var err error
+		if contract, err = seal.Seal(t.fields.Get("inputSchema"), opts); err != nil {
+			t.log.Warn("tool set aside", "tool", t.name, "profile", opts.Profile, "reason", err)
+			contract = nil
+		}
+		t.contracts[opts.Profile] = contract
+	}
+	return contract
+}
+
+// definition is the upstream's own, but for the name, the schema and the origin.
+func (e *entry) definition(contract *seal.Contract) json.RawMessage {
+	origin := wire.Object{
+		{Key: "upstream", Value: wire.String(e.upstream.name)},
+		{Key: "tool", Value: wire.String(e.tool.name)},
+	}
+	meta := e.tool.fields.Object("_meta").With("mcpgate/origin", origin.JSON())
+	return e.tool.fields.
+		With("name", wire.String(e.name)).
+		With("inputSchema", contract.Schema()).
+		With("_meta", meta.JSON()).
+		JSON()
+}
