@@ -18,6 +18,10 @@ type secrets struct{ replacer *strings.Replacer }
 
 func newSecrets(cfg Config) secrets {
 	values := urlSecrets(cfg.URL)
+	if u, err := url.Parse(cfg.URL); err == nil {
+		// Some hosted servers put the key in the path.
+		values = append(values, slices.DeleteFunc(strings.Split(u.Path, "/"), func(s string) bool { return len(s) < 20 })...)
+	}
 	for _, value := range cfg.Headers {
 		_, token, _ := strings.Cut(value, " ")
 		values = append(values, value, token)

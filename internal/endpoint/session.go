@@ -195,6 +195,7 @@ func (s *session) cancel(id json.RawMessage) {
 
 // wait returns when the handlers of a session that has ended have returned.
 func (s *session) wait() {
+	// The lock also lets a begin that missed the end finish counting itself in.
 	s.mu.Lock()
 	idle := len(s.inFlight) == 0
 	s.mu.Unlock()

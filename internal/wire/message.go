@@ -68,7 +68,7 @@ func Parse(data []byte) (Message, error) {
 		m.Result = nil
 	}
 
-	fault := ""
+	var fault string
 	switch {
 	case envelope.Text("jsonrpc") != "2.0":
 		fault = `"jsonrpc" must be "2.0"`

@@ -1,0 +1,72 @@
+package upstreams
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/mcpgate/mcpgate/internal/puppet"
+)
+
+func TestMain(m *testing.M) {
+	puppet.Main()
+	goleak.VerifyTestMain(m)
+}
+
+type listing struct {
+	tools []Tool
+	err   error
+}
+
+// A watched server is a [Server] with its reports and its log.
+type watched struct {
+	*Server
+	reports chan listing
+	log     puppet.Log
+}
+
+func watch(t *testing.T, cfg Config) *watched {
+	w := &watched{reports: make(chan listing, 100)}
+	w.Server = Start(cfg, w.log.Logger(), func(tools []Tool, err error) { w.reports <- listing{tools, err} })
+	t.Cleanup(w.Close)
+	return w
+}
+
+type outcome struct {
+	result string
+	err    error
+}
+
+func (w *watched) call(ctx context.Context, params string) <-chan outcome {
+	done := make(chan outcome, 1)
+	go func() {
+		result, err := w.CallTool(ctx, json.RawMessage(params))
+		done <- outcome{string(result), err}
+	}()
+	return done
+}
+
+func names(tools []Tool) (all []string) {
+	for _, tool := range tools {
+		all = append(all, tool.Name)
+	}
+	return all
+}
+
+func wantError(t *testing.T, err error, pattern string) {
+	t.Helper()
+	if err == nil || !puppet.Match(pattern, err.Error()) {
+		t.Errorf("got the error %v, want %s", err, pattern)
+	}
+}
+
+func wantFailure(t *testing.T, got outcome, want error, pattern string) {
+	t.Helper()
+	if !errors.Is(got.err, want) || errors.Is(got.err, ErrNotSent) == errors.Is(got.err, ErrOutcomeUnknown) {
+		t.Errorf("got %+v, want %v", got, want)
+	}
+	wantError(t, got.err, want.Error()+": "+pattern)
+}
