@@ -1,0 +1,90 @@
+package seal
+
+import (
+	"slices"
+	"strings"
+)
+
+// sketchLength is how long a sketch may get by going deeper than the first level.
+const sketchLength = 240
+
+// sketch outlines what belongs inside JSON text: {name: string, tags?: [string, …]}.
+func sketch(n node) string {
+	best := sketchTo(n, 1)
+	for depth := 2; len(best) < sketchLength; depth++ {
+		deeper := sketchTo(n, depth)
+		if len(deeper) > sketchLength || deeper == best {
+			break
+		}
+		best = deeper
+	}
+	return best
+}
+
+func sketchTo(n node, depth int) string {
+	s := sketcher{}
+	return s.outline(n, depth)
+}
+
+type sketcher struct{ trail []*term }
+
+func (s sketcher) outline(n node, depth int) string {
+	switch n := n.(type) {
+	case *term:
+		if len(s.trail) > 0 && s.trail[0] == n {
+			return "(the same again)"
+		}
+		if n.form.enum == nil && n.form.types != anyType && (depth == 0 || slices.Contains(s.trail, n)) {
+			return n.form.types.names()[0]
+		}
+		return sketcher{append(s.trail, n)}.outline(n.node, depth)
+	case *choice:
+		var parts []string
+		for _, a := range n.arms {
+			parts = append(parts, s.outline(a.term, depth))
+		}
+		if n.nullable {
+			parts = append(parts, "null")
+		}
+		return strings.Join(slices.Compact(parts), " | ")
+	case *object:
+		return s.object(n, depth-1)
+	case *mapping:
+		if n.free {
+			return "object"
+		}
+		return "{[key]: " + s.outline(n.values, depth-1) + "}"
+	case *list:
+		var parts []string
+		for _, item := range n.prefix {
+			parts = append(parts, s.outline(item, depth-1))
+		}
+		if n.items.sent() != 0 {
+			parts = append(parts, s.outline(n.items, depth-1), "…")
+		}
+		return "[" + strings.Join(parts, ", ") + "]"
+	case *leaf:
+		if n.form.enum != nil {
+			return "(" + n.expected() + ")"
+		}
+		if n.form.types != anyType {
+			return n.form.types.names()[0]
+		}
+	}
+	return "any"
+}
+
+func (s sketcher) object(o *object, depth int) string {
+	var parts []string
+	for _, f := range o.fields {
+		colon := "?: "
+		if f.required {
+			colon = ": "
+		}
+		parts = append(parts, f.key+colon+s.outline(f.value, depth))
+	}
+	if o.others != nil {
+		parts = append(parts, "…")
+	}
+	return "{" + strings.Join(parts, ", ") + "}"
+}

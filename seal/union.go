@@ -1,0 +1,266 @@
+package seal
+
+import (
+	"slices"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
+
+// A choice is what may stand at one position: any of its arms, and maybe null.
+// Most have a single arm. Arms that one value could fit restore it alike (see
+// clash.go), so the first that fits is as good as any.
+type choice struct {
+	notes    []fact
+	nullable bool
+	arms     []arm
+}
+
+type arm struct {
+	*term
+	notes []fact // of this use of the term
+}
+
+func (b *builder) choice(s *shape, depth int) *choice {
+	c := &choice{notes: s.notes, nullable: s.nullable}
+	b.weight += weighNotes(s.notes)
+	for _, branch := range s.branches {
+		b.weight += weighNotes(branch.notes)
+		c.arms = append(c.arms, arm{b.term(branch.form, depth), branch.notes})
+	}
+	if len(c.arms) < 2 || b.isPlain() {
+		return c
+	}
+	labels := set{}
+	for _, a := range c.arms {
+		if o, ok := a.node.(*object); ok {
+			for _, f := range o.fields {
+				unique(f.name, labels)
+			}
+		}
+	}
+	for i := b.nextToWrap(c.arms); i >= 0; i = b.nextToWrap(c.arms) {
+		if !b.enter(depth) {
+			return b.textChoice(s)
+		}
+		a := c.arms[i]
+		a.uses--
+		inside := &choice{arms: []arm{{b.term(a.form, depth+1), a.notes}}}
+		x := &box{key: unique(label(a.term), labels), inside: inside, at: a.form.at}
+		c.arms[i] = arm{term: x.term(a.form.types)}
+	}
+	return c
+}
+
+// label names the box of a branch.
+func label(t *term) string {
+	switch _, isText := t.node.(*text); {
+	case isText:
+		return "json"
+	case t.form.types == anyType:
+		return "any"
+	case t.form.mapping != nil:
+		return "map"
+	case t.form.name != "":
+		return legalName(t.form.name)
+	default:
+		return t.form.types.names()[0]
+	}
+}
+
+func (c *choice) schema(w *writer) draft { return c.write(w, c.nullable) }
+
+func (c *choice) write(w *writer, orNull bool) draft {
+	var drafts []draft
+	var bare typeSet
+	for _, a := range c.arms {
+		d := w.use(a.term)
+		if len(c.arms) == 1 {
+			w.annotate(&d, a.notes, c)
+		} else {
+			w.annotate(&d, a.notes, a.term)
+		}
+		drafts = append(drafts, d)
+		bare |= d.types
+	}
+	var d draft
+	switch {
+	case len(drafts) == 0:
+		d.types = nullType
+	case len(drafts) == 1:
+		if d = drafts[0]; orNull && !d.takeNull(w) {
+			described := drafts[0].split()
+			described.keys = w.anyOf(drafts, true)
+			d = described
+		}
+	case !w.nullableFlag && !slices.ContainsFunc(drafts, func(d draft) bool { return d.types == 0 || d.described() || len(d.keys.Members) > 0 }):
+		if d.types = bare; orNull {
+			d.types |= nullType
+		}
+	default:
+		d.keys = w.anyOf(drafts, orNull)
+	}
+	if len(c.arms) > 0 && c.nullable && w.nullableFlag {
+		w.report(respelled, c.arms[0].form.at, `"Or null" is written as nullable.`)
+	}
+	w.annotate(&d, c.notes, c)
+	return d
+}
+
+// takeNull lets d take null as well, if that needs no anyOf.
+func (d *draft) takeNull(w *writer) bool {
+	switch {
+	case w.nullableFlag:
+		d.keys.Add("nullable", jsontree.Flag(true))
+	case d.types == 0 || d.keys.Has("enum") || d.keys.Has("const"):
+		return false
+	default:
+		d.types |= nullType
+	}
+	return true
+}
+
+func (w *writer) anyOf(drafts []draft, orNull bool) jsontree.Value {
+	if orNull && !w.nullableFlag {
+		drafts = append(drafts, draft{types: nullType})
+	}
+	branches, seen := jsontree.List(), set{}
+	for _, d := range drafts {
+		branch := w.finish(d)
+		if written := branch.String(); !seen[written] {
+			seen[written] = true
+			branches.Items = append(branches.Items, branch)
+		}
+	}
+	keys := jsontree.Obj("anyOf", branches)
+	if orNull && w.nullableFlag {
+		keys.Add("nullable", jsontree.Flag(true))
+	}
+	return keys
+}
+
+func (c *choice) restore(w *walk, v jsontree.Value) jsontree.Value {
+	if c.nullable && v.Kind == jsontree.Null {
+		return v
+	}
+	if len(c.arms) == 1 {
+		return w.enter(c.arms[0].term, v)
+	}
+	var candidates, refused []*term
+	for _, a := range c.arms {
+		if !w.accepts(a.term).meets(typeOf(v)) {
+			continue
+		}
+		if w.work.spend(1); w.tagRefuses(a.term, v) != nil {
+			refused = append(refused, a.term)
+		} else {
+			candidates = append(candidates, a.term)
+		}
+	}
+	if len(candidates) == 0 {
+		if w.blameTag(refused, v) {
+			return v
+		}
+		candidates = refused
+	}
+	return w.tryEach(candidates, v)
+}
+
+func (c *choice) encode(w *walk, v jsontree.Value) jsontree.Value { return c.restore(w, v) }
+
+// tryEach converts v by the first term that fits it. If none does, it keeps the
+// faults of the one that the caller most likely meant: the one that explains
+// the most of the value.
+func (w *walk) tryEach(terms []*term, v jsontree.Value) jsontree.Value {
+	type attempt struct {
+		value   jsontree.Value
+		faults  []fault
+		matched int
+	}
+	var best attempt
+	var enum []jsontree.Value
+	mark, matched := len(w.faults), w.matched
+	for i, t := range terms {
+		a := attempt{value: w.enter(t, v)}
+		// Encodings of two branches can differ, so encoding must also mind their bounds.
+		if len(w.faults) == mark && (w.way == restoring || len(terms) == 1 || t.form.allows(v, w)) {
+			return a.value
+		}
+		a.faults, a.matched = slices.Clone(w.faults[mark:]), w.matched
+		w.faults, w.matched = w.faults[:mark], matched
+		if i == 0 || len(best.faults) > 0 && (len(a.faults) == 0 || a.matched > best.matched || a.matched == best.matched && len(a.faults) < len(best.faults)) {
+			best = a
+		}
+		if _, ok := t.node.(*leaf); ok {
+			enum = append(enum, t.form.enum...)
+		}
+	}
+	if len(best.faults) > 0 && len(enum) > 0 && !typeOf(v).meets(containerType) {
+		w.notAmong(v, enum)
+		return v
+	}
+	w.faults, w.matched = append(w.faults, best.faults...), best.matched
+	return best.value
+}
+
+// tagRefuses returns the field of t, if it is an object, whose listed values exclude what v has there.
+func (w *walk) tagRefuses(t *term, v jsontree.Value) *field {
+	if o, ok := t.node.(*object); ok {
+		for _, f := range o.tags {
+			if given, ok := v.Get(w.nameOf(f)); ok && !(f.nullIsAbsent && given.Kind == jsontree.Null) && !f.tag.has(given) {
+				return f
+			}
+		}
+	}
+	return nil
+}
+
+// blameTag reports a discriminator that names none of the terms, if they all have the same one.
+func (w *walk) blameTag(terms []*term, v jsontree.Value) bool {
+	var name string
+	var values []jsontree.Value
+	for i, t := range terms {
+		f := w.tagRefuses(t, v)
+		if i > 0 && w.nameOf(f) != name {
+			return false
+		}
+		name, values = w.nameOf(f), append(values, f.literals...)
+	}
+	if len(terms) < 2 {
+		return false
+	}
+	given, _ := v.Get(name)
+	w.notAmong(given, distinct(values))
+	return true
+}
+
+func (c *choice) sent() typeSet {
+	return c.union(func(a arm) typeSet { return a.sent() })
+}
+
+// union returns the types of all arms, and null if the choice takes it.
+func (c *choice) union(of func(arm) typeSet) typeSet {
+	var types typeSet
+	if c.nullable {
+		types = nullType
+	}
+	for _, a := range c.arms {
+		types |= of(a)
+	}
+	return types
+}
+
+func (c *choice) expected() string {
+	var all []string
+	for _, a := range c.arms {
+		if words := a.expected(); !slices.Contains(all, words) && len(all) < maxListed {
+			all = append(all, words)
+		}
+	}
+	if c.nullable {
+		all = append(all, "null")
+	}
+	if len(all) == 0 {
+		return "no value"
+	}
+	return joinWords(all, "or")
+}

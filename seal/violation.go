@@ -1,0 +1,146 @@
+package seal
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
+
+// A Rejection is why arguments were refused, written for a model to get right
+// on its next try. It names keys and types, but never repeats a value.
+type Rejection struct {
+	// Violations are sorted by path, and capped in number and length.
+	Violations []Violation
+	// Omitted counts those past the cap.
+	Omitted int
+}
+
+// A Violation is one thing wrong with a call.
+type Violation struct {
+	// Path is a JSON pointer into the arguments as they were given. For a
+	// missing key, it is where the key belongs.
+	Path string `json:"path"`
+	// Rule is a stable id, such as "unknown-key". docs/rules.md lists them.
+	Rule    string `json:"rule"`
+	Message string `json:"message"`
+}
+
+func (r *Rejection) Error() string {
+	lines := make([]string, len(r.Violations))
+	for i, v := range r.Violations {
+		lines[i] = cmp.Or(v.Path, "arguments") + ": " + v.Message
+	}
+	if r.Omitted > 0 {
+		lines = append(lines, fmt.Sprintf("and %d more", r.Omitted))
+	}
+	return strings.Join(lines, "\n")
+}
+
+type violationRule string
+
+// Like the ids of changes, these are a promise.
+const (
+	invalidJSON   violationRule = "invalid-json"
+	duplicateKey  violationRule = "duplicate-key"
+	tooLarge      violationRule = "too-large"
+	tooComplex    violationRule = "too-complex"
+	unknownKey    violationRule = "unknown-key"
+	declaredKey   violationRule = "declared-key"
+	missingKey    violationRule = "missing-key"
+	wrongType     violationRule = "wrong-type"
+	wrongValue    violationRule = "wrong-value"
+	outOfRange    violationRule = "out-of-range"
+	wrongLength   violationRule = "wrong-length"
+	wrongPattern  violationRule = "wrong-pattern"
+	wrongFormat   violationRule = "wrong-format"
+	duplicateItem violationRule = "duplicate-item"
+	constraint    violationRule = "constraint"
+)
+
+// The caps on a rejection: violations, bytes of a message and of a path, and keys or values in a list.
+const (
+	maxViolations = 20
+	maxMessage    = 1000
+	maxPath       = 500
+	maxListed     = 40
+)
+
+// A fault is a violation that has not been put in words yet. Most never are:
+// they belong to the branches of a union that did not fit.
+type fault struct {
+	pos int // of the value at fault, or of the object that lacks a key
+	// missing is the name of that key for the caller, and key its name in the source.
+	missing, key string
+	rule         violationRule
+	say          func() string
+}
+
+func reject(given jsontree.Value, faults []fault) *Rejection {
+	// The library's order varies, so sort before cutting. Messages are costly, and settle only ties.
+	slices.SortStableFunc(faults, func(a, b fault) int {
+		if order := cmp.Or(cmp.Compare(a.pos, b.pos), cmp.Compare(a.missing, b.missing), cmp.Compare(a.rule, b.rule)); order != 0 {
+			return order
+		}
+		return cmp.Compare(a.say(), b.say())
+	})
+	r := &Rejection{}
+	for i, f := range faults {
+		if len(r.Violations) == maxViolations {
+			r.Omitted = len(faults) - i
+			break
+		}
+		if v := f.violation(given); !slices.Contains(r.Violations, v) {
+			r.Violations = append(r.Violations, v)
+		}
+	}
+	slices.SortStableFunc(r.Violations, func(a, b Violation) int { return cmp.Compare(a.Path, b.Path) })
+	return r
+}
+
+func (f fault) violation(given jsontree.Value) Violation {
+	v, path := given.Locate(f.pos)
+	message := f.say()
+	if v.Kind == jsontree.String && f.pos > v.Pos {
+		// A pointer cannot lead into a string, so the message says the rest of the way.
+		inside, _ := v.ParseText()
+		if _, rest := inside.Locate(f.pos); rest != "" {
+			message = "in the JSON text, at " + clip(rest, maxPath) + ": " + message
+		} else {
+			message = "in the JSON text: " + message
+		}
+	} else if f.missing != "" {
+		path = jsontree.Join(path, f.missing)
+	}
+	return Violation{Path: clipPath(path), Rule: string(f.rule), Message: clip(message, maxMessage)}
+}
+
+// clipPath shortens a pointer to that of an ancestor, so that it stays a pointer.
+func clipPath(path string) string {
+	if len(path) <= maxPath {
+		return path
+	}
+	return path[:strings.LastIndexByte(path[:maxPath], '/')]
+}
+
+func rejectUnparsed(err error) *Rejection {
+	bad, ok := errors.AsType[*jsontree.Error](err)
+	if !ok {
+		bad = &jsontree.Error{Reason: err.Error()}
+	}
+	return &Rejection{Violations: []Violation{{Path: clipPath(bad.Pointer), Rule: string(ruleFor(bad)), Message: clip(bad.Reason, maxMessage)}}}
+}
+
+func ruleFor(err *jsontree.Error) violationRule {
+	switch err.Cause {
+	case jsontree.DuplicateKey:
+		return duplicateKey
+	case jsontree.OverLimit:
+		return tooLarge
+	default:
+		return invalidJSON
+	}
+}
