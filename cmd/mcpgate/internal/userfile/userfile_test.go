@@ -58,6 +58,7 @@ func TestSyntaxErrors(t *testing.T) {
 		{"f.yaml", "a: 1\nb: [-y, @scope/server]", "quote a value that starts with @"},
 		{"f.yaml", "a: 1\nb: [${X}]", `quote a value such as "${NAME}"`},
 		{"f.yaml", `a: "C:\Users"`, "single quotes"},
+		{"f.yaml", "a:\u00a01\nb: 2", "line 1 has a no-break space"},
 		{"f.yaml", "a: 1\n---\nb: 2", "f.yaml:2: a second YAML document"},
 	} {
 		_, err := File{Name: tt.name, Text: []byte(tt.text)}.Tree()

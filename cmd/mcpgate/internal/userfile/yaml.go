@@ -3,6 +3,7 @@ package userfile
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"io"
 	"path/filepath"
 	"regexp"
@@ -47,12 +48,14 @@ func (f File) yamlError(err error) error {
 	fault := yamlFault.FindStringSubmatch(err.Error())
 	line, _ := strconv.Atoi(fault[1])
 	complaint, advice := fault[2], "check the indentation and quotes from here on"
-	switch {
+	switch offset := bytes.IndexRune(f.Text, '\u00a0'); {
+	case offset >= 0 && f.lineAt(offset) <= line:
+		advice = fmt.Sprintf("line %d has a no-break space, as text from a web page may; retype it", f.lineAt(offset))
 	case strings.Contains(complaint, "cannot start any token"), strings.Contains(complaint, "tab character"):
 		advice = "indent with spaces, and quote a value that starts with @, % or `"
 	case strings.Contains(complaint, "expected ','"):
 		advice = `close the bracket, and quote a value such as "${NAME}" inside brackets`
-	case strings.Contains(complaint, "escape"), strings.Contains(complaint, "hexdecimal"): //nolint:misspell // the parser's spelling
+	case strings.Contains(complaint, "escape"), strings.Contains(complaint, "hexdecimal"):
 		advice = "put a value with backslashes in single quotes"
 	}
 	return f.Errorf(line, "not valid YAML: %s; %s", complaint, advice)

@@ -1,0 +1,93 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpgate/mcpgate/gateway"
+)
+
+// clientEntry is an entry under mcpServers, in the spellings of the desktop
+// clients. Keys that are not here are the client's own business.
+type clientEntry struct {
+	upstream
+	HTTPURL       template    `key:"httpUrl"`
+	ServerURL     template    `key:"serverUrl"`
+	ClientEnvFile template    `key:"envFile"`
+	Type          template    `key:"type"`
+	Transport     template    `key:"transport"`
+	Disabled      bool        `key:"disabled"`
+	Enabled       *bool       `key:"enabled"`
+	IncludeTools  *[]template `key:"includeTools"`
+	ExcludeTools  []template  `key:"excludeTools"`
+	DisabledTools []template  `key:"disabledTools"`
+}
+
+// switchedOn leaves out the servers that the client would not start.
+func (d *decoder) switchedOn(servers named[clientEntry], tree *yaml.Node, top place) named[clientEntry] {
+	var lists struct {
+		Allowed  *[]string `key:"allowed"`
+		Excluded []string  `key:"excluded"`
+	}
+	if node := lookUp(tree, "mcp"); node != nil {
+		top.line, top.key = node.Line, "mcp"
+		d.decode(node, top, &lists)
+	}
+	return slices.DeleteFunc(servers, func(e entry[clientEntry]) bool {
+		return e.value.Disabled ||
+			e.value.Enabled != nil && !*e.value.Enabled ||
+			lists.Allowed != nil && !slices.Contains(*lists.Allowed, e.name) ||
+			slices.Contains(lists.Excluded, e.name)
+	})
+}
+
+// clientUpstream translates an entry. The file was written for another
+// program, so an entry that we cannot use costs only itself.
+func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
+	u := e.value.upstream
+	u.URL = cmp.Or(e.value.HTTPURL, e.value.ServerURL, u.URL)
+	u.EnvFile = cmp.Or(e.value.ClientEnvFile, u.EnvFile)
+	if u.Command == "" {
+		u.Args, u.Env, u.Cwd = nil, nil, "" // clients ignore these beside a url
+	}
+	if err := cmp.Or(e.value.unsupported(), u.check()); err != nil {
+		return unusable(e.name, e.at.errorf("%v", err))
+	}
+	return d.resolve(entry[upstream]{e.name, e.at, u}, d.editorVariables())
+}
+
+func (c clientEntry) unsupported() error {
+	switch {
+	case c.Type == "sse" || c.Transport == "sse":
+		return errors.New("uses the SSE transport, which mcpgate does not speak; give the server's streamable HTTP url")
+	case c.IncludeTools != nil || len(c.ExcludeTools) > 0 || len(c.DisabledTools) > 0:
+		// Serving it anyway would expose the tools that the user hid.
+		return errors.New("hides some tools, which mcpgate cannot do; remove includeTools, excludeTools or disabledTools to serve them all")
+	}
+	return nil
+}
+
+// editorVariables are the ones that editors fill in themselves.
+func (d *decoder) editorVariables() map[string]string {
+	variables := map[string]string{}
+	home, err := os.UserHomeDir()
+	if err == nil {
+		variables["userHome"] = home
+	}
+	workspace := d.folder
+	if strings.HasPrefix(filepath.Base(workspace), ".") {
+		workspace = filepath.Dir(workspace) // as in PROJECT/.cursor/mcp.json
+	}
+	// A user-wide file belongs to no workspace, and guessing would hand a
+	// server the whole home folder.
+	if workspace != home {
+		variables["workspaceFolder"] = workspace
+	}
+	return variables
+}

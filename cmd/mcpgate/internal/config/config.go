@@ -1,0 +1,157 @@
+// Package config turns a file, MCPGATE_* variables and flags into what the
+// gateway is started with.
+//
+// To add a key, add a tagged field: to [Settings] if a flag and a variable
+// should set it too, otherwise to document or upstream.
+package config
+
+import (
+	"cmp"
+	"errors"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"slices"
+
+	"github.com/spf13/pflag"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// Config is a configuration with its variables and paths resolved.
+type Config struct {
+	Settings
+	File      string             // "" if none was named or found
+	Upstreams []gateway.Upstream // in the file's order
+	Warnings  []error            // what deserves a line in the log, but stops nothing
+
+	setAt map[string]place
+}
+
+// document is the shape of the file.
+type document struct {
+	Settings
+	Upstreams  named[upstream]    `key:"upstreams"`
+	MCPServers named[clientEntry] `key:"mcpServers"`
+}
+
+// Load reads the configuration that flags point to; see [AddFlags]. Its error
+// joins a [userfile.Error] for each mistake.
+func Load(flags *pflag.FlagSet) (*Config, error) {
+	overrides, err := newOverrides(flags)
+	if err != nil {
+		return nil, err
+	}
+	cfg := &Config{Settings: defaults(), setAt: map[string]place{}}
+	if flags.Lookup("config") != nil {
+		cfg.File = cmp.Or(overrides.GetString("config"), findIn("."))
+	}
+	if cfg.File != "" {
+		if err := cfg.readFile(); err != nil {
+			return nil, err
+		}
+	}
+	if err := cfg.override(overrides, flags); err != nil {
+		return nil, err
+	}
+	return cfg, nil
+}
+
+// findIn returns the file that is read in folder when none is named, or "".
+func findIn(folder string) string {
+	for _, name := range []string{"mcpgate.yaml", "mcpgate.yml", "mcpgate.json"} {
+		path := filepath.Join(folder, name)
+		if _, err := os.Lstat(path); err == nil {
+			return path
+		}
+	}
+	return ""
+}
+
+func (c *Config) readFile() error {
+	file, err := userfile.Open(c.File)
+	if err != nil {
+		return err
+	}
+	tree, err := file.Tree()
+	if err != nil {
+		return err
+	}
+	path, err := filepath.Abs(c.File)
+	if err != nil {
+		return err
+	}
+
+	d := &decoder{file: path, folder: filepath.Dir(path)}
+	top := place{source: c.File, line: tree.Line}
+	// A client's file holds the client's own settings too.
+	top.foreign = lookUp(tree, "mcpServers") != nil && lookUp(tree, "upstreams") == nil
+	doc := document{Settings: c.Settings}
+	d.decode(tree, top, &doc)
+	if len(d.mistakes) > 0 {
+		return errors.Join(d.mistakes...)
+	}
+	for _, member := range d.members(tree, top) {
+		c.setAt[member.name] = member.at
+	}
+
+	for _, e := range doc.Upstreams {
+		c.add(d, e.at, d.ownUpstream(e))
+	}
+	for _, e := range d.switchedOn(doc.MCPServers, tree, top) {
+		c.add(d, e.at, d.clientUpstream(e))
+	}
+	c.Settings, c.Warnings = doc.Settings, d.warnings
+	return errors.Join(d.mistakes...)
+}
+
+func (c *Config) add(d *decoder, at place, u gateway.Upstream) {
+	switch _, taken := c.Upstream(u.Name); {
+	case u.Name == "":
+		d.mistake(at, "an upstream needs a name")
+	case taken:
+		d.mistake(at, "the name is also under upstreams; rename one of the two")
+	case servesFile(u.Config, d.file):
+		d.warn(at, "left out, since it would start mcpgate on this same file without end")
+	default:
+		c.Upstreams = append(c.Upstreams, u)
+	}
+}
+
+// Upstream finds an upstream by its name in the file.
+func (c *Config) Upstream(name string) (gateway.Upstream, bool) {
+	i := slices.IndexFunc(c.Upstreams, func(u gateway.Upstream) bool { return u.Name == name })
+	if i < 0 {
+		return gateway.Upstream{}, false
+	}
+	return c.Upstreams[i], true
+}
+
+// Errorf describes a fault in a setting that only a command can judge, at the
+// line, variable or flag that set it.
+func (c *Config) Errorf(key, format string, args ...any) error {
+	return cmp.Or(c.setAt[key], place{source: key}).errorf(format, args...)
+}
+
+// SealOptions returns the settings that shape a contract.
+func (c *Config) SealOptions() seal.Options {
+	return seal.Options{Profile: c.Profile, AssertFormats: c.Formats == "assert"}
+}
+
+// Gateway returns the configuration in the gateway's own terms.
+func (c *Config) Gateway(log *slog.Logger) gateway.Config {
+	cfg := gateway.Config{
+		Upstreams:     c.Upstreams,
+		Profile:       c.Profile,
+		AssertFormats: c.SealOptions().AssertFormats,
+		StateDir:      string(c.StateDir),
+		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
+		Logger:        log,
+	}
+	for _, origin := range c.AllowedOrigins {
+		cfg.AllowedOrigins = append(cfg.AllowedOrigins, string(origin))
+	}
+	return cfg
+}

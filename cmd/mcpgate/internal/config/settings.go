@@ -1,0 +1,130 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"reflect"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/pflag"
+	"github.com/spf13/viper"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// Settings are the keys that a flag or a variable can set as well: list_wait
+// is also --list-wait and MCPGATE_LIST_WAIT.
+type Settings struct {
+	Listen         Address       `key:"listen" help:"loopback address of the HTTP endpoint"`
+	AllowedOrigins []Origin      `key:"allowed_origins" help:"web origins that may call the endpoint, separated by commas"`
+	StateDir       Path          `key:"state_dir" help:"folder for each upstream's last seen tools"`
+	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream"`
+	Profile        seal.Profile  `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
+	Formats        string        `key:"formats" choices:"advise assert" help:"what a schema's formats do: advise or assert"`
+	LogLevel       slog.Level    `key:"log_level" choices:"debug info warn error" help:"debug, info, warn or error"`
+}
+
+func defaults() Settings {
+	return Settings{
+		Listen:   "127.0.0.1:8742",
+		StateDir: defaultStateDir(),
+		ListWait: 4 * time.Second,
+		Profile:  seal.Strict,
+		Formats:  "advise",
+		LogLevel: slog.LevelInfo,
+	}
+}
+
+// defaultStateDir depends on the home folder alone. Clients do not pass
+// XDG_STATE_HOME to a stdio server, so honouring it would give a shell and a
+// client different folders.
+func defaultStateDir() Path {
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return ""
+	}
+	switch runtime.GOOS {
+	case "darwin":
+		return Path(filepath.Join(home, "Library", "Application Support", "mcpgate"))
+	case "windows":
+		return Path(filepath.Join(home, "AppData", "Local", "mcpgate"))
+	}
+	return Path(filepath.Join(home, ".local", "state", "mcpgate"))
+}
+
+// AddFlags gives a command --config, and a flag for each of the named settings.
+func AddFlags(flags *pflag.FlagSet, keys ...string) {
+	flags.String("config", "", "configuration `file`, YAML or JSON (default mcpgate.yaml)")
+	AddSettingFlags(flags, keys...)
+}
+
+// AddSettingFlags is [AddFlags] for a command that reads no file.
+func AddSettingFlags(flags *pflag.FlagSet, keys ...string) {
+	settings := defaults()
+	for _, f := range fieldsOf(&settings) {
+		if !slices.Contains(keys, f.key) {
+			continue
+		}
+		shown := ""
+		if f.value.Kind() != reflect.Slice {
+			shown = fmt.Sprint(f.value)
+		}
+		if f.choices != nil {
+			shown = strings.ToLower(shown)
+		}
+		flags.String(flagName(f.key), shown, f.help)
+	}
+}
+
+func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }
+
+// newOverrides layers flags over variables. The file stays out of viper, which
+// would lower-case its keys and rewrite values such as 010.
+func newOverrides(flags *pflag.FlagSet) (*viper.Viper, error) {
+	v := viper.New()
+	v.SetEnvPrefix("mcpgate")
+	v.SetEnvKeyReplacer(strings.NewReplacer("-", "_"))
+	v.AutomaticEnv()
+	return v, v.BindPFlags(flags)
+}
+
+// override passes flags and variables through the file's decoder, so that a
+// setting has one syntax and one set of messages.
+func (c *Config) override(overrides *viper.Viper, flags *pflag.FlagSet) error {
+	folder, err := os.Getwd()
+	if err != nil {
+		return err
+	}
+	d := &decoder{folder: folder}
+	for _, f := range fieldsOf(&c.Settings) {
+		name := flagName(f.key)
+		if !overrides.IsSet(name) {
+			continue
+		}
+		at := place{source: "MCPGATE_" + strings.ToUpper(f.key)}
+		if flags.Changed(name) {
+			at.source = "--" + name
+		}
+		node := textNode(overrides.GetString(name))
+		if f.value.Kind() == reflect.Slice {
+			node.Kind = yaml.SequenceNode
+			for item := range strings.FieldsSeq(strings.ReplaceAll(node.Value, ",", " ")) {
+				node.Content = append(node.Content, textNode(item))
+			}
+		}
+		d.decodeField(node, at, f)
+		c.setAt[f.key] = at
+	}
+	return errors.Join(d.mistakes...)
+}
+
+func textNode(text string) *yaml.Node {
+	return &yaml.Node{Kind: yaml.ScalarNode, Tag: "!!str", Value: text}
+}

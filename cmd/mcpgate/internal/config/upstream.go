@@ -1,0 +1,183 @@
+package config
+
+import (
+	"cmp"
+	"errors"
+	"maps"
+	"net/url"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// upstream is an entry under upstreams, as written.
+type upstream struct {
+	Command template        `key:"command"`
+	Args    []template      `key:"args"`
+	Env     named[template] `key:"env"`
+	EnvFile template        `key:"env_file"`
+	Cwd     template        `key:"cwd"`
+	URL     template        `key:"url"`
+	Headers named[template] `key:"headers"`
+	Prefix  *string         `key:"prefix"`
+}
+
+// check finds what is wrong on any machine. That stops the program, while
+// what resolve finds costs only this upstream.
+func (u upstream) check() error {
+	switch {
+	case u.Command == "" && u.URL == "":
+		return errors.New("needs a command to start or a url to connect to")
+	case u.Command != "" && u.URL != "":
+		return errors.New("has both a command and a url; keep one of the two")
+	case u.Command != "" && len(u.Headers) > 0:
+		return errors.New("headers go with a url; give a command its secrets in env")
+	case u.URL != "" && (len(u.Args) > 0 || len(u.Env) > 0 || u.Cwd != ""):
+		return errors.New("args, env and cwd go with a command; give a url its secrets in headers")
+	case u.URL != "" && !strings.Contains(string(u.URL), "${"):
+		return CheckURL(string(u.URL))
+	}
+	return nil
+}
+
+// CheckURL refuses what cannot be an upstream's address. Its error does not
+// repeat the address, which may hold a token.
+func CheckURL(address string) error {
+	if u, err := url.Parse(address); err != nil || u.Host == "" || (u.Scheme != "http" && u.Scheme != "https") {
+		return errors.New("the url must look like https://HOST/PATH or http://HOST/PATH")
+	}
+	return nil
+}
+
+func (d *decoder) ownUpstream(e entry[upstream]) gateway.Upstream {
+	if err := e.value.check(); err != nil {
+		d.mistake(e.at, "%v", err)
+	}
+	return d.resolve(e, nil)
+}
+
+// resolve expands an upstream's variables and anchors its paths. A variable
+// comes from the upstream's env_file, the environment, or builtin, in that order.
+func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.Upstream {
+	u := e.value
+	r := resolver{builtin: builtin}
+	if path := r.text(e.at, u.EnvFile); path != "" {
+		var err error
+		if r.fromFile, err = readEnvFile(d.path(path)); err != nil {
+			return unusable(e.name, e.at.errorf("cannot read its env_file: %v", err))
+		}
+	}
+
+	cfg := upstreams.Config{Name: e.name}
+	if u.URL != "" {
+		cfg.URL, cfg.Headers = r.text(e.at, u.URL), r.texts(u.Headers)
+	} else {
+		cfg.Command, cfg.Env = r.text(e.at, u.Command), map[string]string{}
+		if strings.ContainsRune(filepath.ToSlash(cfg.Command), '/') {
+			cfg.Command = d.path(cfg.Command)
+		}
+		for _, arg := range u.Args {
+			cfg.Args = append(cfg.Args, r.text(e.at, arg))
+		}
+		maps.Copy(cfg.Env, r.fromFile)
+		maps.Copy(cfg.Env, r.texts(u.Env))
+		cfg.Dir = cmp.Or(d.path(r.text(e.at, u.Cwd)), d.folder)
+	}
+	if len(r.faults) > 0 {
+		return unusable(e.name, errors.Join(r.faults...))
+	}
+	if err := checkResolved(cfg); err != nil {
+		return unusable(e.name, e.at.errorf("%v", err))
+	}
+	return gateway.Upstream{Config: cfg, Prefix: u.Prefix}
+}
+
+func checkResolved(cfg upstreams.Config) error {
+	switch {
+	case cfg.URL != "":
+		return CheckURL(cfg.URL)
+	case cfg.Command == "":
+		return errors.New("its command or url is empty once variables are filled in")
+	case len(cfg.Args) == 0 && strings.Contains(cfg.Command, " "):
+		if _, err := exec.LookPath(cfg.Command); err != nil {
+			return errors.New("no program has the name in command; if that is a whole command line, move all but the program to args")
+		}
+	}
+	return nil
+}
+
+func unusable(name string, why error) gateway.Upstream {
+	return gateway.Upstream{Config: upstreams.Config{Name: name}, Err: why}
+}
+
+func readEnvFile(path string) (map[string]string, error) {
+	file, err := userfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return file.Env()
+}
+
+// A resolver expands one upstream's templates, and keeps every fault so that
+// all unset variables are named at once.
+type resolver struct {
+	fromFile, builtin map[string]string
+	faults            []error
+}
+
+func (r *resolver) lookup(name string) (string, bool) {
+	if value, ok := r.fromFile[name]; ok {
+		return value, true
+	}
+	if value, ok := os.LookupEnv(name); ok {
+		return value, true
+	}
+	value, ok := r.builtin[name]
+	return value, ok
+}
+
+func (r *resolver) text(at place, t template) string {
+	text, err := t.expand(r.lookup)
+	if err != nil {
+		r.faults = append(r.faults, at.errorf("%v; variables come from the upstream's env_file or mcpgate's environment", err))
+	}
+	return text
+}
+
+func (r *resolver) texts(templates named[template]) map[string]string {
+	texts := make(map[string]string, len(templates))
+	for _, e := range templates {
+		texts[e.name] = r.text(e.at, e.value)
+	}
+	return texts
+}
+
+// servesFile reports whether cfg runs `mcpgate serve` on file, as happens when
+// mcpgate is added to the client's file that it also serves.
+func servesFile(cfg upstreams.Config, file string) bool {
+	isGateway := func(word string) bool { return strings.HasPrefix(filepath.Base(word), "mcpgate") }
+	serve := slices.Index(cfg.Args, "serve")
+	if serve < 0 || !isGateway(cfg.Command) && !slices.ContainsFunc(cfg.Args[:serve], isGateway) {
+		return false
+	}
+	theirs := cmp.Or(cfg.Env["MCPGATE_CONFIG"], findIn(cfg.Dir))
+	for i, arg := range cfg.Args {
+		if path, ok := strings.CutPrefix(arg, "--config="); ok {
+			theirs = path
+		} else if i > 0 && cfg.Args[i-1] == "--config" {
+			theirs = arg
+		}
+	}
+	if !filepath.IsAbs(theirs) {
+		theirs = filepath.Join(cfg.Dir, theirs)
+	}
+	a, errA := os.Stat(theirs)
+	b, errB := os.Stat(file)
+	return errA == nil && errB == nil && os.SameFile(a, b)
+}
