@@ -1,0 +1,71 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/demo"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+func newDemo() *cobra.Command {
+	var keepServing bool
+	cmd := &cobra.Command{
+		Use:   "demo",
+		Short: "Put a built-in server behind a gateway, and watch a bad call stop there",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, keepServing) },
+	}
+	cmd.Flags().BoolVar(&keepServing, "serve", false, "stay up on --listen afterwards, for a client of your own")
+	config.AddSettingFlags(cmd.Flags(), "listen", "profile")
+	return cmd
+}
+
+func runDemo(cmd *cobra.Command, keepServing bool) error {
+	cfg, err := config.Load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	if !keepServing && !cmd.Flags().Changed("listen") {
+		cfg.Listen = "127.0.0.1:0" // a real gateway may have the usual port
+	}
+	listener, err := listen(cfg)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	notes, err := demo.Start()
+	if err != nil {
+		return err
+	}
+	defer notes.Close()
+	cfg.StateDir = ""
+	cfg.Upstreams = []gateway.Upstream{{Config: upstreams.Config{Name: demo.Name, URL: notes.URL}}}
+	// The tour speaks for itself; the log is for a client that comes after it.
+	var level slog.LevelVar
+	level.Set(slog.LevelError)
+	gw, err := gateway.New(cfg.Gateway(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: &level}))))
+	if err != nil {
+		return err
+	}
+
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	served := make(chan error, 1)
+	go func() { served <- serveHTTP(ctx, gw, listener) }()
+
+	err = notes.Tour(ctx, cmd.OutOrStdout(), endpointURL(listener), cfg.SealOptions())
+	if err == nil && keepServing {
+		level.Set(cfg.LogLevel)
+		fmt.Fprintf(cmd.OutOrStdout(), "\nStill serving at %s. Press Ctrl-C to stop.\n", endpointURL(listener))
+	} else {
+		stop()
+	}
+	return errors.Join(err, <-served)
+}

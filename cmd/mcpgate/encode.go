@@ -1,0 +1,108 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+)
+
+func newEncode() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "encode FILE",
+		Short: "Rewrite calls from the upstream's shape to the contract's",
+		Long: `Rewrite calls from the upstream's shape to the contract's.
+
+FILE holds the tools. Each line of standard input is {"name", "arguments"}, and is
+answered by one line: the same in the contract's shape, or {"name", "error"}.
+The exit code is 1 if any line gave an error.`,
+		Example: "  mcpgate encode tools.json --profile openai < calls.jsonl",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) != 1 {
+				return errors.New("encode needs one FILE of tools, and reads the calls from standard input")
+			}
+			return nil
+		},
+		RunE: runEncode,
+	}
+	config.AddFlags(cmd.Flags(), "profile", "formats")
+	return cmd
+}
+
+// A callLine is one line of encode's output.
+type callLine struct {
+	Name      string         `json:"name"`
+	Arguments jsontext.Value `json:"arguments,omitzero"`
+	Error     string         `json:"error,omitzero"`
+}
+
+func runEncode(cmd *cobra.Command, args []string) error {
+	cfg, _, err := configure(cmd)
+	if err != nil {
+		return err
+	}
+	tools, err := parseTools(userfile.Open(args[0]))
+	if err != nil {
+		return err
+	}
+	tools.Seal(cfg.SealOptions())
+
+	var outcome error
+	number := 0
+	for line, err := range userfile.Lines(cmd.InOrStdin()) {
+		number++
+		var answer callLine
+		if err == nil && len(line) > 0 {
+			answer, err = encodeCall(tools, line)
+		}
+		if err != nil {
+			answer.Error, outcome = fmt.Sprintf("line %d: %v", number, err), errFinding
+		}
+		var text []byte // a blank line is answered by a blank line
+		if err != nil || len(line) > 0 {
+			if text, err = json.Marshal(answer, jsontext.AllowInvalidUTF8(true)); err != nil {
+				return err
+			}
+		}
+		if _, err := fmt.Fprintln(cmd.OutOrStdout(), printable.Text(string(text))); err != nil {
+			return err
+		}
+	}
+	return outcome
+}
+
+func encodeCall(tools toollist.List, line []byte) (callLine, error) {
+	var fields map[string]jsontext.Value
+	err := json.Unmarshal(line, &fields)
+	var answer callLine
+	_ = json.Unmarshal(fields["name"], &answer.Name) // whatever fails leaves it empty
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		return answer, fmt.Errorf("not valid JSON at column %d: %w", syntax.ByteOffset+1, syntax.Err)
+	}
+	// Arguments under another key must not pass for a call that has none.
+	arguments := fields["arguments"]
+	if answer.Name == "" || arguments == nil && len(fields) > 1 {
+		return answer, errors.New(`expected {"name": "TOOL", "arguments": {...}} on one line`)
+	}
+
+	tool, err := tools.Find(answer.Name)
+	if err != nil {
+		return answer, err
+	}
+	if tool.Err != nil {
+		return answer, fmt.Errorf("the tool is set aside: %w", tool.Err)
+	}
+	if arguments == nil {
+		arguments = jsontext.Value("{}")
+	}
+	encoded, err := tool.Contract.Encode(arguments)
+	answer.Arguments = jsontext.Value(encoded)
+	return answer, err
+}

@@ -1,0 +1,145 @@
+// Package report shows what sealing did: a summary, one tool's diff, or JSON.
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+const (
+	width     = 100 // where lists of names wrap
+	shortList = 12  // up to this many tools, notices are spelt out as well as warnings
+	maxShown  = 4   // changes spelt out for one tool
+)
+
+// Summary describes sealed tools, those that need a person's eye first. The
+// totals come last, where they stay on the screen.
+func Summary(tools toollist.List, profile seal.Profile) string {
+	if len(tools) == 0 {
+		return "There are no tools to seal.\n"
+	}
+	var setAside, warned, noticed, routine toollist.List
+	for _, tool := range tools {
+		switch {
+		case tool.Err != nil:
+			setAside = append(setAside, tool)
+		case len(changesAt(tool, seal.Warning)) > 0:
+			warned = append(warned, tool)
+		case len(changesAt(tool, seal.Notice)) > 0:
+			noticed = append(noticed, tool)
+		default:
+			routine = append(routine, tool)
+		}
+	}
+
+	var out strings.Builder
+	var totals []string
+	section := func(title string, tools toollist.List, write func(*strings.Builder, toollist.List)) {
+		if len(tools) > 0 {
+			fmt.Fprintf(&out, "%s\n", title)
+			write(&out, tools)
+			out.WriteString("\n")
+			totals = append(totals, fmt.Sprintf("%d %s", len(tools), strings.ToLower(title)))
+		}
+	}
+	writeNotices, writeRoutine := spellOut(seal.Notice), tally(seal.Routine)
+	if len(tools) > shortList {
+		writeNotices, writeRoutine = tally(seal.Notice), writeNames
+	}
+	section("Set aside", setAside, writeReasons)
+	section("With warnings", warned, spellOut(seal.Warning))
+	section("With notices", noticed, writeNotices)
+	section("With routine changes at most", routine, writeRoutine)
+
+	fmt.Fprintf(&out, "%s under the %s profile: %s.\n", count(len(tools), "tool"), profile, strings.Join(totals, ", "))
+	return out.String()
+}
+
+func writeReasons(out *strings.Builder, tools toollist.List) {
+	for _, tool := range tools {
+		fmt.Fprintf(out, "  %s\n    %s\n", printable.Line(tool.Name), printable.Line(tool.Err.Error()))
+	}
+}
+
+// spellOut gives each tool's changes at one level in full, and counts the rest.
+func spellOut(level seal.Level) func(*strings.Builder, toollist.List) {
+	return func(out *strings.Builder, tools toollist.List) {
+		for _, tool := range tools {
+			fmt.Fprintf(out, "  %s\n", printable.Line(tool.Name))
+			// A tool's gravest changes come first, so the rest follow these.
+			shown := min(len(changesAt(tool, level)), maxShown)
+			changes := tool.Contract.Changes()
+			for _, change := range changes[:shown] {
+				fmt.Fprintf(out, "    %s\n", describe(change))
+			}
+			if rest := changes[shown:]; len(rest) > 0 {
+				fmt.Fprintf(out, "    also: %s\n", countRules(rest))
+			}
+		}
+	}
+}
+
+// tally gives each tool one line, with the rules of its changes at one level.
+func tally(level seal.Level) func(*strings.Builder, toollist.List) {
+	return func(out *strings.Builder, tools toollist.List) {
+		const widestColumn = 40 // one long name must not push every line out
+		column := 0
+		for _, tool := range tools {
+			column = max(column, min(len(tool.Name), widestColumn))
+		}
+		for _, tool := range tools {
+			fmt.Fprintf(out, "  %-*s  %s\n", column, printable.Line(tool.Name), cmp.Or(countRules(changesAt(tool, level)), "unchanged"))
+		}
+	}
+}
+
+func writeNames(out *strings.Builder, tools toollist.List) {
+	line := ""
+	for _, tool := range tools {
+		name := "  " + printable.Line(tool.Name)
+		if line != "" && len(line)+len(name) > width {
+			fmt.Fprintln(out, line)
+			line = ""
+		}
+		line += name
+	}
+	fmt.Fprintln(out, line)
+}
+
+func changesAt(tool toollist.Tool, level seal.Level) []seal.Change {
+	return slices.DeleteFunc(slices.Clone(tool.Contract.Changes()), func(c seal.Change) bool { return c.Level != level })
+}
+
+func describe(change seal.Change) string {
+	return printable.Line(fmt.Sprintf("%s: %s [%s]", cmp.Or(change.Path, "(root)"), change.Message, change.Rule))
+}
+
+// countRules names each rule once, in order, with how often it applied.
+func countRules(changes []seal.Change) string {
+	var rules []string
+	counts := map[string]int{}
+	for _, change := range changes {
+		if counts[change.Rule]++; counts[change.Rule] == 1 {
+			rules = append(rules, change.Rule)
+		}
+	}
+	for i, rule := range rules {
+		if counts[rule] > 1 {
+			rules[i] = fmt.Sprintf("%s (%d)", rule, counts[rule])
+		}
+	}
+	return strings.Join(rules, ", ")
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}

@@ -1,0 +1,210 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/internal/suggest"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+type sealFlags struct {
+	url, tool    string
+	headers, env []string
+	timeout      time.Duration
+	json         bool
+}
+
+func newSeal() *cobra.Command {
+	var f sealFlags
+	cmd := &cobra.Command{
+		Use:   "seal {FILE | UPSTREAM | --url URL | -- COMMAND...}",
+		Short: "Show what sealing does to a server's tools",
+		Long: `Show what sealing does to a server's tools. No tool is called.
+
+FILE holds a tools/list answer, a list of tools or one schema; - is standard input.
+UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set aside.`,
+		Example: `  mcpgate seal tools.json
+  mcpgate seal files --tool edit_file
+  mcpgate seal --profile anthropic -- npx -y @modelcontextprotocol/server-memory`,
+		Args: f.checkArgs,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.tool, "tool", "", "show the tool with this `name` alone, as a diff of source and contract")
+	flags.BoolVar(&f.json, "json", false, "write every source, contract and change as JSON")
+	flags.StringVar(&f.url, "url", "", "read the tools of the streamable HTTP server at this `URL`")
+	flags.StringArrayVar(&f.headers, "header", nil, "send `'NAME: VALUE'` to --url; may be repeated")
+	flags.StringArrayVar(&f.env, "env", nil, "give COMMAND `NAME[=VALUE]`, by default with your own value; may be repeated")
+	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long a server may take to list its tools")
+	config.AddFlags(flags, "profile", "formats", "log_level")
+	return cmd
+}
+
+func (f *sealFlags) checkArgs(cmd *cobra.Command, args []string) error {
+	sources, hasCommand := len(args), false
+	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
+		sources, hasCommand = dash+1, true
+	}
+	if f.url != "" {
+		sources++
+	}
+	switch {
+	case sources != 1:
+		return errors.New("seal needs one source of tools: a FILE, an UPSTREAM, --url URL, or -- COMMAND")
+	case len(f.headers) > 0 && f.url == "":
+		return errors.New("--header goes with --url")
+	case len(f.env) > 0 && !hasCommand:
+		return errors.New("--env goes with -- COMMAND")
+	}
+	return nil
+}
+
+func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
+	cfg, log, err := configure(cmd)
+	if err != nil {
+		return err
+	}
+	tools, err := f.read(cmd, args, cfg, log)
+	if err != nil {
+		return err
+	}
+	if f.tool != "" {
+		tool, err := tools.Find(f.tool)
+		if err != nil {
+			return usageError{err}
+		}
+		tools = toollist.List{tool}
+	}
+	tools.Seal(cfg.SealOptions())
+
+	var text string
+	switch {
+	case f.json:
+		text, err = report.JSON(tools, cfg.Profile)
+	case f.tool != "":
+		text, err = report.Diff(tools[0], cfg.Profile)
+	default:
+		text = report.Summary(tools, cfg.Profile) + "Add --tool NAME for one tool's diff, or --json for everything.\n"
+	}
+	if err != nil {
+		return err
+	}
+	if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil {
+		return err
+	}
+	for _, tool := range tools {
+		if tool.Err != nil {
+			return errFinding
+		}
+	}
+	return nil
+}
+
+// read gets the tools from the one source that the command line names.
+func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, log *slog.Logger) (toollist.List, error) {
+	var server upstreams.Config
+	var err error
+	switch {
+	case f.url != "":
+		server, err = f.urlServer()
+	case cmd.ArgsLenAtDash() == 0:
+		server, err = f.commandServer(args)
+	default:
+		upstream, configured := cfg.Upstream(args[0])
+		if !configured {
+			return readFileOrSuggest(cmd, args[0], cfg)
+		}
+		server, err = upstream.Config, upstream.Err
+	}
+	if err != nil {
+		return nil, usageError{err}
+	}
+
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	listed, err := upstreams.List(ctx, server, log)
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return nil, fmt.Errorf("%s listed no tools within %s; check that it is an MCP server, or raise --timeout\n%w", server.Name, f.timeout, err)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot list the tools of %s: %w", server.Name, err)
+	}
+	definitions := make([]jsontext.Value, len(listed))
+	for i, tool := range listed {
+		definitions[i] = jsontext.Value(tool.Definition)
+	}
+	return toollist.New(definitions), nil
+}
+
+func (f *sealFlags) urlServer() (upstreams.Config, error) {
+	server := upstreams.Config{Name: "the server", URL: f.url, Headers: map[string]string{}}
+	for _, header := range f.headers {
+		name, value, ok := strings.Cut(header, ":")
+		if !ok {
+			return server, errors.New("--header takes a name, a colon and a value, as in 'X-Team: north'")
+		}
+		server.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	return server, config.CheckURL(f.url)
+}
+
+func (f *sealFlags) commandServer(command []string) (upstreams.Config, error) {
+	server := upstreams.Config{Name: command[0], Command: command[0], Args: command[1:], Env: map[string]string{}}
+	for _, variable := range f.env {
+		name, value, ok := strings.Cut(variable, "=")
+		if !ok {
+			value, ok = os.LookupEnv(name)
+		}
+		if !ok {
+			return server, fmt.Errorf("--env: the variable %s is not set; set it, or write --env %[1]s=VALUE", name)
+		}
+		server.Env[name] = value
+	}
+	return server, nil
+}
+
+// readFileOrSuggest reads a file. If there is none, the word may have been meant
+// as another kind of source.
+func readFileOrSuggest(cmd *cobra.Command, word string, cfg *config.Config) (toollist.List, error) {
+	if _, err := os.Stat(word); word == "-" {
+		return parseTools(userfile.Read("stdin", cmd.InOrStdin()))
+	} else if err == nil {
+		return parseTools(userfile.Open(word))
+	}
+	var names []string
+	for _, upstream := range cfg.Upstreams {
+		names = append(names, upstream.Name)
+	}
+	hint := "to start a server, write `mcpgate seal -- COMMAND`"
+	if meant, ok := suggest.Closest(word, names); ok {
+		hint = fmt.Sprintf("did you mean %q?", meant)
+	} else if config.CheckURL(word) == nil {
+		hint = "put --url before an address"
+	} else if len(names) > 0 {
+		hint = fmt.Sprintf("%s has %s", cfg.File, strings.Join(names, ", "))
+	}
+	return nil, usagef("%q is neither a file nor a configured upstream; %s", word, hint)
+}
+
+func parseTools(file userfile.File, err error) (toollist.List, error) {
+	if err != nil {
+		return nil, err
+	}
+	return toollist.Parse(file)
+}

@@ -1,0 +1,110 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/gateway"
+)
+
+const firstConfig = `upstreams:
+  files:
+    command: npx
+    args: [-y, "@modelcontextprotocol/server-filesystem", "."]`
+
+func newServe() *cobra.Command {
+	var stdio bool
+	cmd := &cobra.Command{
+		Use:   "serve",
+		Short: "Serve the tools of all upstreams, on HTTP or stdio",
+		Example: `  mcpgate serve
+  mcpgate serve --stdio --config ~/claude_desktop_config.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 0 {
+				return fmt.Errorf("serve takes no arguments; name a configuration with --config %s", args[0])
+			}
+			return nil
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return runServe(cmd, stdio) },
+	}
+	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
+	config.AddFlags(cmd.Flags(), "listen", "allowed_origins", "state_dir", "list_wait", "profile", "formats", "log_level")
+	return cmd
+}
+
+func runServe(cmd *cobra.Command, stdio bool) error {
+	cfg, log, err := configure(cmd)
+	if err != nil {
+		return err
+	}
+	if cfg.File == "" {
+		return usagef("there is no mcpgate.yaml in this folder; name a file with --config, or write one like this:\n%s", firstConfig)
+	}
+	if len(cfg.Upstreams) == 0 {
+		log.Warn("no upstreams are configured, so there are no tools", "config", cfg.File)
+	}
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+
+	var listener net.Listener
+	if !stdio {
+		// Before the gateway, so that a port in use starts no upstream.
+		if listener, err = listen(cfg); err != nil {
+			return err
+		}
+		defer listener.Close()
+	}
+	gw, err := gateway.New(cfg.Gateway(log))
+	if err != nil {
+		return err
+	}
+	if stdio {
+		return errors.Join(gw.ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout()), gw.Close())
+	}
+	log.Info("listening", "url", endpointURL(listener), "profile", cfg.Profile)
+	return serveHTTP(ctx, gw, listener)
+}
+
+func listen(cfg *config.Config) (net.Listener, error) {
+	if !cfg.Listen.IsLoopback() {
+		return nil, cfg.Errorf("listen", "%s is not a loopback address, and the endpoint has no authentication; use 127.0.0.1, [::1] or localhost", cfg.Listen)
+	}
+	listener, err := net.Listen("tcp", string(cfg.Listen))
+	if err != nil {
+		return nil, fmt.Errorf("%w; choose another port with --listen", err)
+	}
+	return listener, nil
+}
+
+func endpointURL(listener net.Listener) string {
+	return "http://" + listener.Addr().String() + "/mcp"
+}
+
+// serveHTTP serves until ctx ends, then closes the gateway.
+func serveHTTP(ctx context.Context, gw *gateway.Gateway, listener net.Listener) error {
+	server := &http.Server{Handler: gw.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return errors.Join(err, gw.Close())
+	case <-ctx.Done():
+	}
+
+	// The gateway goes first: that ends the streams which Shutdown would wait for.
+	err := gw.Close()
+	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)
+	defer cancel()
+	if server.Shutdown(grace) != nil {
+		err = errors.Join(err, server.Close())
+	}
+	<-failed
+	return err
+}
