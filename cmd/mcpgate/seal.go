@@ -12,6 +12,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
@@ -43,6 +44,12 @@ UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set asi
 		Args: f.checkArgs,
 		RunE: f.run,
 	}
+	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
+		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+			return fmt.Errorf("%w; put -- before a server's command", err)
+		}
+		return err
+	})
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "show the tool with this `name` alone, as a diff of source and contract")
 	flags.BoolVar(&f.json, "json", false, "write every source, contract and change as JSON")
@@ -98,7 +105,7 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 	case f.tool != "":
 		text, err = report.Diff(tools[0], cfg.Profile)
 	default:
-		text = report.Summary(tools, cfg.Profile) + "Add --tool NAME for one tool's diff, or --json for everything.\n"
+		text = report.Summary(tools, cfg.Profile)
 	}
 	if err != nil {
 		return err

@@ -20,7 +20,7 @@ import (
 // Both are written as YAML, where no line differs for a comma or a bracket.
 func Diff(tool toollist.Tool, profile seal.Profile) (string, error) {
 	if tool.Contract == nil {
-		return Summary(toollist.List{tool}, profile), nil
+		return printable.Line(fmt.Sprintf("%s is set aside: %v", tool.Name, tool.Err)) + "\n", nil
 	}
 	source, err := tree(tool.Source)
 	if err != nil {

@@ -14,7 +14,7 @@ import (
 
 const (
 	width     = 100 // where lists of names wrap
-	shortList = 12  // up to this many tools, notices are spelt out as well as warnings
+	shortList = 20  // up to this many tools, notices are spelt out as well as warnings
 	maxShown  = 4   // changes spelt out for one tool
 )
 
@@ -58,6 +58,7 @@ func Summary(tools toollist.List, profile seal.Profile) string {
 	section("With routine changes at most", routine, writeRoutine)
 
 	fmt.Fprintf(&out, "%s under the %s profile: %s.\n", count(len(tools), "tool"), profile, strings.Join(totals, ", "))
+	out.WriteString("Add --tool NAME for one tool's diff, or --json for everything.\n")
 	return out.String()
 }
 
