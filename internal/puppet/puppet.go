@@ -41,7 +41,12 @@ func NewStage(t testing.TB) *Stage {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = listener.Close() })
-	env := map[string]string{addressVariable: listener.Addr().String(), "GORACE": "atexit_sleep_ms=0"}
+	env := map[string]string{
+		addressVariable: listener.Addr().String(),
+		// Without these, an instrumented binary lingers or complains as it exits.
+		"GORACE":     "atexit_sleep_ms=0",
+		"GOCOVERDIR": t.TempDir(),
+	}
 	return &Stage{Command: command, Env: env, t: t, listener: listener}
 }
 

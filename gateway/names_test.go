@@ -1,0 +1,86 @@
+package gateway
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+func upstreamOf(name, prefix string, tools ...string) member {
+	m := member{name: name, prefix: prefix}
+	for _, name := range tools {
+		m.tools = append(m.tools, &tool{name: name})
+	}
+	return m
+}
+
+// namesOf maps "upstream/tool" to the listed name.
+func namesOf(members ...member) map[string]string {
+	names := map[string]string{}
+	for _, e := range newCatalog(members).entries {
+		names[e.upstream.name+"/"+e.tool.name] = e.name
+	}
+	return names
+}
+
+func TestNames(t *testing.T) {
+	long := strings.Repeat("x", 70)
+	got := namesOf(
+		upstreamOf("my files", "my files__", "read.file", long),
+		upstreamOf("first", "", "a.b", "a_b", "get-it", "3d", "読む"),
+		upstreamOf("second", "", "get_it"),
+	)
+	for origin, want := range map[string]string{
+		"my files/read.file": "my_files__read_file",
+		"my files/" + long:   "my_files__x{45}_[0-9a-f]{8}",
+		"first/a_b":          "a_b",
+		"first/a.b":          "a_b_[0-9a-f]{8}",
+		"first/get-it":       "get-it",
+		"second/get_it":      "get_it_[0-9a-f]{8}",
+		"first/3d":           "t_3d",
+		"first/読む":           "t___",
+	} {
+		if !regexp.MustCompile("^" + want + "$").MatchString(got[origin]) {
+			t.Errorf("%s is listed as %q, want %s", origin, got[origin], want)
+		}
+	}
+}
+
+func TestSuffixNeverDisplacesAnOwnName(t *testing.T) {
+	clashing := []member{upstreamOf("a", "", "x"), upstreamOf("b", "", "x")}
+	suffixed := namesOf(clashing...)["b/x"]
+	got := namesOf(append(clashing, upstreamOf("c", "", suffixed))...)
+	if got["c/"+suffixed] != suffixed || got["b/x"] == suffixed {
+		t.Errorf("got %v", got)
+	}
+}
+
+func TestNamesAreLegalUniqueAndStable(t *testing.T) {
+	legalName := regexp.MustCompile(`^[A-Za-z][A-Za-z0-9_-]{0,63}$`)
+	tools := rapid.SliceOfDistinct(rapid.StringMatching(`(x{62})?[a1._é-]{1,3}`), rapid.ID)
+	prefix := rapid.SampledFrom([]string{"", "a", "1 ", strings.Repeat("p", 70)})
+	rapid.Check(t, func(t *rapid.T) {
+		a := upstreamOf("a", prefix.Draw(t, "prefix"), tools.Draw(t, "tools")...)
+		b := upstreamOf("b", prefix.Draw(t, "prefix"), tools.Draw(t, "tools")...)
+		seen := map[string]bool{}
+		for _, e := range newCatalog([]member{a, b}).entries {
+			key := strings.ReplaceAll(e.name, "-", "_")
+			if !legalName.MatchString(e.name) || seen[key] || !e.upstream.couldOwn(e.name) {
+				t.Fatalf("%q is illegal, taken or not its upstream's", e.name)
+			}
+			seen[key] = true
+		}
+
+		before := namesOf(a, b)
+		slices.Reverse(a.tools)
+		after := namesOf(upstreamOf("unrelated", "z__", tools.Draw(t, "unrelated")...), a, b)
+		for origin, name := range before {
+			if after[origin] != name {
+				t.Fatalf("%s went from %s to %s", origin, name, after[origin])
+			}
+		}
+	})
+}

@@ -1,0 +1,151 @@
+package gateway
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+func TestNewRefuses(t *testing.T) {
+	named := Upstream{Config: upstreams.Config{Name: "a"}}
+	for want, cfg := range map[string]Config{
+		"…strcit…":                     {Profile: "strcit"},
+		"upstream 2 has no name":       {Upstreams: []Upstream{named, {}}},
+		`two upstreams are named "a"…`: {Upstreams: []Upstream{named, named}},
+		`the allowed origin "*"…`:      {AllowedOrigins: []string{"*"}},
+	} {
+		if _, err := New(cfg); err == nil || !puppet.Match(want, err.Error()) {
+			t.Errorf("got %v, want %s", err, want)
+		}
+	}
+}
+
+func TestBadUpstreamsCostOnlyThemselves(t *testing.T) {
+	good, slow := puppet.NewStage(t), puppet.NewStage(t)
+	g, log := start(t, Config{ListWait: time.Millisecond, Upstreams: []Upstream{
+		{Config: upstreams.Config{Name: "unset", Command: good.Command}, Err: errors.New("TOKEN is not set")},
+		{Config: upstreams.Config{Name: "missing", Command: "no-such-mcpgate-server"}},
+		onStage("slow", slow),
+		onStage("good", good),
+	}})
+	waiting := callAsync(t, g, Caller{}, "slow__a", "")
+	call := callAsync(t, g, Caller{}, "good__a", "")
+	server := good.Accept()
+	server.Handshake()
+	server.List(toolWith("a", "x"))
+	server.Answer(server.Expect(`…"tools/call"…`), `{"content":[]}`)
+	wantMatch(t, <-call, `{"content":[]}`)
+	wantMatch(t, <-callAsync(t, g, Caller{}, "missing__a", ""), "unknown tool…")
+
+	wantListed(t, g, "good__a")
+	for _, want := range []string{"TOKEN is not set", "is not on PATH", `still starting" upstreams=[slow]`} {
+		wantMatch(t, log.String(), "…"+want+"…")
+	}
+	g.Close()
+	wantMatch(t, <-waiting, "unknown tool…")
+}
+
+// remember runs a gateway until its one upstream has listed the tools.
+func remember(t *testing.T, tools ...string) (Config, *puppet.Stage, string) {
+	stage := puppet.NewStage(t)
+	stage.Env["API_KEY"] = "hunter22"
+	cfg := Config{Upstreams: []Upstream{onStage("up", stage)}, StateDir: t.TempDir(), ListWait: time.Hour}
+	g, _ := start(t, cfg)
+	server := stage.Accept()
+	server.Handshake()
+	server.List(tools...)
+	if _, err := g.ListTools(t.Context(), Caller{}); err != nil {
+		t.Fatal(err)
+	}
+	g.Close()
+	files, _ := filepath.Glob(filepath.Join(cfg.StateDir, "*", "*"))
+	if len(files) != 1 {
+		t.Fatalf("the state folder holds %q", files)
+	}
+	return cfg, stage, files[0]
+}
+
+func TestListsFromLastSeenButChecksAgainstLive(t *testing.T) {
+	cfg, stage, file := remember(t, toolWith("same", "x"), toolWith("changed", "before"))
+	if data, _ := os.ReadFile(file); strings.Contains(string(data), "hunter22") {
+		t.Errorf("a secret is in %s", data)
+	}
+	if info, _ := os.Stat(file); runtime.GOOS != "windows" && info.Mode().Perm() != 0o600 {
+		t.Errorf("the file's mode is %v", info.Mode())
+	}
+
+	g, _ := start(t, cfg)
+	wantListed(t, g, "up__same", "up__changed")
+	contract := g.catalog.Load().byName["up__same"].tool.contract(g.sealing)
+	call := callAsync(t, g, Caller{}, "up__changed", `{"before":"a"}`)
+	server := stage.Accept()
+	server.Handshake()
+	server.List(toolWith("same", "x"), toolWith("changed", "after"))
+	wantMatch(t, <-call, "…Not executed…/before…")
+	if g.catalog.Load().byName["up__same"].tool.contract(g.sealing) != contract {
+		t.Error("an unchanged tool was sealed again")
+	}
+}
+
+func TestLastSeenBelongsToTheServerNotItsName(t *testing.T) {
+	cfg, _, _ := remember(t, toolWith("a", "x"))
+	cfg.ListWait = -1
+	cfg.Upstreams[0].Name = "renamed"
+	g, _ := start(t, cfg)
+	wantListed(t, g, "renamed__a")
+
+	cfg.Upstreams[0].Dir = t.TempDir()
+	g, _ = start(t, cfg)
+	wantListed(t, g)
+}
+
+func TestDamagedLastSeenIsIgnored(t *testing.T) {
+	cfg, _, file := remember(t, toolWith("a", "x"))
+	cfg.ListWait = -1
+	for _, content := range []string{``, `{"version":1,"tools":[{"na`, `{"version":1,"tools":[7]}`, `{"version":2,"tools":[{"name":"a"}]}`} {
+		if err := os.WriteFile(file, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		g, log := start(t, cfg)
+		wantListed(t, g)
+		wantMatch(t, log.String(), "…ignoring the last seen tools…")
+	}
+}
+
+func TestPruneRemovesOnlyOldLists(t *testing.T) {
+	dir, old := t.TempDir(), time.Now().Add(-lastSeenLifetime-time.Hour)
+	stale, fresh := strings.Repeat("a", 64)+".json", strings.Repeat("b", 64)+".json"
+	for name, written := range map[string]time.Time{stale: old, fresh: time.Now(), "mine.json": old} {
+		path := filepath.Join(dir, name)
+		if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, written, written)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	prune(dir)
+	if left, _ := os.ReadDir(dir); len(left) != 2 || left[0].Name() != fresh {
+		t.Errorf("left %v", left)
+	}
+}
+
+func TestCallersGetTheirOwnProfiles(t *testing.T) {
+	stage := puppet.NewStage(t)
+	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}})
+	server := stage.Accept()
+	server.Handshake()
+	server.List(toolWith("a", "x"))
+
+	wantMatch(t, <-callAsync(t, g, Caller{Profile: seal.Exact}, "up__a", `{"x":null}`), "…Not executed…")
+	wantMatch(t, <-callAsync(t, g, Caller{Profile: "loose"}, "up__a", `{}`), "…loose…")
+	call := callAsync(t, g, Caller{}, "up__a", `{"x":null}`)
+	server.Expect(`…"arguments":{}}}`)
+	server.Send("!exit 1")
+	wantMatch(t, <-call, `…outcome unknown: the process ended…may or may not have run…"outcome":"unknown"…`)
+}
