@@ -12,15 +12,13 @@ type box struct {
 	keepsNull bool
 }
 
-func (x *box) term(types typeSet) *term {
-	return &term{node: x, form: &form{types: types, at: x.at}}
-}
-
 func (x *box) schema(w *writer) draft {
 	inside := x.inside.schema(w)
-	described := inside.split()
+	// What the value is for goes on the box; how to write it stays inside.
+	source := inside.source
+	inside.source = nil
 	d := w.closedObject(jsontree.Obj(x.key, w.finish(inside)), []string{x.key})
-	d.notes, d.source, d.says = described.notes, described.source, described.says
+	d.source = source
 	if x.keepsNull {
 		w.report(threeState, x.at, `Absent and null differ here, so a value is written as {"value": …}, and a bare null means absent.`)
 		d.say(`null leaves it out; {"value":null} sends null.`)

@@ -38,17 +38,18 @@ type changeRule struct {
 
 // What mending the source reports.
 var (
-	danglingRef    = changeRule{"dangling-ref", Warning}
-	nullSchema     = changeRule{"null-schema", Notice}
-	misplacedRef   = changeRule{"misplaced-ref", Notice}
-	refSiblings    = changeRule{"ref-siblings", Notice}
-	booleanBound   = changeRule{"boolean-bound", Notice}
-	requiredMoved  = changeRule{"required-moved", Notice}
-	nullableFlag   = changeRule{"nullable", Notice}
-	typeName       = changeRule{"type-name", Notice}
-	malformed      = changeRule{"malformed-keyword", Notice}
-	unknownKeyword = changeRule{"unknown-keyword", Notice}
-	dialect        = changeRule{"dialect", Routine}
+	danglingRef     = changeRule{"dangling-ref", Warning}
+	misspeltKeyword = changeRule{"misspelt-keyword", Warning}
+	nullSchema      = changeRule{"null-schema", Notice}
+	misplacedRef    = changeRule{"misplaced-ref", Notice}
+	refSiblings     = changeRule{"ref-siblings", Notice}
+	booleanBound    = changeRule{"boolean-bound", Notice}
+	requiredMoved   = changeRule{"required-moved", Notice}
+	nullableFlag    = changeRule{"nullable", Notice}
+	typeName        = changeRule{"type-name", Notice}
+	malformed       = changeRule{"malformed-keyword", Notice}
+	unknownKeyword  = changeRule{"unknown-keyword", Routine}
+	dialect         = changeRule{"dialect", Routine}
 )
 
 // What reading it reports.

@@ -154,12 +154,12 @@ func (e *entry) keyword(name string, v jsontree.Value) {
 		}
 	case "$ref", "$dynamicRef", "$recursiveRef":
 		if e.expect(at, v, jsontree.String, "a string") {
-			e.links = append(e.links, fact{name, v, e.at})
+			e.links = append(e.links, fact{name, v, at})
 		}
 	case "$schema", "$id", "id", "$anchor", "$dynamicAnchor", "$recursiveAnchor", "$vocabulary":
 		e.report(dialect, at, "%s is left out: a contract is self-contained, in the terms of draft 2020-12.", name)
 	default:
-		e.readFact(fact{name, v, e.at})
+		e.readFact(fact{name, v, at})
 	}
 }
 
@@ -193,16 +193,16 @@ func (e *entry) readFact(f fact) {
 	k, known := keywords[row(f.name)]
 	switch {
 	case !known:
-		e.report(unknownKeyword, f.pointer(), "%q is no JSON Schema keyword that constrains a call, so it is left out.", f.name)
+		e.reportUnknown(f)
 	case !k.takes.fits(f.value) && (k.on == 0 || f.name == "format"):
-		e.report(malformed, f.pointer(), "%s should be %s. It is only advice, so it is left out.", f.name, k.takes)
+		e.report(malformed, f.at, "%s should be %s. It is only advice, so it is left out.", f.name, k.takes)
 	case !k.takes.fits(f.value):
-		e.fail(f.pointer(), "must be %s", k.takes)
+		e.fail(f.at, "must be %s", k.takes)
 	case k.on == 0:
 		e.notes = append(e.notes, f)
 	default:
 		if f.name == "pattern" {
-			e.compile(f.value.Text, f.pointer())
+			e.compile(f.value.Text, f.at)
 		}
 		e.facts = append(e.facts, f)
 	}

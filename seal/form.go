@@ -79,7 +79,7 @@ func (r *reader) form(a alternative, enum []jsontree.Value, shared []*source, ro
 			if fact.keyword().on.meets(f.types) {
 				f.facts = addFact(f.facts, fact)
 			} else if !fact.keyword().on.meets(part.types) {
-				r.report(keywordDropped, fact.pointer(), "%s does not apply to %s, so it is left out.", fact.name, part.types.noun())
+				r.report(keywordDropped, fact.at, "%s does not apply to %s, so it is left out.", fact.name, part.types.noun())
 			}
 		}
 		f.rules = append(f.rules, rulesOf(part, f.types)...)

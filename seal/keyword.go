@@ -13,7 +13,7 @@ import (
 type fact struct {
 	name  string
 	value jsontree.Value
-	at    string // the subschema that states it
+	at    string // its pointer in the source
 }
 
 // A keyword says how a fact is read and, where a profile lacks it, how it is put in words.
@@ -100,8 +100,6 @@ func (o operand) fits(v jsontree.Value) bool {
 }
 
 func (f fact) keyword() keyword { return keywords[row(f.name)] }
-
-func (f fact) pointer() string { return jsontree.Join(f.at, f.name) }
 
 func (f fact) same(other fact) bool { return f.name == other.name && f.value.Equal(other.value) }
 

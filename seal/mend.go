@@ -1,10 +1,12 @@
 package seal
 
 import (
+	"maps"
 	"slices"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
 // This file holds the mistakes that real generators make, and what each
@@ -100,6 +102,22 @@ func isEmptyStandIn(m jsontree.Member) bool {
 		return m.Value.Kind == jsontree.Object
 	default:
 		return false
+	}
+}
+
+// reportUnknown reports a keyword that constrains nothing. It is not guessed
+// at, since the server that wrote it ignores it too.
+func (e *entry) reportUnknown(f fact) {
+	constraints := []string{"type", "enum", "required", "properties", "additionalProperties", "items", "allOf", "anyOf", "oneOf"}
+	for _, name := range slices.Sorted(maps.Keys(keywords)) {
+		if keywords[name].on != 0 {
+			constraints = append(constraints, name)
+		}
+	}
+	if meant, ok := suggest.Closest(f.name, constraints); ok {
+		e.report(misspeltKeyword, f.at, "%q is no keyword, so nothing enforces it. Was %q meant?", f.name, meant)
+	} else {
+		e.report(unknownKeyword, f.at, "%q is no JSON Schema keyword, so it is left out.", f.name)
 	}
 }
 

@@ -114,7 +114,7 @@ func (b *builder) fill(f *field, key *keyForm, depth int) {
 		f.value = b.choice(s, depth)
 	case b.enter(depth):
 		x := &box{key: "value", inside: b.choice(s, depth+1), at: f.at, keepsNull: true}
-		f.value = &choice{arms: []arm{{term: x.term(s.types())}}}
+		f.value = &choice{arms: []arm{{term: &term{node: x, form: &form{types: s.types(), at: f.at}}}}}
 	default:
 		f.value = b.textChoice(s)
 	}

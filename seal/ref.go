@@ -64,7 +64,7 @@ func (e *entry) resolve(link fact) {
 	}
 	if link.name != "$ref" && e.doc.dynamic[fragment] > 1 {
 		// With one anchor a dynamic reference is a plain one. With more, no one shape describes it.
-		e.fail(link.pointer(), "has several possible targets; use $ref")
+		e.fail(link.at, "has several possible targets; use $ref")
 		return
 	}
 	target := e.find(address, fragment)
@@ -72,11 +72,11 @@ func (e *entry) resolve(link fact) {
 		// Generators that embed one schema in another forget to move its definitions.
 		if namesakes := e.doc.definitions[lastStep(fragment)]; len(namesakes) == 1 {
 			target = namesakes[0]
-			e.report(misplacedRef, link.pointer(), "Nothing stands at %s; it is read as the one definition of that name, #%s.", link.value, target.at)
+			e.report(misplacedRef, link.at, "Nothing stands at %s; it is read as the one definition of that name, #%s.", link.value, target.at)
 		}
 	}
 	if target == nil {
-		e.report(danglingRef, link.pointer(), "%s is not in this schema, and is never fetched, so any value passes here.", link.value)
+		e.report(danglingRef, link.at, "%s is not in this schema, and is never fetched, so any value passes here.", link.value)
 		return
 	}
 	target.name = cmp.Or(lastStep(target.at), "arguments")

@@ -111,19 +111,15 @@ func (c *Contract) convert(arguments []byte, way direction) (result json.RawMess
 	if err != nil {
 		return nil, rejectUnparsed(err)
 	}
-	w := &walk{way: way, work: workFor(len(arguments))}
+	w := &walk{way: way, given: given, work: workFor(len(arguments))}
 	defer catch(func(a abort) {
 		result, err = nil, reject(given, []fault{{rule: tooComplex, say: a.Error}})
 	})
 
 	converted := w.visit(c.root, given)
-	upstream := converted
-	if way == encoding {
-		upstream = given
-	}
 	// Validate even after a fault of shape, so that one answer names every violation.
-	if faults := append(w.faults, c.source.validate(given, upstream, w)...); len(faults) > 0 {
-		return nil, reject(given, faults)
+	if w.validate(c.source, given, converted); len(w.faults) > 0 {
+		return nil, reject(given, w.faults)
 	}
 	return converted.Append(make([]byte, 0, len(arguments))), nil
 }

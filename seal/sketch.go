@@ -3,6 +3,8 @@ package seal
 import (
 	"slices"
 	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
 // sketchLength is how long a sketch may get by going deeper than the first level.
@@ -10,20 +12,15 @@ const sketchLength = 240
 
 // sketch outlines what belongs inside JSON text: {name: string, tags?: [string, …]}.
 func sketch(n node) string {
-	best := sketchTo(n, 1)
+	best := sketcher{}.outline(n, 1)
 	for depth := 2; len(best) < sketchLength; depth++ {
-		deeper := sketchTo(n, depth)
+		deeper := sketcher{}.outline(n, depth)
 		if len(deeper) > sketchLength || deeper == best {
 			break
 		}
 		best = deeper
 	}
 	return best
-}
-
-func sketchTo(n node, depth int) string {
-	s := sketcher{}
-	return s.outline(n, depth)
 }
 
 type sketcher struct{ trail []*term }
@@ -65,13 +62,21 @@ func (s sketcher) outline(n node, depth int) string {
 		return "[" + strings.Join(parts, ", ") + "]"
 	case *leaf:
 		if n.form.enum != nil {
-			return "(" + n.expected() + ")"
+			return enumOutline(n.form.enum)
 		}
 		if n.form.types != anyType {
 			return n.form.types.names()[0]
 		}
 	}
 	return "any"
+}
+
+func enumOutline(values []jsontree.Value) string {
+	var parts []string
+	for _, v := range values {
+		parts = append(parts, v.String())
+	}
+	return strings.Join(parts, " | ")
 }
 
 func (s sketcher) object(o *object, depth int) string {

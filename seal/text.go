@@ -41,7 +41,7 @@ func (t *text) schema(w *writer) draft {
 	d := draft{types: stringType}
 	switch outline := sketch(t.inside); outline {
 	case "any":
-		d.say(`Any value, as JSON text: "\"a\"", "1", "{}".`)
+		d.say("Any value, as JSON text (a string keeps its quotes).")
 	case "object":
 		d.say("An object, as JSON text.")
 	default:
@@ -56,7 +56,7 @@ func (t *text) restore(w *walk, v jsontree.Value) jsontree.Value {
 	parsed, err := v.ParseText()
 	if bad, ok := errors.AsType[*jsontree.Error](err); ok {
 		w.fault(v, ruleFor(bad), func() string {
-			return "expected JSON text, such as \"\\\"a\\\"\" for a string or \"{}\" for an object, but " + bad.Error()
+			return "expected " + t.form.types.noun() + " as JSON text, in which strings keep their quotes; " + bad.Error()
 		})
 		return v
 	}

@@ -46,7 +46,7 @@ func (b *builder) choice(s *shape, depth int) *choice {
 		a.uses--
 		inside := &choice{arms: []arm{{b.term(a.form, depth+1), a.notes}}}
 		x := &box{key: unique(label(a.term), labels), inside: inside, at: a.form.at}
-		c.arms[i] = arm{term: x.term(a.form.types)}
+		c.arms[i] = arm{term: &term{node: x, form: a.form}}
 	}
 	return c
 }
@@ -168,38 +168,67 @@ func (c *choice) restore(w *walk, v jsontree.Value) jsontree.Value {
 func (c *choice) encode(w *walk, v jsontree.Value) jsontree.Value { return c.restore(w, v) }
 
 // tryEach converts v by the first term that fits it. If none does, it keeps the
-// faults of the one that the caller most likely meant: the one that explains
-// the most of the value.
+// faults of the one that the caller most likely meant.
 func (w *walk) tryEach(terms []*term, v jsontree.Value) jsontree.Value {
-	type attempt struct {
-		value   jsontree.Value
-		faults  []fault
-		matched int
+	if len(terms) == 1 {
+		return w.enter(terms[0], v)
 	}
 	var best attempt
 	var enum []jsontree.Value
-	mark, matched := len(w.faults), w.matched
 	for i, t := range terms {
-		a := attempt{value: w.enter(t, v)}
-		// Encodings of two branches can differ, so encoding must also mind their bounds.
-		if len(w.faults) == mark && (w.way == restoring || len(terms) == 1 || t.form.allows(v, w)) {
-			return a.value
-		}
-		a.faults, a.matched = slices.Clone(w.faults[mark:]), w.matched
-		w.faults, w.matched = w.faults[:mark], matched
-		if i == 0 || len(best.faults) > 0 && (len(a.faults) == 0 || a.matched > best.matched || a.matched == best.matched && len(a.faults) < len(best.faults)) {
+		a := w.try(t, v)
+		if i == 0 || a.beats(best) {
 			best = a
 		}
-		if _, ok := t.node.(*leaf); ok {
-			enum = append(enum, t.form.enum...)
+		if len(a.faults) == 0 {
+			break
+		}
+		enum = append(enum, t.form.enum...)
+	}
+	w.matched += best.matched
+	if len(best.faults) > 0 && len(enum) > 0 && !typeOf(v).meets(containerType) && best.faults[0].rule == wrongValue {
+		w.notAmong(v, enum)
+	} else {
+		w.faults = append(w.faults, best.faults...)
+	}
+	return best.value
+}
+
+// An attempt is the outcome of reading a value as one branch of a union.
+type attempt struct {
+	value   jsontree.Value
+	faults  []fault
+	shaped  bool // it has the branch's shape, whatever the values in it
+	matched int
+}
+
+func (w *walk) try(t *term, v jsontree.Value) attempt {
+	faults, matched := w.faults, w.matched
+	w.faults, w.matched = nil, 0
+	a := attempt{value: w.enter(t, v)}
+	a.shaped = len(w.faults) == 0
+	// The source's branches are open, so it would let this branch's keys
+	// through under another's bounds. Hold the value to this one's own.
+	for _, part := range t.form.parts {
+		if len(w.faults) == 0 {
+			w.validate(part, v, a.value)
 		}
 	}
-	if len(best.faults) > 0 && len(enum) > 0 && !typeOf(v).meets(containerType) {
-		w.notAmong(v, enum)
-		return v
+	a.faults, a.matched = w.faults, w.matched
+	w.faults, w.matched = faults, matched
+	return a
+}
+
+// beats prefers the branch that explains the most of a value.
+func (a attempt) beats(other attempt) bool {
+	switch {
+	case len(a.faults) == 0 || a.shaped != other.shaped:
+		return a.shaped
+	case a.matched != other.matched:
+		return a.matched > other.matched
+	default:
+		return len(a.faults) < len(other.faults)
 	}
-	w.faults, w.matched = append(w.faults, best.faults...), best.matched
-	return best.value
 }
 
 // tagRefuses returns the field of t, if it is an object, whose listed values exclude what v has there.

@@ -30,30 +30,13 @@ const (
 	childrenPerStep = 16
 )
 
-// validate returns the faults of v under s, leaving out those that only echo the walk's.
-func (s *source) validate(given, v jsontree.Value, w *walk) []fault {
-	c, failure := s.run(v, w)
-	if failure == nil {
-		return nil
+// validate adds the faults of a value under s, but for those that only echo the
+// walk's. Of the value before and after the walk, it takes the one in the source's shape.
+func (w *walk) validate(s *source, before, after jsontree.Value) {
+	v := after
+	if w.way == encoding {
+		v = before
 	}
-	x := newExplainer(c, given, v, w.faults)
-	faults := x.explain(failure)
-	if len(faults)+len(w.faults) == 0 {
-		// Invalid is invalid, even with nothing better to say.
-		return []fault{{rule: constraint, say: func() string { return "the arguments do not fit the server's schema" }}}
-	}
-	return faults
-}
-
-// allows reports whether v satisfies all that the form was made from.
-func (f *form) allows(v jsontree.Value, w *walk) bool {
-	return !slices.ContainsFunc(f.parts, func(s *source) bool {
-		_, failure := s.run(v, w)
-		return failure != nil
-	})
-}
-
-func (s *source) run(v jsontree.Value, w *walk) (*validator, *jsonschema.ValidationError) {
 	// Compiling waits for the first call, since most tools never get one.
 	c, ok := s.validators.Get().(*validator)
 	if !ok {
@@ -62,12 +45,15 @@ func (s *source) run(v jsontree.Value, w *walk) (*validator, *jsonschema.Validat
 	defer s.validators.Put(c)
 	c.work = w.work
 	err := c.schema.Validate(v.Any())
-	w.work = c.work
-	failure, ok := errors.AsType[*jsonschema.ValidationError](err)
-	if err != nil && !ok {
-		panic(err)
+	if w.work = c.work; err == nil {
+		return
 	}
-	return c, failure
+	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
+		w.faults = append(w.faults, newExplainer(c, w.given, v, w.faults).explain(failure)...)
+	}
+	if len(w.faults) == 0 { // invalid is invalid, even with nothing better to say
+		w.fault(v, constraint, func() string { return "this does not fit the server's schema" })
+	}
 }
 
 func compile(root *source) *validator {

@@ -18,6 +18,7 @@ const (
 // value carries its position in the input, wherever it is moved.
 type walk struct {
 	way     direction
+	given   jsontree.Value
 	work    work
 	faults  []fault
 	matched int // values that had the right type

@@ -134,7 +134,7 @@ func (w *writer) readsTheSame(note fact, n node) bool {
 		values = note.value.Items
 	}
 	return !slices.ContainsFunc(values, func(v jsontree.Value) bool {
-		trial := &walk{work: workFor(0)}
+		trial := &walk{given: v, work: workFor(0)}
 		return !trial.visit(n, v).Equal(v) || len(trial.faults) > 0
 	})
 }
@@ -177,10 +177,10 @@ func (w *writer) takes(f fact, types typeSet) bool {
 
 func (w *writer) inWords(words []string, f fact) []string {
 	if f.idle() {
-		w.report(keywordDropped, f.pointer(), "%s cannot be advertised here, and would tell a model nothing in words.", f.name)
+		w.report(keywordDropped, f.at, "%s cannot be advertised here, and would tell a model nothing in words.", f.name)
 		return words
 	}
-	w.report(inWords, f.pointer(), "%s is stated in the description.", f.name)
+	w.report(inWords, f.at, "%s is stated in the description.", f.name)
 	return append(words, f.words())
 }
 
