@@ -131,10 +131,8 @@ func (e *entry) readType(v jsontree.Value) typeSet {
 	for _, name := range names {
 		types := typeNamed(name.Text)
 		if types == 0 {
-			if name.Kind == jsontree.String {
-				types = evidentType(name.Text)
-			} else if name.Kind == jsontree.Null {
-				types = nullType
+			if types = evidentType(name.Text); name.Kind != jsontree.String {
+				types = typeOf(name) & nullType
 			}
 			if types == 0 {
 				e.fail(at, "is %s; the types are %s", clip(name.String(), 60), joinWords(append(anyType.names(), "integer"), "and"))

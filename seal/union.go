@@ -235,7 +235,7 @@ func (a attempt) beats(other attempt) bool {
 func (w *walk) tagRefuses(t *term, v jsontree.Value) *field {
 	if o, ok := t.node.(*object); ok {
 		for _, f := range o.tags {
-			if given, ok := v.Get(w.nameOf(f)); ok && !(f.nullIsAbsent && given.Kind == jsontree.Null) && !f.tag.has(given) {
+			if given, ok := v.Get(w.nameOf(f)); ok && (given.Kind != jsontree.Null || !f.nullIsAbsent) && !f.tag.has(given) {
 				return f
 			}
 		}

@@ -12,7 +12,7 @@ import (
 
 // A Rejection is why arguments were refused, written for a model to get right
 // on its next try. It names keys and types, but never repeats a value.
-type Rejection struct {
+type Rejection struct { //nolint:errname // It is the product's word, and an answer more than a failure.
 	// Violations are sorted by path, and capped in number and length.
 	Violations []Violation
 	// Omitted counts those past the cap.

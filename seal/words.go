@@ -27,7 +27,9 @@ func rulesOf(s *source, types typeSet) []rule {
 	if s.when != nil && s.then != nil {
 		add(s.then.at, "given "+phrase(s.when, phraseDepth)+", it needs "+phrase(s.then, phraseDepth))
 	}
-	if s.when != nil && s.orElse != nil {
+	if s.when != nil && s.then != nil && s.orElse != nil {
+		add(s.orElse.at, "otherwise it needs "+phrase(s.orElse, phraseDepth))
+	} else if s.when != nil && s.orElse != nil {
 		add(s.orElse.at, "without "+phrase(s.when, phraseDepth)+", it needs "+phrase(s.orElse, phraseDepth))
 	}
 	if s.contains != nil && types.meets(arrayType) {
