@@ -46,6 +46,7 @@ type builder struct {
 	*reader
 	profile *profile
 	plan    plan
+	work    *work
 	plain   *builder // for what is inside JSON text
 
 	terms     map[placed]*term
@@ -60,15 +61,20 @@ type placed struct {
 	depth int
 }
 
-// cut is the height of a term that the depth limit has cut, which fits nowhere else.
-const cut = math.MaxInt32 / 2
+const (
+	unlimited = math.MaxInt32 / 4
+	// cut is the height of a term that the depth limit has cut, which fits nowhere else.
+	cut = 2 * unlimited
+)
 
-func newBuilder(r *reader, p *profile, plan plan, plain *builder) *builder {
-	return &builder{reader: r, profile: p, plan: plan, plain: plain, terms: map[placed]*term{}}
-}
+var plainPlan = plan{depth: unlimited, recursion: true}
 
-func newPlainBuilder(r *reader) *builder {
-	return newBuilder(r, plain, plan{depth: plain.maxDepth, recursion: true}, nil)
+func newBuilder(r *reader, p *profile, plan plan, plain *builder, work *work) *builder {
+	b := &builder{reader: r, profile: p, plan: plan, plain: plain, work: work, terms: map[placed]*term{}}
+	if plain == nil {
+		b.plain = b
+	}
+	return b
 }
 
 func (b *builder) isPlain() bool { return b.profile == plain }

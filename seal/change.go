@@ -40,6 +40,8 @@ type changeRule struct {
 var (
 	danglingRef     = changeRule{"dangling-ref", Warning}
 	misspeltKeyword = changeRule{"misspelt-keyword", Warning}
+	branchesOverlap = changeRule{"branches-overlap", Warning}
+	formatDecides   = changeRule{"format-decides", Notice}
 	nullSchema      = changeRule{"null-schema", Notice}
 	misplacedRef    = changeRule{"misplaced-ref", Notice}
 	refSiblings     = changeRule{"ref-siblings", Notice}
@@ -57,7 +59,7 @@ var (
 	argumentsUnknown   = changeRule{"arguments-unknown", Warning}
 	onlyEmptyObject    = changeRule{"only-empty-object", Warning}
 	noValueFits        = changeRule{"no-value-fits", Warning}
-	fieldRemoved       = changeRule{"field-removed", Notice}
+	fieldRemoved       = changeRule{"field-removed", Warning}
 	undeclaredRequired = changeRule{"undeclared-required", Notice}
 	conditionalKey     = changeRule{"conditional-key", Notice}
 	rootUnion          = changeRule{"root-union", Notice}

@@ -18,7 +18,7 @@ func (b *builder) nextToWrap(arms []arm) int {
 			continue // if it clashes, the other is the one to wrap
 		}
 		for j, other := range arms {
-			if i == j || !(&comparison{work: &b.work}).clash(later.node, other.node) {
+			if i == j || !(&comparison{work: b.work}).clash(later.node, other.node) {
 				continue
 			}
 			// Leave alone what already has a box, or reads naturally.
@@ -63,6 +63,14 @@ func (c *comparison) clash(a, b node) bool {
 	if a == b || !a.sent().meets(b.sent()) {
 		return false
 	}
+	x, _ := a.(*object)
+	y, _ := b.(*object)
+	if x != nil && y != nil && (x.excludes(y) || y.excludes(x)) {
+		return false
+	}
+	if _, isText := a.(*text); isText && wrapOrder(b) == wrapOrder(a) {
+		return false // both are parsed alike
+	}
 	if c.work.spend(1); c.again(a, b) {
 		return false
 	}
@@ -74,8 +82,6 @@ func (c *comparison) clash(a, b node) bool {
 		if _, ok := b.(*text); ok && a.form.enum != nil {
 			return slices.ContainsFunc(a.form.enum, func(v jsontree.Value) bool { _, err := v.ParseText(); return err == nil })
 		}
-	case *text:
-		return false // b is text too
 	case *pairs:
 		if b, ok := b.(*pairs); ok {
 			return c.choices(a.values, b.values)
@@ -109,9 +115,6 @@ func (c *comparison) choices(a, b *choice) bool {
 }
 
 func (c *comparison) objects(a, b *object) bool {
-	if a.excludes(b) || b.excludes(a) {
-		return false
-	}
 	return slices.ContainsFunc(a.fields, func(x *field) bool {
 		y := b.byName[x.name]
 		if y == nil {

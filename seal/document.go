@@ -60,6 +60,7 @@ func readSource(schema []byte, assertFormat bool) (*source, []Change, error) {
 	base, _ := url.Parse(documentURL)
 	root := d.read(tree, "", base)
 
+	var entries []*entry
 	used := map[*source]bool{}
 	for s := range reachable([]*source{root.source}, (*source).children) {
 		used[s] = true
@@ -70,6 +71,10 @@ func readSource(schema []byte, assertFormat bool) (*source, []Change, error) {
 		if e.finish(); e.err != nil {
 			return nil, nil, e.err
 		}
+		entries = append(entries, e)
+	}
+	for _, e := range entries {
+		e.mendExclusion()
 		log.changes = append(log.changes, e.changes...)
 	}
 	for _, namesakes := range d.definitions {
@@ -95,6 +100,9 @@ func (d *document) read(raw jsontree.Value, at string, base *url.URL) *entry {
 	d.entries[at] = e
 	e.raw = e.mendSchema(raw)
 	e.identify()
+	if v, _ := e.raw.Get("type"); v.Kind != jsontree.Null && !isEmptyStandIn(jsontree.Member{Key: "type", Value: v}) {
+		e.types, e.typeList = e.readType(v), v.Kind == jsontree.Array
+	}
 	for _, m := range e.raw.Members {
 		if m, ok := e.mendKeyword(m); ok {
 			e.keyword(m.Key, m.Value)
@@ -121,8 +129,7 @@ func (e *entry) keyword(name string, v jsontree.Value) {
 		return
 	}
 	switch name {
-	case "type":
-		e.types = e.readType(v)
+	case "type": // read first
 	case "const":
 		e.enum = commonValues(e.enum, []jsontree.Value{v})
 	case "enum":
@@ -194,8 +201,8 @@ func (e *entry) readFact(f fact) {
 	switch {
 	case !known:
 		e.reportUnknown(f)
-	case !k.takes.fits(f.value) && (k.on == 0 || f.name == "format"):
-		e.report(malformed, f.at, "%s should be %s. It is only advice, so it is left out.", f.name, k.takes)
+	case !k.takes.fits(f.value) && (!k.on.meets(e.types) || f.name == "format"):
+		e.report(malformed, f.at, "%s should be %s. It would constrain nothing here, so it is left out.", f.name, k.takes)
 	case !k.takes.fits(f.value):
 		e.fail(f.at, "must be %s", k.takes)
 	case k.on == 0:
@@ -250,7 +257,9 @@ func (e *entry) readItems(name string, v jsontree.Value, at string) {
 	case name == "prefixItems":
 		e.prefix = e.list(v, at)
 	case name == "items" && v.Kind == jsontree.Array && e.raw.Has("prefixItems"):
-		e.fail(at, "is a second tuple beside prefixItems; keep one of them")
+		if prefix, _ := e.raw.Get("prefixItems"); !prefix.Equal(v) {
+			e.fail(at, "is a second tuple beside prefixItems; keep one of them")
+		}
 	case name == "items" && v.Kind == jsontree.Array:
 		e.report(dialect, at, "A list under items is read as prefixItems.")
 		e.prefix = e.list(v, at)

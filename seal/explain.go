@@ -19,6 +19,7 @@ type explainer struct {
 	sources map[string]*source
 	// given is what the caller sent, and value what was validated.
 	given, value jsontree.Value
+	aliased      map[int]*object
 	// What the walk has reported already: positions, in order, and missing keys.
 	known  []int
 	lacks  map[fieldAt]bool
@@ -30,9 +31,9 @@ type fieldAt struct {
 	key string
 }
 
-func newExplainer(c *validator, given, v jsontree.Value, reported []fault) *explainer {
-	x := &explainer{sources: c.sources, given: given, value: v, lacks: map[fieldAt]bool{}, byKeys: map[int]map[string]jsontree.Value{}}
-	for _, f := range reported {
+func newExplainer(c *validator, v jsontree.Value, w *walk) *explainer {
+	x := &explainer{sources: c.sources, given: w.given, aliased: w.aliased, value: v, lacks: map[fieldAt]bool{}, byKeys: map[int]map[string]jsontree.Value{}}
+	for _, f := range w.faults {
 		if x.known = append(x.known, f.pos); f.missing != "" {
 			x.lacks[fieldAt{f.pos, cmp.Or(f.key, f.missing)}] = true
 		}
@@ -56,8 +57,12 @@ func (x *explainer) explain(e *jsonschema.ValidationError) []fault {
 		var faults []fault
 		for _, key := range k.Missing {
 			if !x.lacks[fieldAt{v.Pos, key}] {
-				faults = append(faults, fault{pos: v.Pos, missing: key, rule: missingKey, say: func() string {
-					return quote(key) + " is required, given the other fields"
+				name := key
+				if o := x.aliased[v.Pos]; o != nil && o.byKey[key] != nil {
+					name = o.byKey[key].name
+				}
+				faults = append(faults, fault{pos: v.Pos, missing: name, key: key, rule: missingKey, say: func() string {
+					return quote(name) + " is required, given the other fields"
 				}})
 			}
 		}
@@ -80,7 +85,7 @@ func (x *explainer) explain(e *jsonschema.ValidationError) []fault {
 	if _, found := slices.BinarySearch(x.known, v.Pos); found {
 		return nil
 	}
-	rule, say := x.describe(e, v)
+	rule, say := x.describe(e)
 	return one(v, rule, say)
 }
 
@@ -88,7 +93,7 @@ func one(v jsontree.Value, rule violationRule, say func() string) []fault {
 	return []fault{{pos: v.Pos, rule: rule, say: say}}
 }
 
-func (x *explainer) describe(e *jsonschema.ValidationError, v jsontree.Value) (violationRule, func() string) {
+func (x *explainer) describe(e *jsonschema.ValidationError) (violationRule, func() string) {
 	s := x.source(e)
 	keyword := strings.Join(e.ErrorKind.KeywordPath(), "/")
 	expected := func() string {
@@ -97,7 +102,10 @@ func (x *explainer) describe(e *jsonschema.ValidationError, v jsontree.Value) (v
 	}
 	switch k := e.ErrorKind.(type) {
 	case *kind.Type:
-		return wrongType, func() string { return "expected " + s.types.noun() + ", got " + gotInWords(v, s.types) }
+		return wrongType, func() string {
+			// The walk has passed it, so it is the wrong one of several forms, and may be an encoded one.
+			return "of the forms allowed here, the rest of the call needs the one that stands for " + s.types.noun()
+		}
 	case *kind.Enum:
 		return wrongValue, func() string { return "expected " + valuesInWords(s.enum, maxListed) }
 	case *kind.Minimum, *kind.Maximum, *kind.ExclusiveMinimum, *kind.ExclusiveMaximum, *kind.MultipleOf:

@@ -11,36 +11,43 @@ import (
 )
 
 const (
-	// deepestContract is the depth limit where a profile has none. It leaves a
-	// call room within the parser's limit.
-	deepestContract = 32
+	// deepestCopy is the depth limit of a profile that has none, but has no $ref either.
+	deepestCopy = 24
 	// Without $ref, copies of definitions may make a contract inlineFactor times
 	// as large as its source, or inlineFloor bytes if that is more.
 	inlineFactor = 4
 	inlineFloor  = 64 << 10
+	// attemptSteps, and one more for each byte of the source, are what one plan may cost.
+	attemptSteps = 50_000
 )
 
 // fit builds and writes the contract, giving up as little as the profile's limits allow.
 func fit(r *reader, arguments branch, p *profile, sourceBytes int) (node, *writer, error) {
 	budget := max(inlineFloor, inlineFactor*sourceBytes)
-	plan := plan{depth: cmp.Or(p.maxDepth, deepestContract), recursion: p.recursion, repeat: budget, enum: math.MaxInt}
-	inText := newPlainBuilder(r)
+	plan := plan{depth: cmp.Or(p.maxDepth, unlimited), recursion: p.recursion, repeat: budget, enum: math.MaxInt}
+	if !p.keywords["$ref"] {
+		plan.depth = deepestCopy
+	}
+	inText := newBuilder(r, plain, plainPlan, nil, &r.work)
 	for {
-		b := newBuilder(r, p, plan, inText)
-		top := b.term(arguments.form, 0)
-		if !p.keywords["$ref"] && b.weight > budget && plan.repeat > 0 {
-			plan.repeat /= 2
-			continue
-		}
-		w := write(top, arguments.notes, b)
+		b := newBuilder(r, p, plan, inText, &work{limit: attemptSteps + sourceBytes, advice: r.work.advice})
+		top, w := b.attempt(arguments, budget)
 		var size extent
-		size.add(w.schema)
+		if w != nil {
+			size.add(w.schema)
+		}
 		tooLong := over(size.characters, p.maxCharacters)
 		switch {
+		case top == nil: // many definitions refer to each other, and each depth needs its own cut of them
+			plan.depth = min(plan.depth, deepestCopy) / 2
+		case w == nil:
+			plan.repeat /= 2
 		case b.recursive && p.maxDepth > 0 && nestsDeeper(w.schema, p.maxDepth):
 			plan.recursion = false
-		case over(size.enumValues, p.maxEnumValues), tooLong && size.enumCharacters > size.characters/2:
-			plan.enum = size.longestEnum - 1
+		case over(size.enumValues(), p.maxEnumValues):
+			plan.enum = size.longestEnumWithin(p.maxEnumValues)
+		case tooLong && size.enumCharacters > size.characters/2:
+			plan.enum = size.longestEnumWithin(size.enumValues() * 3 / 4)
 		case !tooLong && !over(size.properties, p.maxProperties):
 			return top.node, w, nil
 		case plan.depth > 1:
@@ -52,12 +59,46 @@ func fit(r *reader, arguments branch, p *profile, sourceBytes int) (node, *write
 	}
 }
 
+// attempt carries out the builder's plan. It returns no term if that took too
+// much work, and no writer if the copies came to more than budget.
+func (b *builder) attempt(arguments branch, budget int) (top *term, w *writer) {
+	defer catch(func(a abort) {
+		if b.work.spent <= b.work.limit || b.plan.depth <= 1 {
+			panic(a) // a smaller plan would not help
+		}
+		top, w = nil, nil
+	})
+	top = b.term(arguments.form, 0)
+	if !b.profile.keywords["$ref"] && b.weight > budget && b.plan.repeat > 0 {
+		return top, nil
+	}
+	return top, write(top, arguments.notes, b)
+}
+
 func over(n, limit int) bool { return limit > 0 && n > limit }
 
 // An extent is the size of a written schema, in the terms of providers' limits.
 type extent struct {
-	properties, characters                  int
-	enumValues, enumCharacters, longestEnum int
+	properties, characters, enumCharacters int
+	enums                                  []int // the length of each
+}
+
+func (e *extent) enumValues() int {
+	total := 0
+	for _, n := range e.enums {
+		total += n
+	}
+	return total
+}
+
+// longestEnumWithin returns the length up to which enums can be kept, with at most limit values in all.
+func (e *extent) longestEnumWithin(limit int) int {
+	for _, n := range slices.Sorted(slices.Values(e.enums)) {
+		if limit -= n; limit < 0 {
+			return n - 1
+		}
+	}
+	return math.MaxInt
 }
 
 func (e *extent) add(schema jsontree.Value) {
@@ -86,8 +127,7 @@ func (e *extent) add(schema jsontree.Value) {
 }
 
 func (e *extent) addEnum(values []jsontree.Value) {
-	e.enumValues += len(values)
-	e.longestEnum = max(e.longestEnum, len(values))
+	e.enums = append(e.enums, len(values))
 	e.characters += characters(values)
 	e.enumCharacters += characters(values)
 }

@@ -8,14 +8,15 @@ import (
 
 // A form is a value of one type, or of any type, with all that its sources say merged.
 type form struct {
-	types typeSet
-	at    string
-	name  string    // of the definition that it comes from, if any
-	parts []*source // nil once forms have been joined
-	notes []fact
-	facts []fact
-	rules []rule
-	enum  []jsontree.Value
+	types  typeSet
+	at     string
+	name   string    // of the definition that it comes from, if any
+	parts  []*source // nil once forms have been joined
+	notes  []fact
+	facts  []fact
+	rules  []rule
+	enum   []jsontree.Value
+	joined valueSet
 
 	// At most one of these is set.
 	record  *recordForm
@@ -42,8 +43,17 @@ func (f *form) bareEnum() bool {
 	return f.enum != nil && f.name == "" && len(f.notes)+len(f.facts)+len(f.rules) == 0
 }
 
+// joinEnum returns a form with the values of both. Only a form that was joined before is changed in place.
 func (f *form) joinEnum(other *form) *form {
-	return &form{types: f.types, at: f.at, enum: distinct(slices.Concat(f.enum, other.enum))}
+	if f.joined == nil {
+		f = &form{types: f.types, at: f.at, enum: slices.Clone(f.enum), joined: valueSetOf(f.enum)}
+	}
+	for _, v := range other.enum {
+		if f.joined.add(v) {
+			f.enum = append(f.enum, v)
+		}
+	}
+	return f
 }
 
 // form returns the form for an alternative of one type. The notes of the

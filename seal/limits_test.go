@@ -152,3 +152,33 @@ func TestConcurrentChecksKeepTheirOwnBudgets(t *testing.T) {
 	}
 	callers.Wait()
 }
+
+func TestDenseRecursionIsSealed(t *testing.T) {
+	t.Parallel()
+	var kinds, defs []string
+	for i := range 60 {
+		kinds = append(kinds, fmt.Sprintf(`{"$ref":"#/$defs/k%d"}`, i))
+		defs = append(defs, fmt.Sprintf(`"k%d":{"properties":{"kind":{"const":%[1]d},"left":{"$ref":"#/$defs/node"},"next":{"$ref":"#/$defs/k%d"}},"required":["kind"]}`, i, (i+1)%60))
+	}
+	schema := `{"properties":{"v":{"$ref":"#/$defs/node"}},"$defs":{"node":{"oneOf":[` + strings.Join(kinds, ",") + `]},` + strings.Join(defs, ",") + `}}`
+	for _, profile := range seal.Profiles() {
+		contract := mustSeal(t, schema, profile)
+		roundTrip(t, contract, `{"v":{"kind":59,"left":{"kind":7,"next":{"kind":8}}}}`)
+		if size := len(contract.Schema()); profile == seal.Exact && size > 2*len(schema) {
+			t.Errorf("a source of %d bytes became %d", len(schema), size)
+		}
+	}
+}
+
+func TestModestCallsAreWithinTheLimits(t *testing.T) {
+	var branches, values []string
+	for i := range 250 {
+		branches, values = append(branches, fmt.Sprintf(`{"const":"c%d","title":"C%[1]d"}`, i)), append(values, fmt.Sprintf(`"c%d"`, i))
+	}
+	titled := mustSeal(t, tool(`{"items":{"oneOf":[`+strings.Join(branches, ",")+`]}}`), seal.Strict)
+	roundTrip(t, titled, `{"v":[`+strings.Join(values, ",")+`]}`)
+
+	long := mustSeal(t, tool(`{"type":"string","pattern":"^[a-z]+$"}`), seal.Strict)
+	roundTrip(t, long, `{"v":"`+strings.Repeat("a", 5000)+`"}`)
+	wantRule(t, long, `{"v":"`+strings.Repeat("a", 5000)+`!"}`, "wrong-pattern")
+}

@@ -2,6 +2,7 @@ package seal
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -13,20 +14,37 @@ import (
 // evidently means. Anything else that is wrong sets the tool aside.
 
 // foreignTypes are programming languages' names for JSON's types.
-var foreignTypes = map[string]typeSet{
-	"str": stringType, "text": stringType,
-	"int": integerType, "long": integerType, "int32": integerType, "int64": integerType, "bigint": integerType,
-	"float": numberType, "double": numberType, "decimal": numberType, "float32": numberType, "float64": numberType,
-	"bool": booleanType,
-	"dict": objectType, "map": objectType, "hash": objectType, "record": objectType,
-	"list": arrayType, "tuple": arrayType,
-	"none": nullType, "nil": nullType, "nonetype": nullType,
-	"any": anyType, "unknown": anyType, "mixed": anyType, "": anyType,
+var foreignTypes = []struct {
+	name  *regexp.Regexp
+	types typeSet
+}{
+	{regexp.MustCompile(`^(str|text|char|bytes|binary|date|date-?time|time|uuid|guid|ur[il]|email)$`), stringType},
+	{regexp.MustCompile(`^(u?int\d*|[iu]\d+|u?long|u?short|bigint)$`), integerType},
+	{regexp.MustCompile(`^(float\d*|f\d+|double|decimal|numeric)$`), numberType},
+	{regexp.MustCompile(`^bool$`), booleanType},
+	{regexp.MustCompile(`^((list|tuple|set|array|vec)([<\[].*)?|\w+\[\])$`), arrayType},
+	{regexp.MustCompile(`^(dict|map|hash|record)([<\[].*)?$`), objectType},
+	{regexp.MustCompile(`^(none|nil|nonetype)$`), nullType},
+	{regexp.MustCompile(`^(any|unknown|mixed|json|file|)$`), anyType},
 }
 
+// evidentType returns the types that a name stands for, or none.
 func evidentType(name string) typeSet {
 	name = strings.ToLower(strings.TrimSpace(name))
-	return typeNamed(name) | foreignTypes[name]
+	for _, foreign := range foreignTypes {
+		if foreign.name.MatchString(name) {
+			return foreign.types
+		}
+	}
+	if inner, ok := strings.CutPrefix(name, "optional["); ok && len(name) < 100 {
+		name = strings.TrimSuffix(inner, "]") + "|null"
+	}
+	if first, rest, ok := strings.Cut(name, "|"); ok && len(name) < 100 {
+		if a, b := evidentType(first), evidentType(rest); a != 0 && b != 0 {
+			return a | b
+		}
+	}
+	return typeNamed(name)
 }
 
 // mendSchema returns raw as an object of keywords.
@@ -43,6 +61,9 @@ func (e *entry) mendSchema(raw jsontree.Value) jsontree.Value {
 	case raw.Kind == jsontree.String && evidentType(raw.Text) != 0:
 		e.report(typeName, e.at, "The bare name %s is read as a type.", raw)
 		return jsontree.Obj("type", raw)
+	case raw.Kind == jsontree.String && e.at != "":
+		e.report(malformed, e.at, "Text stands in place of a schema; it is read as the description of any value.")
+		e.notes = []fact{{"description", raw, e.at}}
 	default:
 		e.fail(e.at, "must be a schema (an object), not %s", typeOf(raw).noun())
 	}
@@ -58,7 +79,7 @@ func (e *entry) mendKeyword(m jsontree.Member) (jsontree.Member, bool) {
 		return m, false // see mendNullable
 	case m.Key == "const" || k.takes == anything:
 		return m, true
-	case v.Kind == jsontree.Null || isEmptyStandIn(m):
+	case v.Kind == jsontree.Null || isEmptyStandIn(m) || k.takes == aCount && k.tighter < 0 && v.Text == "-1":
 		e.report(malformed, at, "%s is %s, which is read as not given.", m.Key, v)
 		return m, false
 	case m.Key == "required" && v.Kind == jsontree.Bool:
@@ -169,4 +190,48 @@ func (e *entry) mendNullable() {
 		rest.ref, rest.allOf, rest.anyOf, rest.oneOf = e.ref, e.allOf, e.anyOf, e.oneOf
 		e.ref, e.allOf, e.anyOf, e.oneOf = nil, nil, []*source{rest, e.doc.newSource(at, nullType)}, nil
 	}
+}
+
+// mendExclusion keeps what we cannot or do not check from causing a refusal:
+// under oneOf and not, a branch that takes too much shuts values out.
+func (e *entry) mendExclusion() {
+	var formatted, open []*source
+	opaque := false
+	for _, branch := range e.oneOf {
+		parts := slices.Collect(reachable([]*source{branch}, func(s *source) []*source { return append([]*source{s.ref}, s.allOf...) }))
+		some := func(is func(*source) bool) bool { return slices.ContainsFunc(parts, is) }
+		opaque = opaque || some(func(s *source) bool { return s.opaque })
+		if i := slices.IndexFunc(parts, (*source).hasFormat); i >= 0 && parts[i].types.meets(stringType) {
+			formatted = append(formatted, parts[i])
+		}
+		if some(func(s *source) bool { return len(s.properties) > 0 }) && !some((*source).selective) {
+			open = append(open, branch)
+		}
+	}
+	if len(formatted) < 2 {
+		formatted = nil
+	}
+	if e.not != nil && e.not.hasFormat() {
+		formatted = append(formatted, e.not)
+	}
+	for _, s := range formatted {
+		s.assertFormat = true
+		e.report(formatDecides, s.at+"/format", "This format decides which values are shut out, so it is enforced.")
+	}
+	if opaque && len(e.anyOf) == 0 {
+		e.anyOf, e.oneOf = e.oneOf, nil
+		e.report(danglingRef, e.at+"/oneOf", "A branch is unknown, so a value may fit several.")
+	} else if len(open) > 1 && len(e.required) == 0 {
+		e.report(branchesOverlap, e.at+"/oneOf", "%d branches are objects that require no key and refuse none, so most values fit several and are refused.", len(open))
+	}
+}
+
+func (s *source) hasFormat() bool {
+	return slices.ContainsFunc(s.facts, func(f fact) bool { return f.name == "format" })
+}
+
+// selective reports whether s could refuse an object that has none of its properties.
+func (s *source) selective() bool {
+	return len(s.required)+len(s.facts)+len(s.anyOf)+len(s.oneOf) > 0 || s.additional != nil || s.unevaluated != nil || s.not != nil ||
+		slices.ContainsFunc(s.properties, func(p property) bool { return p.schema.enum != nil })
 }

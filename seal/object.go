@@ -22,6 +22,7 @@ type object struct {
 	// declared has the source's keys by suggest.Fold, also those that no value fits.
 	declared map[string]string
 
+	renames    bool
 	impossible []string // required keys that no value fits
 	variants   []variant
 }
@@ -48,6 +49,7 @@ func (b *builder) object(t *term, depth int) {
 		return
 	}
 	record := t.form.record
+	b.work.spend(len(record.keys))
 	o := &object{form: t.form, byName: map[string]*field{}, byKey: map[string]*field{}, declared: map[string]string{}}
 	t.node = o
 
@@ -63,7 +65,7 @@ func (b *builder) object(t *term, depth int) {
 	for _, key := range record.keys {
 		if f := b.declare(o, key); f != nil {
 			if !b.profile.takesName(key.name, depth == 0) {
-				f.name = unique(legalName(key.name), taken)
+				f.name, o.renames = unique(legalName(key.name), taken), true
 			}
 			keys, o.fields, o.byName[f.name], o.byKey[f.key] = append(keys, key), append(o.fields, f), f, f
 		}
@@ -199,6 +201,12 @@ func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
 	if len(undeclared.Members) > 0 {
 		out.Members = append(out.Members, o.undeclared(w, w.visit(o.others, undeclared))...)
 	}
+	if o.renames {
+		if w.aliased == nil {
+			w.aliased = map[int]*object{}
+		}
+		w.aliased[v.Pos] = o
+	}
 	o.complete(w, out, required)
 	return out
 }
@@ -246,7 +254,7 @@ func (o *object) undeclared(w *walk, extras jsontree.Value) []jsontree.Member {
 		}
 		w.fault(m.Value, declaredKey, func() string {
 			if f := o.byKey[key]; f != nil {
-				return quote(m.Key) + " is not an extra key; use the field " + quote(w.nameOf(f))
+				return quote(m.Key) + " cannot be an extra key, since it could be taken for the field " + quote(w.nameOf(f))
 			}
 			return quote(m.Key) + " may not be set"
 		})

@@ -1,6 +1,7 @@
 package seal
 
 import (
+	"io"
 	"regexp"
 	"strings"
 	"time"
@@ -16,10 +17,13 @@ type pattern struct {
 	backtracking *regexp2.Regexp
 }
 
-// matchTime bounds one match that backtracks, and patternTime all those of one call.
 const (
+	// matchTime bounds one match that backtracks, and patternTime all the slow matches of one call.
 	matchTime   = 250 * time.Millisecond
 	patternTime = time.Second
+	// Linear time can still be long, so text past shortText bytes is matched against the clock too.
+	shortText         = 1024
+	backtrackingSlots = 1 << 22
 )
 
 func compilePattern(expr string) (*pattern, error) {
@@ -29,8 +33,11 @@ func compilePattern(expr string) (*pattern, error) {
 	var err error
 	// Patterns in the wild are written for either mode of JavaScript, or for Python.
 	for _, mode := range []regexp2.RegexOptions{regexp2.ECMAScript | regexp2.Unicode, regexp2.ECMAScript, regexp2.RE2} {
+		if mode == regexp2.ECMAScript && strings.Contains(strings.ToLower(expr), `\p{`) {
+			continue // it would read the class as the letter p
+		}
 		var backtracking *regexp2.Regexp
-		if backtracking, err = regexp2.Compile(expr, mode); err == nil {
+		if backtracking, err = regexp2.Compile(expr, mode, regexp2.OptionMaxBacktrackingStackSize(backtrackingSlots)); err == nil {
 			backtracking.MatchTimeout = matchTime
 			return &pattern{expr: expr, backtracking: backtracking}, nil
 		}
@@ -40,15 +47,35 @@ func compilePattern(expr string) (*pattern, error) {
 
 // matches aborts rather than answer after a timeout: under "not", either answer could let a call through.
 func (p *pattern) matches(text string, w *work) bool {
-	if p.linear != nil {
+	if p.linear != nil && len(text) <= shortText {
 		return p.linear.MatchString(text)
 	}
 	start := time.Now()
-	ok, err := p.backtracking.MatchString(text)
-	if w.matching += time.Since(start); err != nil || w.matching > patternTime {
-		panic(abort("matching the pattern /" + clip(p.expr, 100) + "/ takes too long; try shorter or simpler text"))
+	var ok bool
+	var err error
+	if p.linear != nil {
+		ok = p.linear.MatchReader(&timedReader{strings.NewReader(text), start.Add(patternTime - w.matching), 0})
+	} else {
+		ok, err = p.backtracking.MatchString(text)
+	}
+	if w.matching += time.Since(start); err != nil || w.matching >= patternTime {
+		panic(abort("matching the pattern /" + clip(p.expr, 100) + "/ takes too much work; try shorter or simpler text"))
 	}
 	return ok
+}
+
+// A timedReader ends early at a deadline, which is the only way to stop RE2.
+type timedReader struct {
+	text     *strings.Reader
+	deadline time.Time
+	read     int
+}
+
+func (r *timedReader) ReadRune() (rune, int, error) {
+	if r.read++; r.read%shortText == 0 && time.Now().After(r.deadline) {
+		return 0, 0, io.EOF
+	}
+	return r.text.ReadRune()
 }
 
 // ECMAScript's white space and its complement, as the inside of a class.
@@ -58,8 +85,11 @@ const (
 		`\x{2030}-\x{205e}\x{2060}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{10ffff}`
 )
 
+// javaClass is Java's spelling of the POSIX classes that JavaScript lacks.
+const javaClass = `\\p\{(?:Alnum|Blank|Cntrl|Digit|Graph|Print|Punct|Space|XDigit)\}`
+
 var (
-	patternToken = regexp.MustCompile(`(?s)\\u[0-9a-cA-CeEfF][0-9a-fA-F]{3}|\\.|\[:\^?[a-z]+:\]|.`)
+	patternToken = regexp.MustCompile(`(?s)` + javaClass + `|\\u[0-9a-cA-CeEfF][0-9a-fA-F]{3}|\\.|\[:\^?[a-z]+:\]|.`)
 	dotAllFlag   = regexp.MustCompile(`\(\?[a-zA-Z]*s`)
 )
 
@@ -71,6 +101,10 @@ func forRE2(expr string) string {
 		switch {
 		case token == `\s` || token == `\S`:
 			if token = map[string]string{`\s`: spaces, `\S`: nonSpaces}[token]; !inClass {
+				token = "[" + token + "]"
+			}
+		case strings.HasPrefix(token, `\p{`):
+			if token = "[:" + strings.ToLower(token[3:len(token)-1]) + ":]"; !inClass {
 				token = "[" + token + "]"
 			}
 		case token == "." && !inClass && !dotAll:
@@ -88,7 +122,7 @@ func forRE2(expr string) string {
 var (
 	// foreignSyntax is what JavaScript refuses or misreads, and so many clients do:
 	// inline flags, Python's groups, \A and its kin, POSIX classes, possessive repeats.
-	foreignSyntax = regexp.MustCompile(`\(\?[^:=!<]|\\[AZzQEGRhH]|\\x\{|\\[pP][^{]|\[:\^?[a-z]+:\]|(^|[^\\])[*+?}]\+`)
+	foreignSyntax = regexp.MustCompile(javaClass + `|\(\?[^:=!<]|\\[AZzQEGRhH]|\\x\{|\\[pP][^{]|\[:\^?[a-z]+:\]|(^|[^\\])[*+?}]\+`)
 	// richSyntax is what providers' grammars lack: lookaround, named groups,
 	// backreferences, word boundaries, Unicode classes and long repeats.
 	richSyntax = regexp.MustCompile(`\(\?[=!<]|\\[1-9bBpPk]|\{(\d*,)?\d{4,},?\}`)

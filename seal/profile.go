@@ -3,7 +3,6 @@ package seal
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"regexp"
 	"strings"
 )
@@ -106,7 +105,7 @@ var profiles = map[Profile]*profile{
 
 // plain is the source's own shape, closed. It is how values are written inside
 // JSON text, where no provider looks, and is never advertised.
-var plain = &profile{keywords: setOf("$ref"), native: true, recursion: true, maxDepth: math.MaxInt32}
+var plain = &profile{keywords: setOf("$ref"), native: true, recursion: true}
 
 type set map[string]bool
 

@@ -55,9 +55,11 @@ func (r *reader) readObject(f *form, a alternative, root bool) {
 	}
 	shut := slices.ContainsFunc(rest, (*source).never)
 	patterned := slices.ContainsFunc(a.parts, func(s *source) bool { return len(s.patterns) > 0 })
-	if len(rest) == 0 && !patterned && !declares && (!root || !stated) {
+	opaque := slices.ContainsFunc(a.parts, func(s *source) bool { return s.opaque })
+	named := slices.ContainsFunc(a.parts, func(s *source) bool { return s.keys != nil })
+	if len(rest) == 0 && (opaque || !patterned && !declares && (!root || !stated || named)) {
 		rest = []*source{r.anything(f.at)}
-		if root {
+		if root && !declares {
 			r.report(argumentsUnknown, "", "The schema does not say what the arguments are, so any may be passed, unchecked.")
 		}
 	}

@@ -77,6 +77,7 @@ func (e *entry) resolve(link fact) {
 	}
 	if target == nil {
 		e.report(danglingRef, link.at, "%s is not in this schema, and is never fetched, so any value passes here.", link.value)
+		e.opaque = true
 		return
 	}
 	target.name = cmp.Or(lastStep(target.at), "arguments")

@@ -58,7 +58,10 @@ var rejections = []struct {
 	{`{"properties":{"n":{"type":"integer","maximum":1},"next":{"$ref":"#/properties/v"}}}`, `{"next":"{\"next\":{\"n\":2}}"}`,
 		[]string{"/v/next out-of-range: in the JSON text, at /next/n: expected at most 1"}},
 	{`{"properties":{"dryRun":{"type":"boolean"}},"additionalProperties":true}`, `{"extra_fields":"{\"dry-run\":true}"}`,
-		[]string{"/v/extra_fields declared-key: in the JSON text, at /dry-run: `dry-run` is not an extra key; use the field `dryRun`"}},
+		[]string{"/v/extra_fields declared-key: in the JSON text, at /dry-run: `dry-run` cannot be an extra key, since it could be taken for the field `dryRun`"}},
+
+	{`{"properties":{"$top":{"type":"integer"},"k":{"type":"boolean"}},"dependentRequired":{"k":["$top"]}}`, `{"k":true}`,
+		[]string{"/v/top missing-key: `top` is required, given the other fields"}},
 
 	// JSON text meets the same parser as the call.
 	{`{}`, `"word"`, []string{"/v invalid-json: expected any value as JSON text, in which strings keep their quotes; invalid character 'w' at start of value, at byte 0"}},

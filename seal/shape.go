@@ -27,6 +27,7 @@ func positionOf(all ...*source) *position { return &position{demands: []demand{{
 // A shape is a resolved position: a flat list of the forms that may stand there.
 type shape struct {
 	at       string
+	name     string // of the definition that has the branches, if any
 	notes    []fact
 	nullable bool
 	branches []branch
@@ -128,8 +129,10 @@ func (r *reader) read(p *position, root bool) *shape {
 		}
 		for _, a := range alternatives {
 			types, enum := r.typesOf(a)
-			split := splitTypes(types)
-			s.nullable = s.nullable || types != anyType && types.meets(nullType)
+			split := []typeSet{anyType}
+			if types != anyType || slices.ContainsFunc(a.parts, (*source).listsEveryType) {
+				split, s.nullable = splitTypes(types), s.nullable || types.meets(nullType)
+			}
 			for _, a.types = range split {
 				options = append(options, option{a, enum})
 			}
@@ -147,6 +150,9 @@ func (r *reader) read(p *position, root bool) *shape {
 	for _, part := range parts {
 		if uses[part] != 1 {
 			s.notes = append(s.notes, part.notes...)
+		}
+		if uses[part] == len(options) && part.name != "" && len(part.unions()) > 0 {
+			s.name = part.name
 		}
 	}
 	for _, o := range options {
@@ -170,9 +176,6 @@ func (r *reader) read(p *position, root bool) *shape {
 
 // splitTypes returns the types that need a form each. Null needs none.
 func splitTypes(types typeSet) []typeSet {
-	if types == anyType {
-		return []typeSet{anyType}
-	}
 	var split []typeSet
 	for _, t := range (types &^ nullType).each() {
 		split = append(split, t)
@@ -269,7 +272,7 @@ func (r *reader) typesOf(a alternative) (typeSet, []jsontree.Value) {
 		if evident.meets(numberType) && (a.types != anyType || evident.meets(fractionType)) {
 			evident |= numberType
 		}
-	} else if evident == 0 || a.types != anyType {
+	} else if evident == 0 || a.types != anyType || slices.ContainsFunc(a.parts, (*source).listsEveryType) {
 		return a.types, nil
 	}
 	if a.types == anyType && evident != 0 {

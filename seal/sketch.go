@@ -37,8 +37,14 @@ func (s sketcher) outline(n node, depth int) string {
 		return sketcher{append(s.trail, n)}.outline(n.node, depth)
 	case *choice:
 		var parts []string
+		length := 0
 		for _, a := range n.arms {
+			if length > sketchLength {
+				parts = append(parts, "…")
+				break
+			}
 			parts = append(parts, s.outline(a.term, depth))
+			length += len(parts[len(parts)-1])
 		}
 		if n.nullable {
 			parts = append(parts, "null")

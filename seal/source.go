@@ -16,10 +16,12 @@ type source struct {
 	at   string // its pointer in the document
 	name string // set if a $ref leads here
 
-	types typeSet // anyType unless stated; empty for the schema "false"
-	enum  []jsontree.Value
-	facts []fact
-	notes []fact
+	types    typeSet // anyType unless stated; empty for the schema "false"
+	typeList bool    // type is a list, which may name them all
+	opaque   bool    // it refers to a schema that we do not have
+	enum     []jsontree.Value
+	facts    []fact
+	notes    []fact
 
 	ref                 *source
 	allOf, anyOf, oneOf []*source
@@ -60,7 +62,7 @@ func (s *source) never() bool { return s != nil && s.types == 0 }
 // constrains reports whether s says anything about a value by itself, rather
 // than through $ref, allOf, anyOf or oneOf.
 func (s *source) constrains() bool {
-	return s.types != anyType || s.enum != nil || s.not != nil || s.when != nil ||
+	return s.types != anyType || s.opaque || s.enum != nil || s.not != nil || s.when != nil ||
 		len(s.facts)+len(s.required)+len(s.dependents) > 0 || s.hasContents()
 }
 
@@ -69,6 +71,10 @@ func (s *source) hasContents() bool {
 	return s.implied != 0 || len(s.patterns)+len(s.prefix) > 0 || s.additional != nil || s.unevaluated != nil ||
 		s.keys != nil || s.items != nil || s.unevaluatedItems != nil || s.contains != nil
 }
+
+// listsEveryType reports whether s allows any type in so many words, so that
+// its properties or items describe one of them and imply nothing.
+func (s *source) listsEveryType() bool { return s.typeList && s.types == anyType && s.hasContents() }
 
 func (s *source) combines() bool {
 	return s.ref != nil || len(s.allOf)+len(s.anyOf)+len(s.oneOf) > 0

@@ -36,6 +36,24 @@ func (b *builder) textChoice(s *shape) *choice {
 	return c
 }
 
+// joinTexts makes one arm of many that are all JSON text, as the kinds of a recursive union become.
+func (b *builder) joinTexts(c *choice, at string) {
+	joined := &text{form: &form{at: at}}
+	inside := &choice{}
+	others := slices.DeleteFunc(slices.Clone(c.arms), func(a arm) bool {
+		t, ok := a.node.(*text)
+		if ok {
+			joined.form.types, joined.why = joined.form.types|t.form.types, t.why
+			inside.arms = append(inside.arms, arm{term: b.plain.term(t.form, 0)})
+		}
+		return ok
+	})
+	if len(inside.arms) > sharedArms {
+		joined.inside = inside
+		c.arms = slices.Concat(others, []arm{{term: &term{node: joined, form: joined.form}}})
+	}
+}
+
 func (t *text) schema(w *writer) draft {
 	w.report(jsonText, t.form.at, "This is written as JSON text, because %s.", t.why)
 	d := draft{types: stringType}

@@ -10,6 +10,7 @@ import (
 // Most have a single arm. Arms that one value could fit restore it alike (see
 // clash.go), so the first that fits is as good as any.
 type choice struct {
+	name     string // of the definition that lists the arms, if any
 	notes    []fact
 	nullable bool
 	arms     []arm
@@ -21,7 +22,7 @@ type arm struct {
 }
 
 func (b *builder) choice(s *shape, depth int) *choice {
-	c := &choice{notes: s.notes, nullable: s.nullable}
+	c := &choice{name: s.name, notes: s.notes, nullable: s.nullable}
 	b.weight += weighNotes(s.notes)
 	for _, branch := range s.branches {
 		b.weight += weighNotes(branch.notes)
@@ -30,6 +31,7 @@ func (b *builder) choice(s *shape, depth int) *choice {
 	if len(c.arms) < 2 || b.isPlain() {
 		return c
 	}
+	b.joinTexts(c, s.at)
 	labels := set{}
 	for _, a := range c.arms {
 		if o, ok := a.node.(*object); ok {
@@ -44,7 +46,10 @@ func (b *builder) choice(s *shape, depth int) *choice {
 		}
 		a := c.arms[i]
 		a.uses--
-		inside := &choice{arms: []arm{{b.term(a.form, depth+1), a.notes}}}
+		if _, isText := a.node.(*text); !isText {
+			a.term = b.term(a.form, depth+1)
+		}
+		inside := &choice{arms: []arm{a}}
 		x := &box{key: unique(label(a.term), labels), inside: inside, at: a.form.at}
 		c.arms[i] = arm{term: &term{node: x, form: a.form}}
 	}
@@ -81,6 +86,9 @@ func (c *choice) write(w *writer, orNull bool) draft {
 		}
 		drafts = append(drafts, d)
 		bare |= d.types
+	}
+	if c.name != "" && len(drafts) > sharedArms && w.keywords["$ref"] {
+		drafts = []draft{w.share(c.name, w.anyOf(drafts, false))}
 	}
 	var d draft
 	switch {
@@ -145,12 +153,14 @@ func (c *choice) restore(w *walk, v jsontree.Value) jsontree.Value {
 	if len(c.arms) == 1 {
 		return w.enter(c.arms[0].term, v)
 	}
+	w.work.spend(len(c.arms) / childrenPerStep)
 	var candidates, refused []*term
+	given := typeOf(v)
 	for _, a := range c.arms {
-		if !w.accepts(a.term).meets(typeOf(v)) {
+		if !w.accepts(a.term).meets(given) {
 			continue
 		}
-		if w.work.spend(1); w.tagRefuses(a.term, v) != nil {
+		if l, ok := a.node.(*leaf); ok && l.allowed != nil && !l.allowed.has(v) || w.tagRefuses(a.term, v) != nil {
 			refused = append(refused, a.term)
 		} else {
 			candidates = append(candidates, a.term)
@@ -249,7 +259,7 @@ func (w *walk) blameTag(terms []*term, v jsontree.Value) bool {
 	var values []jsontree.Value
 	for i, t := range terms {
 		f := w.tagRefuses(t, v)
-		if i > 0 && w.nameOf(f) != name {
+		if f == nil || i > 0 && w.nameOf(f) != name {
 			return false
 		}
 		name, values = w.nameOf(f), append(values, f.literals...)

@@ -49,7 +49,7 @@ func (w *walk) validate(s *source, before, after jsontree.Value) {
 		return
 	}
 	if failure, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		w.faults = append(w.faults, newExplainer(c, w.given, v, w.faults).explain(failure)...)
+		w.faults = append(w.faults, newExplainer(c, v, w).explain(failure)...)
 	}
 	if len(w.faults) == 0 { // invalid is invalid, even with nothing better to say
 		w.fault(v, constraint, func() string { return "this does not fit the server's schema" })

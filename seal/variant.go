@@ -10,7 +10,7 @@ import (
 // object, so it is here that the keys of one are kept out of another: the
 // source itself, being open, would let them through.
 type variant struct {
-	declared set
+	declared map[string]*choice // plain
 	required []string
 	tags     map[string]valueSet
 	open     bool
@@ -19,9 +19,9 @@ type variant struct {
 func (b *builder) variants(record *recordForm) []variant {
 	var variants []variant
 	for _, r := range record.variants {
-		v := variant{declared: set{}, tags: map[string]valueSet{}, open: r.others != nil}
+		v := variant{declared: map[string]*choice{}, tags: map[string]valueSet{}, open: r.others != nil}
 		for _, key := range r.keys {
-			v.declared[key.name] = true
+			v.declared[key.name] = b.plain.choice(b.resolve(key.value), 0)
 			if key.required {
 				v.required = append(v.required, key.name)
 			}
@@ -34,7 +34,18 @@ func (b *builder) variants(record *recordForm) []variant {
 	return variants
 }
 
-func (t variant) takes(key string) bool { return t.open || t.declared[key] }
+func (t variant) takes(key string) bool { return t.open || t.declared[key] != nil }
+
+// strays returns the keys inside a member that only another variant declares there.
+func (t variant) strays(w *walk, m jsontree.Member) []fault {
+	if t.declared[m.Key] == nil || !typeOf(m.Value).meets(containerType) {
+		return nil
+	}
+	trial := &walk{given: w.given, work: w.work}
+	trial.visit(t.declared[m.Key], m.Value)
+	w.work = trial.work
+	return slices.DeleteFunc(trial.faults, func(f fault) bool { return f.rule != unknownKey })
+}
 
 func (t variant) tagged(v jsontree.Value) bool {
 	return !slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return t.tags[m.Key] != nil && !t.tags[m.Key].has(m.Value) })
@@ -59,9 +70,13 @@ func (o *object) matchVariant(w *walk, v jsontree.Value) {
 	alternatives := o.form.rules[0].sentence
 	switch {
 	case len(fulfilled) > 0:
+		shaped := len(w.faults) == 0
 		for _, m := range v.Members {
-			if !slices.ContainsFunc(fulfilled, func(t variant) bool { return t.takes(m.Key) }) {
+			i := slices.IndexFunc(fulfilled, func(t variant) bool { return t.takes(m.Key) })
+			if i < 0 {
 				w.fault(m.Value, constraint, func() string { return quote(m.Key) + " does not go with the other fields. " + alternatives })
+			} else if shaped && !slices.ContainsFunc(fulfilled, func(t variant) bool { return t.takes(m.Key) && len(t.strays(w, m)) == 0 }) {
+				w.faults = append(w.faults, fulfilled[i].strays(w, m)...)
 			}
 		}
 	case len(begun) == 1:

@@ -21,7 +21,8 @@ type walk struct {
 	given   jsontree.Value
 	work    work
 	faults  []fault
-	matched int // values that had the right type
+	aliased map[int]*object // the objects met that rename a key, by position
+	matched int             // values that had the right type
 }
 
 // visit converts v by n, if it has a type that n takes.

@@ -17,6 +17,8 @@ const (
 	phraseLength = 600
 )
 
+const ifGiven = " (if given)"
+
 // rulesOf returns what s demands of a value of the given types beyond its shape and facts.
 func rulesOf(s *source, types typeSet) []rule {
 	var rules []rule
@@ -24,13 +26,14 @@ func rulesOf(s *source, types typeSet) []rule {
 	if s.not != nil {
 		add(s.not.at, "not allowed: "+phrase(s.not, phraseDepth))
 	}
+	condition := func() string { return strings.ReplaceAll(phrase(s.when, phraseDepth), ifGiven, "") }
 	if s.when != nil && s.then != nil {
-		add(s.then.at, "given "+phrase(s.when, phraseDepth)+", it needs "+phrase(s.then, phraseDepth))
+		add(s.then.at, "given "+condition()+", it needs "+phrase(s.then, phraseDepth))
 	}
 	if s.when != nil && s.then != nil && s.orElse != nil {
 		add(s.orElse.at, "otherwise it needs "+phrase(s.orElse, phraseDepth))
 	} else if s.when != nil && s.orElse != nil {
-		add(s.orElse.at, "without "+phrase(s.when, phraseDepth)+", it needs "+phrase(s.orElse, phraseDepth))
+		add(s.orElse.at, "without "+condition()+", it needs "+phrase(s.orElse, phraseDepth))
 	}
 	if s.contains != nil && types.meets(arrayType) {
 		add(s.contains.at, "contains "+phrase(s.contains, phraseDepth))
@@ -46,9 +49,10 @@ func rulesOf(s *source, types typeSet) []rule {
 			add(p.schema.at, "a key that matches /"+p.pattern.expr+"/ takes "+phrase(p.schema, 1))
 		}
 	}
-	if types == anyType && (s.hasContents() || len(s.required) > 0) {
-		// With no type there is no object or list to show these on.
-		add(s.at, "if it is an object or array, it needs "+joinWords(append(keysInWords(s, phraseDepth), contentsInWords(s, phraseDepth)...), "and"))
+	if types == anyType { // there is no object or list to show these on
+		if needs := append(keysInWords(s, phraseDepth), contentsInWords(s, phraseDepth)...); len(needs) > 0 {
+			add(s.at, "if it is an object or array, it needs "+joinWords(needs, "and"))
+		}
 	}
 	return rules
 }
@@ -116,7 +120,7 @@ func keysInWords(s *source, depth int) []string {
 		case slices.Contains(s.required, p.key):
 			parts = append(parts, quote(p.key)+" as "+words)
 		default:
-			parts = append(parts, quote(p.key)+" (if given) as "+words)
+			parts = append(parts, quote(p.key)+ifGiven+" as "+words)
 		}
 	}
 	return parts
@@ -131,7 +135,7 @@ func contentsInWords(s *source, depth int) []string {
 		{"items", s.items}, {"other items", s.unevaluatedItems}, {"some item", s.contains},
 		{"keys", s.keys}, {"other values", s.additional}, {"other values", s.unevaluated},
 	} {
-		if c.schema != nil {
+		if c.schema != nil && (c.schema.constrains() || c.schema.combines()) {
 			parts = append(parts, c.key+" as "+phrase(c.schema, depth-1))
 		}
 	}

@@ -19,7 +19,7 @@ const (
 // work is what one seal, or one stage of a check, has spent and may spend.
 type work struct {
 	spent, limit int
-	matching     time.Duration // in patterns that backtrack
+	matching     time.Duration // in slow patterns
 	advice       string
 }
 

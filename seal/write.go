@@ -18,7 +18,9 @@ type writer struct {
 	schema     jsontree.Value
 	defs       jsontree.Value
 	defNames   map[*term]string
+	unions     map[string]string // the name of each shared union, by its JSON
 	taken      set
+	nesting    int  // terms written inside each other since the last $ref
 	nullAbsent bool // some field uses null for "left out"
 }
 
@@ -33,11 +35,17 @@ type draft struct {
 
 const defsPrefix = "#/$defs/"
 
-// sharedWeight is the size above which a reference is shorter to read than a copy.
-const sharedWeight = 80
+const (
+	// sharedWeight is the size above which a reference is shorter to read than a
+	// copy, and sharedArms the same for a union.
+	sharedWeight = 80
+	sharedArms   = 3
+	// deepestNesting keeps a long chain of definitions from being written as one deep schema.
+	deepestNesting = 16
+)
 
 func write(top *term, notes []fact, b *builder) *writer {
-	w := &writer{profile: b.profile, plan: b.plan, work: &b.work, defNames: map[*term]string{}, taken: set{}}
+	w := &writer{profile: b.profile, plan: b.plan, work: b.work, defNames: map[*term]string{}, unions: map[string]string{}, taken: set{}}
 	d := w.body(top)
 	w.annotate(&d, notes, top.node)
 	if w.nullAbsent {
@@ -66,13 +74,31 @@ func (d *draft) described() bool { return len(d.notes.Members)+len(d.source)+len
 
 // use writes a term in one of its places: a copy, or a reference to its definition.
 func (w *writer) use(t *term) draft {
-	if t.uses > 1 && w.keywords["$ref"] && (t.recursive || t.weight > sharedWeight && (t.form.name != "" || t.form.types.meets(containerType))) {
-		return draft{keys: jsontree.Obj("$ref", jsontree.Str(defsPrefix+w.define(t)))}
+	container := t.form.types.meets(containerType)
+	shared := t.uses > 1 && (t.recursive || t.weight > sharedWeight && (t.form.name != "" || container))
+	if w.keywords["$ref"] && (shared || container && w.nesting >= deepestNesting) {
+		return refTo(w.define(t))
 	}
+	w.nesting++
+	defer func() { w.nesting-- }()
 	if t.form.name != "" {
 		w.report(definition, t.form.at, "This definition is written out where it is used.")
 	}
 	return w.body(t)
+}
+
+func refTo(name string) draft {
+	return draft{keys: jsontree.Obj("$ref", jsontree.Str(defsPrefix+name))}
+}
+
+// share puts a union that the source defines once into $defs, rather than into each place that uses it.
+func (w *writer) share(name string, union jsontree.Value) draft {
+	written := union.String()
+	if w.unions[written] == "" {
+		w.unions[written] = unique(legalName(name), w.taken)
+		w.defs.Add(w.unions[written], union)
+	}
+	return refTo(w.unions[written])
 }
 
 func (w *writer) body(t *term) draft {
@@ -92,8 +118,10 @@ func (w *writer) define(t *term) string {
 		}
 		i := len(w.defs.Members)
 		w.defs.Add(name, jsontree.Value{}) // in order of first use
+		nesting := w.nesting
+		w.nesting = 0
 		body := w.finish(w.body(t))
-		w.defs.Members[i].Value = body
+		w.defs.Members[i].Value, w.nesting = body, nesting
 	}
 	return name
 }
