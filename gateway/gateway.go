@@ -59,6 +59,14 @@ type Upstream struct {
 // A Caller is whoever lists or calls tools. It must be the same for a list and
 // for the calls made from that list.
 type Caller struct {
+	// Name is who the caller has proved to be: the name of its token, or the
+	// subject of its JWT. It is empty on stdio and without authentication.
+	Name string
+	// Groups are those that the caller's token or JWT puts it in.
+	Groups []string
+	// Claims is the payload of the caller's verified JWT, a JSON object, or nil.
+	Claims json.RawMessage
+
 	// Client is the name that the caller gives itself.
 	Client string
 	// Profile picks the caller's contracts. Empty means the gateway's.
