@@ -42,12 +42,13 @@ func (g *Gateway) start(u Upstream) member {
 	if tools, ok := g.lastSeen.load(u.Config, log); ok {
 		m.phase, m.tools = remembered, newTools(tools, nil, log)
 	}
-	m.server = upstreams.Start(u.Config, g.log, func(tools []upstreams.Tool, err error) {
+	m.server = upstreams.Start(u.Config, g.log, func(listing upstreams.Listing, err error) {
 		if err != nil {
 			log.Error("upstream is down, and its tools are not served", "error", err)
 			g.update(u.Name, func(m *member) { m.phase = down })
 			return
 		}
+		tools := listing.Tools
 		log.Info("upstream listed its tools", "tools", len(tools))
 		g.update(u.Name, func(m *member) { m.phase, m.tools = live, newTools(tools, m.tools, log) })
 		g.lastSeen.save(u.Config, tools, log)

@@ -5,6 +5,7 @@ package upstreams
 
 import (
 	"errors"
+	"net/http"
 	"net/url"
 )
 
@@ -23,6 +24,11 @@ type Config struct {
 	// URL is a streamable HTTP endpoint. Headers go with each request to it.
 	URL     string
 	Headers map[string]string
+	// RoundTripper, if set, carries the requests to URL, and can add credentials
+	// that change. It must not send a request twice, unless the server refused
+	// the first unread (401). An error that it returns before it has a connection
+	// for the request's context counts as not sent.
+	RoundTripper http.RoundTripper
 }
 
 func (c Config) check() error {

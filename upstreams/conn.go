@@ -51,6 +51,11 @@ type conn struct {
 	secrets      secrets
 	lastID       atomic.Int64
 	toolsChanged chan struct{}
+
+	// What the server said in the handshake.
+	revision     wire.Revision
+	capabilities wire.Object
+	instructions string
 }
 
 func dial(cfg Config, log *slog.Logger, secrets secrets) (*conn, error) {
@@ -85,6 +90,7 @@ func (c *conn) initialize(ctx context.Context) error {
 		return fmt.Errorf("the server speaks protocol revision %.32q, and mcpgate speaks %s",
 			revision, strings.Join(wire.Supported(), ", "))
 	}
+	c.revision, c.capabilities, c.instructions = revision, result.Object("capabilities"), result.Text("instructions")
 	announcesChanges := string(result.Object("capabilities").Object("tools").Get("listChanged")) == "true"
 	return c.transport.open(ctx, revision, announcesChanges)
 }
@@ -124,7 +130,7 @@ func (c *conn) receive(m wire.Message) wire.Message {
 	switch m.Method {
 	case wire.MethodPing:
 		return wire.Response(m.ID, json.RawMessage("{}"), nil)
-	case wire.MethodToolsChanged:
+	case wire.MethodToolsChanged, "notifications/prompts/list_changed":
 		select {
 		case c.toolsChanged <- struct{}{}:
 		default: // One reading of the list covers any number of changes.

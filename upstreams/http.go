@@ -65,6 +65,9 @@ func newHTTP(cfg Config, log *slog.Logger, secrets secrets, receive receiver) *s
 			IdleConnTimeout: 4 * time.Second,
 		},
 	}
+	if cfg.RoundTripper != nil {
+		t.client.Transport = cfg.RoundTripper
+	}
 	return t
 }
 

@@ -30,7 +30,7 @@ type watched struct {
 
 func watch(t *testing.T, cfg Config) *watched {
 	w := &watched{reports: make(chan listing, 100)}
-	w.Server = Start(cfg, w.log.Logger(), func(tools []Tool, err error) { w.reports <- listing{tools, err} })
+	w.Server = Start(cfg, w.log.Logger(), func(l Listing, err error) { w.reports <- listing{l.Tools, err} })
 	t.Cleanup(w.Close)
 	return w
 }

@@ -38,36 +38,36 @@ type Server struct {
 }
 
 // Start connects in the background, and returns at once. It calls report, from
-// one goroutine, with the server's tools when they are first read and whenever
+// one goroutine, with the server's listing when it is first read and whenever
 // the server announces a change, and with an error if the server cannot start
 // or is lost. The log may be nil.
-func Start(cfg Config, log *slog.Logger, report func([]Tool, error)) *Server {
+func Start(cfg Config, log *slog.Logger, report func(Listing, error)) *Server {
 	ctx, stop := context.WithCancelCause(context.Background())
 	s := newServer(cfg, log)
 	s.stop, s.stopped = stop, make(chan struct{})
 	go func() {
 		defer close(s.stopped)
-		err := s.connect(ctx, func(c *conn, tools []Tool) error {
+		err := s.connect(ctx, func(c *conn, listing Listing) error {
 			s.conn.Store(c)
 			defer s.conn.Store(nil)
-			report(tools, nil)
+			report(listing, nil)
 			return s.follow(ctx, c, report)
 		})
 		if ctx.Err() == nil {
-			report(nil, err)
+			report(Listing{}, err)
 		}
 	}()
 	return s
 }
 
-// List starts a server, reads every page of its tools, and stops it. An error
+// List starts a server, reads every page of its lists, and stops it. An error
 // carries the tail of the server's stderr. The log may be nil.
-func List(ctx context.Context, cfg Config, log *slog.Logger) (tools []Tool, err error) {
-	err = newServer(cfg, log).connect(ctx, func(_ *conn, listed []Tool) error {
-		tools = listed
+func List(ctx context.Context, cfg Config, log *slog.Logger) (listing Listing, err error) {
+	err = newServer(cfg, log).connect(ctx, func(_ *conn, listed Listing) error {
+		listing = listed
 		return nil
 	})
-	return tools, err
+	return listing, err
 }
 
 func newServer(cfg Config, log *slog.Logger) *Server {
@@ -78,7 +78,7 @@ func newServer(cfg Config, log *slog.Logger) *Server {
 }
 
 // connect is the life of one connection: it lasts until use returns.
-func (s *Server) connect(ctx context.Context, use func(*conn, []Tool) error) (err error) {
+func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) (err error) {
 	c, err := dial(s.cfg, s.log, s.secrets)
 	if err != nil {
 		return s.secrets.hideIn(err)
@@ -97,15 +97,15 @@ func (s *Server) connect(ctx context.Context, use func(*conn, []Tool) error) (er
 	if err := c.initialize(ctx); err != nil {
 		return fmt.Errorf("initialize: %w", err)
 	}
-	tools, err := c.listTools(ctx)
+	listing, err := c.listing(ctx)
 	if err != nil {
-		return fmt.Errorf("tools/list: %w", err)
+		return err
 	}
-	return use(c, tools)
+	return use(c, listing)
 }
 
 // follow reports each change of the list, and returns why it can no longer.
-func (s *Server) follow(ctx context.Context, c *conn, report func([]Tool, error)) error {
+func (s *Server) follow(ctx context.Context, c *conn, report func(Listing, error)) error {
 	var pause <-chan time.Time
 	for changed := c.toolsChanged; ; {
 		select {
@@ -116,8 +116,8 @@ func (s *Server) follow(ctx context.Context, c *conn, report func([]Tool, error)
 		case <-pause:
 			changed = c.toolsChanged
 		case <-changed:
-			if tools, err := c.listTools(ctx); err == nil {
-				report(tools, nil)
+			if listing, err := c.listing(ctx); err == nil {
+				report(listing, nil)
 			} else if ctx.Err() == nil {
 				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.secrets.hideIn(err))
 			}

@@ -31,8 +31,8 @@ func running(t *testing.T) (*watched, *puppet.Peer, *puppet.Stage) {
 func listAsync(ctx context.Context, cfg Config, log *puppet.Log) <-chan listing {
 	done := make(chan listing, 1)
 	go func() {
-		tools, err := List(ctx, cfg, log.Logger())
-		done <- listing{tools, err}
+		l, err := List(ctx, cfg, log.Logger())
+		done <- listing{l.Tools, err}
 	}()
 	return done
 }

@@ -15,6 +15,23 @@ const (
 	maxListBytes = 256 << 20
 )
 
+// A Listing is what a server offers.
+type Listing struct {
+	// Revision is the version of MCP in which mcpgate speaks to the server.
+	Revision string
+	// Instructions are the server's advice to a model, if it has any.
+	Instructions string
+	Tools        []Tool
+	Prompts      []Prompt
+}
+
+// A Prompt is one entry of a server's list of prompts.
+type Prompt struct {
+	Name string
+	// Definition is the whole entry, as the server wrote it.
+	Definition json.RawMessage
+}
+
 // A Tool is one entry of a server's list.
 type Tool struct {
 	Name string
@@ -22,7 +39,26 @@ type Tool struct {
 	Definition json.RawMessage
 }
 
-func (c *conn) listTools(ctx context.Context) ([]Tool, error) {
+func (c *conn) listing(ctx context.Context) (Listing, error) {
+	tools, err := c.list(ctx, "tools")
+	if err != nil {
+		return Listing{}, fmt.Errorf("tools/list: %w", err)
+	}
+	listing := Listing{Revision: string(c.revision), Instructions: c.instructions, Tools: tools}
+	if wire.Absent(c.capabilities.Get("prompts")) {
+		return listing, nil
+	}
+	prompts, err := c.list(ctx, "prompts")
+	if err != nil {
+		c.log.Warn("cannot read the list of prompts", "error", c.secrets.hideIn(err))
+	}
+	for _, prompt := range prompts {
+		listing.Prompts = append(listing.Prompts, Prompt(prompt))
+	}
+	return listing, nil
+}
+
+func (c *conn) list(ctx context.Context, kind string) ([]Tool, error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTooSlow)
 	defer cancel()
 	var (
@@ -32,7 +68,7 @@ func (c *conn) listTools(ctx context.Context) ([]Tool, error) {
 		size        int
 	)
 	for range maxPages {
-		raw, err := c.request(ctx, wire.MethodListTools, wire.Object{{Key: "cursor", Value: cursor}}.JSON())
+		raw, err := c.request(ctx, kind+"/list", wire.Object{{Key: "cursor", Value: cursor}}.JSON())
 		if answer, ok := errors.AsType[*RPCError](err); ok && answer.Code == wire.CodeMethodNotFound && cursor == nil {
 			return nil, nil // A server of only prompts or resources.
 		}
@@ -43,7 +79,7 @@ func (c *conn) listTools(ctx context.Context) ([]Tool, error) {
 			return nil, fmt.Errorf("the list is larger than the limit of %d MiB", maxListBytes>>20)
 		}
 		var page []json.RawMessage
-		if page, cursor, err = readPage(raw); err != nil {
+		if page, cursor, err = readPage(raw, kind); err != nil {
 			return nil, err
 		}
 		definitions = append(definitions, page...)
@@ -58,15 +94,15 @@ func (c *conn) listTools(ctx context.Context) ([]Tool, error) {
 	return nil, fmt.Errorf("the list is longer than the limit of %d pages", maxPages)
 }
 
-func readPage(raw json.RawMessage) (definitions []json.RawMessage, cursor json.RawMessage, err error) {
+func readPage(raw json.RawMessage, kind string) (definitions []json.RawMessage, cursor json.RawMessage, err error) {
 	result, err := wire.ParseObject(raw)
 	if err != nil {
 		return nil, nil, fmt.Errorf("cannot read the result: %w", err)
 	}
 	// Go servers write an empty list as null.
-	if tools := result.Get("tools"); string(tools) != "null" {
+	if tools := result.Get(kind); string(tools) != "null" {
 		if definitions, err = wire.ParseArray(tools); err != nil {
-			return nil, nil, fmt.Errorf(`cannot read "tools" in the result: %w`, err)
+			return nil, nil, fmt.Errorf("cannot read %q in the result: %w", kind, err)
 		}
 	}
 	return definitions, result.Get("nextCursor"), nil

@@ -152,8 +152,8 @@ func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, 
 	if err != nil {
 		return nil, fmt.Errorf("cannot list the tools of %s: %w", server.Name, err)
 	}
-	definitions := make([]jsontext.Value, len(listed))
-	for i, tool := range listed {
+	definitions := make([]jsontext.Value, len(listed.Tools))
+	for i, tool := range listed.Tools {
 		definitions[i] = jsontext.Value(tool.Definition)
 	}
 	return toollist.New(definitions), nil

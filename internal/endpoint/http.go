@@ -59,7 +59,7 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 		respond(w, http.StatusBadRequest, wire.Response(m.ID, nil, err).JSON())
 	case isBatch:
 		s.inSession(w, r, nil, func(session *session) {
-			reply, err := session.acceptBatch(batch)
+			reply, err := session.acceptBatch(batch, carrierOf(r))
 			if err != nil {
 				respond(w, http.StatusBadRequest, wire.Response(nil, nil, err).JSON())
 				return
@@ -69,9 +69,9 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	case m.IsRequest() && m.Method == wire.MethodDiscover:
 		answer(w, ready(m.ID, nil, noDiscovery()))
 	case m.IsRequest() && m.Method == wire.MethodInitialize:
-		s.handshake(w, m)
+		s.handshake(w, m, carrierOf(r))
 	default:
-		s.inSession(w, r, m.ID, func(session *session) { answer(w, session.accept(m)) })
+		s.inSession(w, r, m.ID, func(session *session) { answer(w, session.accept(m, carrierOf(r))) })
 	}
 }
 
@@ -91,14 +91,14 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
 	return body, err == nil
 }
 
-func (s *Server) handshake(w http.ResponseWriter, m wire.Message) {
-	session, err := s.open()
+func (s *Server) handshake(w http.ResponseWriter, m wire.Message, via carrier) {
+	session, err := s.open(via.owner.ID)
 	if err != nil {
 		respond(w, http.StatusServiceUnavailable, wire.Response(m.ID, nil, err).JSON())
 		return
 	}
 	defer s.release(session)
-	reply := session.accept(m)
+	reply := session.accept(m, via)
 	if session.peer().Revision == "" {
 		s.end(session, errClientGone)
 	} else {
@@ -119,7 +119,7 @@ func (s *Server) inSession(w http.ResponseWriter, r *http.Request, id json.RawMe
 		refuse(w, http.StatusBadRequest, id, "POST initialize first, then send the %s header of its response with each request", wire.HeaderSession)
 		return
 	}
-	session, ok := s.hold(sessionID)
+	session, ok := s.hold(sessionID, carrierOf(r).owner.ID)
 	if !ok {
 		refuse(w, http.StatusNotFound, id, "the session is unknown or has expired; send initialize again")
 		return

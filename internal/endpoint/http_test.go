@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"net/http"
 	"net/http/httptest"
@@ -122,14 +123,14 @@ func TestSessionsAreCapped(t *testing.T) {
 		time.Sleep(time.Second)
 		newer := openSession(t, s)
 		for range maxSessions - 1 {
-			if _, err := s.open(); err != nil {
+			if _, err := s.open(""); err != nil {
 				t.Fatal(err)
 			}
 		}
 		if known(t, s, oldest) || !known(t, s, newer) {
 			t.Error("want the longest idle session to make room")
 		}
-		s.hold(newer)
+		s.hold(newer, "")
 		if got := do(t.Context(), s, "POST", initialize("2025-11-25")); got.Code != http.StatusServiceUnavailable {
 			t.Errorf("with every session in use, got %d", got.Code)
 		}
@@ -155,4 +156,24 @@ func TestOnlyItsOwnSessionCancelsARequest(t *testing.T) {
 			t.Errorf("got %v", cause)
 		}
 	})
+}
+
+func TestSessionKeepsItsOwnerAndFirstHeader(t *testing.T) {
+	s, _ := newServer(t)
+	var got Request
+	s.cfg.Handler = func(_ context.Context, r Request) (json.RawMessage, error) {
+		got = r
+		return json.RawMessage("{}"), nil
+	}
+	as := func(id string, identity int) context.Context { return WithOwner(t.Context(), Owner{id, identity}) }
+	id := do(as("a", 1), s, "POST", initialize("2025-11-25"), "X", "first", "Authorization", "secret").Header().Get(wire.HeaderSession)
+	for _, method := range []string{"POST", "GET", "DELETE"} {
+		if status := do(as("b", 1), s, method, request(1, "who"), wire.HeaderSession, id).Code; status != http.StatusNotFound {
+			t.Errorf("another owner's %s got %d", method, status)
+		}
+	}
+	do(as("a", 2), s, "POST", request(1, "who"), wire.HeaderSession, id, "X", "second")
+	if got.Owner.Identity != 2 || got.Header.Get("X") != "second" || got.Client.Header.Get("X") != "first" || got.Client.Header.Get("Authorization") != "" {
+		t.Errorf("the handler got %+v", got)
+	}
 }

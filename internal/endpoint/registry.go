@@ -20,7 +20,7 @@ var (
 
 // open starts a session and holds it. At the cap, the session that has been
 // idle longest makes room.
-func (s *Server) open() (*session, error) {
+func (s *Server) open(owner string) (*session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
@@ -41,17 +41,18 @@ func (s *Server) open() (*session, error) {
 		s.drop(idlest, errExpired)
 	}
 	session := newSession(&s.cfg)
+	session.owner = owner
 	session.holds++
 	s.sessions[session.id] = session
 	return session, nil
 }
 
-// hold finds a session, and keeps it from expiring until release.
-func (s *Server) hold(id string) (*session, bool) {
+// hold finds an owner's session, and keeps it from expiring until release.
+func (s *Server) hold(id, owner string) (*session, bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	session, ok := s.sessions[id]
-	if !ok {
+	if !ok || session.owner != owner {
 		return nil, false
 	}
 	if session.expired() {

@@ -21,19 +21,6 @@ const maxMessageBytes = 16 << 20
 
 var errClosed = errors.New("the gateway is shutting down")
 
-// A Client is what a peer said of itself.
-type Client struct {
-	Name     string
-	Revision wire.Revision
-}
-
-// A Request is a client's request, less its id.
-type Request struct {
-	Client Client
-	Method string
-	Params wire.Object
-}
-
 // A Handler returns the result of a request, or an error, which is sent with
 // its own code if it is a [*wire.Error]. Its context ends when the client
 // cancels the request or the session ends.

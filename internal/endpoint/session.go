@@ -23,10 +23,11 @@ var errCancelled = errors.New("the client cancelled the request")
 
 // A session is one client's conversation, whatever carries it.
 type session struct {
-	id   string
-	cfg  *Config
-	life context.Context
-	end  context.CancelCauseFunc
+	id    string
+	owner string
+	cfg   *Config
+	life  context.Context
+	end   context.CancelCauseFunc
 
 	// Guarded by the server's lock.
 	holds    int
@@ -53,7 +54,7 @@ func newSession(cfg *Config) *session {
 // accept takes in one message, and returns nil if it needs no response. It
 // does at once whatever depends on the order of messages, so that a request is
 // always known to the cancellation that follows it. The rest is in the reply.
-func (s *session) accept(m wire.Message) reply {
+func (s *session) accept(m wire.Message, via carrier) reply {
 	if m.IsResponse() {
 		return nil
 	}
@@ -72,17 +73,17 @@ func (s *session) accept(m wire.Message) reply {
 	case err != nil:
 		return ready(m.ID, nil, wire.Errorf(wire.CodeInvalidParams, "params: %v", err))
 	case m.Method == wire.MethodInitialize:
-		return ready(m.ID, s.initialize(params), nil)
+		return ready(m.ID, s.initialize(params, via), nil)
 	case m.Method == wire.MethodPing:
 		return ready(m.ID, json.RawMessage("{}"), nil)
 	case m.Method == wire.MethodDiscover:
 		return ready(m.ID, nil, noDiscovery())
 	}
-	return s.begin(m.ID, m.Method, params)
+	return s.begin(m.ID, Request{Owner: via.owner, Header: via.header, Method: m.Method, Params: params})
 }
 
 // acceptBatch is accept for an array of messages, which then run side by side.
-func (s *session) acceptBatch(batch []json.RawMessage) (reply, error) {
+func (s *session) acceptBatch(batch []json.RawMessage, via carrier) (reply, error) {
 	if revision := s.peer().Revision; !revision.HasBatches() {
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "this session's protocol revision has no batches; send one message at a time")
 	}
@@ -93,7 +94,7 @@ func (s *session) acceptBatch(batch []json.RawMessage) (reply, error) {
 	for _, raw := range batch {
 		if m, err := wire.Parse(raw); err != nil {
 			replies = append(replies, ready(m.ID, nil, err))
-		} else if r := s.accept(m); r != nil {
+		} else if r := s.accept(m, via); r != nil {
 			replies = append(replies, r)
 		}
 	}
@@ -122,14 +123,13 @@ func noDiscovery() error {
 		wire.MethodDiscover, strings.Join(wire.Supported(), ", "))
 }
 
-func (s *session) initialize(params wire.Object) json.RawMessage {
+func (s *session) initialize(params wire.Object, via carrier) json.RawMessage {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.client.Revision == "" {
-		s.client = Client{
-			Name:     fmt.Sprintf("%.128s", params.Object("clientInfo").Text("name")),
-			Revision: wire.Negotiate(params.Text("protocolVersion")),
-		}
+		s.client = via.client()
+		s.client.Name = fmt.Sprintf("%.128s", params.Object("clientInfo").Text("name"))
+		s.client.Revision = wire.Negotiate(params.Text("protocolVersion"))
 	}
 	return fmt.Appendf(nil, `{"protocolVersion":%s,"capabilities":%s,"serverInfo":{"name":"mcpgate","version":%s}}`,
 		wire.String(string(s.client.Revision)), s.cfg.Capabilities, wire.String(version.String()))
@@ -141,7 +141,7 @@ func (s *session) peer() Client {
 	return s.client
 }
 
-func (s *session) begin(id json.RawMessage, method string, params wire.Object) reply {
+func (s *session) begin(id json.RawMessage, request Request) reply {
 	key := wire.IDKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -158,7 +158,7 @@ func (s *session) begin(id json.RawMessage, method string, params wire.Object) r
 	ctx, cancel := context.WithCancelCause(s.life)
 	s.inFlight[key] = cancel
 	s.handlers.Add(1)
-	request := Request{Client: s.client, Method: method, Params: params}
+	request.Client = s.client
 
 	return func() json.RawMessage {
 		defer s.handlers.Done()

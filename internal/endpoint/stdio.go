@@ -24,7 +24,7 @@ var errClientGone = errors.New("the client went away")
 // A Read cannot be interrupted, so one that is pending on return is left to
 // finish, and what it reads is dropped.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	session, err := s.open()
+	session, err := s.open("")
 	if err != nil {
 		return err
 	}
@@ -104,10 +104,10 @@ func (p *pipe) take(next line, replying *sync.WaitGroup) {
 	)
 	batch, isBatch, err := wire.Split(next.text)
 	if err == nil && isBatch {
-		r, err = p.session.acceptBatch(batch)
+		r, err = p.session.acceptBatch(batch, carrier{})
 	} else if err == nil {
 		if m, err = wire.Parse(next.text); err == nil {
-			r = p.session.accept(m)
+			r = p.session.accept(m, carrier{})
 		}
 	}
 	switch {
