@@ -59,6 +59,7 @@ var (
 	argumentsUnknown   = changeRule{"arguments-unknown", Warning}
 	onlyEmptyObject    = changeRule{"only-empty-object", Warning}
 	noValueFits        = changeRule{"no-value-fits", Warning}
+	badDefault         = changeRule{"bad-default", Warning}
 	fieldRemoved       = changeRule{"field-removed", Warning}
 	undeclaredRequired = changeRule{"undeclared-required", Notice}
 	conditionalKey     = changeRule{"conditional-key", Notice}
@@ -84,6 +85,12 @@ var (
 	keywordDropped  = changeRule{"keyword-dropped", Routine}
 	respelled       = changeRule{"respelled", Routine}
 	definition      = changeRule{"definition", Routine}
+)
+
+// What overrides report.
+var (
+	overrideUnmatched = changeRule{"override-unmatched", Warning}
+	override          = changeRule{"override", Notice}
 )
 
 // A changeLog collects the changes of one stage.

@@ -1,7 +1,6 @@
 package seal
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"net/url"
@@ -41,16 +40,19 @@ type entry struct {
 	err      error
 }
 
-func readSource(schema []byte, assertFormat bool) (*source, []Change, error) {
-	var log changeLog
-	if trimmed := bytes.TrimSpace(schema); len(trimmed) == 0 || string(trimmed) == "null" {
+func parseSchema(schema []byte, log *changeLog) (jsontree.Value, error) {
+	if isAbsent(schema) {
 		log.report(nullSchema, "", "There is no schema, so the tool is taken to have no arguments.")
-		schema = []byte(`{"type":"object"}`)
+		return jsontree.Obj("type", jsontree.Str("object")), nil
 	}
 	tree, err := jsontree.Parse(schema)
 	if err != nil {
-		return nil, nil, fmt.Errorf("the schema is not usable JSON: %w", err)
+		return tree, fmt.Errorf("the schema is not usable JSON: %w", err)
 	}
+	return tree, nil
+}
+
+func readSource(tree jsontree.Value, assertFormat bool, log *changeLog) (*source, error) {
 	declared, _ := tree.Get("$schema")
 	d := &document{
 		root: tree, old: strings.Contains(declared.Text, "draft-0"), assertFormat: assertFormat,
@@ -69,7 +71,7 @@ func readSource(schema []byte, assertFormat bool) (*source, []Change, error) {
 			continue // one that mending made
 		}
 		if e.finish(); e.err != nil {
-			return nil, nil, e.err
+			return nil, e.err
 		}
 		entries = append(entries, e)
 	}
@@ -84,7 +86,7 @@ func readSource(schema []byte, assertFormat bool) (*source, []Change, error) {
 			}
 		}
 	}
-	return root.source, log.changes, nil
+	return root.source, nil
 }
 
 func (d *document) newSource(at string, types typeSet) *source {

@@ -19,6 +19,7 @@ type explainer struct {
 	sources map[string]*source
 	// given is what the caller sent, and value what was validated.
 	given, value jsontree.Value
+	unwalked     bool
 	aliased      map[int]*object
 	// What the walk has reported already: positions, in order, and missing keys.
 	known  []int
@@ -32,7 +33,7 @@ type fieldAt struct {
 }
 
 func newExplainer(c *validator, v jsontree.Value, w *walk) *explainer {
-	x := &explainer{sources: c.sources, given: w.given, aliased: w.aliased, value: v, lacks: map[fieldAt]bool{}, byKeys: map[int]map[string]jsontree.Value{}}
+	x := &explainer{sources: c.sources, given: w.given, aliased: w.aliased, unwalked: w.unwalked, value: v, lacks: map[fieldAt]bool{}, byKeys: map[int]map[string]jsontree.Value{}}
 	for _, f := range w.faults {
 		if x.known = append(x.known, f.pos); f.missing != "" {
 			x.lacks[fieldAt{f.pos, cmp.Or(f.key, f.missing)}] = true
@@ -85,7 +86,7 @@ func (x *explainer) explain(e *jsonschema.ValidationError) []fault {
 	if _, found := slices.BinarySearch(x.known, v.Pos); found {
 		return nil
 	}
-	rule, say := x.describe(e)
+	rule, say := x.describe(e, v)
 	return one(v, rule, say)
 }
 
@@ -93,7 +94,7 @@ func one(v jsontree.Value, rule violationRule, say func() string) []fault {
 	return []fault{{pos: v.Pos, rule: rule, say: say}}
 }
 
-func (x *explainer) describe(e *jsonschema.ValidationError) (violationRule, func() string) {
+func (x *explainer) describe(e *jsonschema.ValidationError, v jsontree.Value) (violationRule, func() string) {
 	s := x.source(e)
 	keyword := strings.Join(e.ErrorKind.KeywordPath(), "/")
 	expected := func() string {
@@ -103,6 +104,9 @@ func (x *explainer) describe(e *jsonschema.ValidationError) (violationRule, func
 	switch k := e.ErrorKind.(type) {
 	case *kind.Type:
 		return wrongType, func() string {
+			if x.unwalked {
+				return "expected " + s.types.noun() + ", got " + gotInWords(v, s.types)
+			}
 			// The walk has passed it, so it is the wrong one of several forms, and may be an encoded one.
 			return "of the forms allowed here, the rest of the call needs the one that stands for " + s.types.noun()
 		}

@@ -22,7 +22,7 @@ const (
 )
 
 // fit builds and writes the contract, giving up as little as the profile's limits allow.
-func fit(r *reader, arguments branch, p *profile, sourceBytes int) (node, *writer, error) {
+func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *writer, error) {
 	budget := max(inlineFloor, inlineFactor*sourceBytes)
 	plan := plan{depth: cmp.Or(p.maxDepth, unlimited), recursion: p.recursion, repeat: budget, enum: math.MaxInt}
 	if !p.keywords["$ref"] {
@@ -49,7 +49,8 @@ func fit(r *reader, arguments branch, p *profile, sourceBytes int) (node, *write
 		case tooLong && size.enumCharacters > size.characters/2:
 			plan.enum = size.longestEnumWithin(size.enumValues() * 3 / 4)
 		case !tooLong && !over(size.properties, p.maxProperties):
-			return top.node, w, nil
+			root, _ := top.node.(*object)
+			return root, w, nil
 		case plan.depth > 1:
 			plan.depth--
 		default:

@@ -68,7 +68,7 @@ func (f *mapForm) takes(w *walk, key string, blame jsontree.Value) bool {
 	if f.patterns == nil || slices.ContainsFunc(f.patterns, func(p *pattern) bool { return p.matches(key, &w.work) }) {
 		return true
 	}
-	w.fault(blame, unknownKey, func() string {
+	w.faultOf(true, blame, unknownKey, func() string {
 		return "unknown key " + quote(key) + ". A key here must match " + listOf(f.patterns, maxListed, func(p *pattern) string { return "/" + p.expr + "/" })
 	})
 	return false

@@ -1,8 +1,6 @@
 package seal
 
 import (
-	"strings"
-
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
@@ -25,20 +23,6 @@ type object struct {
 	renames    bool
 	impossible []string // required keys that no value fits
 	variants   []variant
-}
-
-type field struct {
-	name, key string
-	at        string
-	required  bool
-	value     *choice
-	// nullIsAbsent is set where the profile has no optional fields.
-	nullIsAbsent bool
-	// nullIsDefault is set if the source takes null too, but says that absent means the same.
-	nullIsDefault bool
-
-	literals []jsontree.Value
-	tag      valueSet
 }
 
 const extraFieldsName = "extra_fields"
@@ -88,49 +72,6 @@ func (b *builder) object(t *term, depth int) {
 	o.variants = b.variants(record)
 }
 
-// declare returns the field for a key, or nil if no value fits it.
-func (b *builder) declare(o *object, key *keyForm) *field {
-	s := b.resolve(key.value)
-	switch {
-	case s.empty() && key.required:
-		b.report(noValueFits, key.at, "%q is required, but no value fits it, so this object is always refused.", key.name)
-		o.impossible = append(o.impossible, key.name)
-		return nil
-	case s.empty():
-		b.report(fieldRemoved, key.at, "No value fits %q, so it is left out.", key.name)
-		return nil
-	}
-	f := &field{name: key.name, key: key.name, at: key.at, required: key.required, literals: s.literals()}
-	f.nullIsAbsent = b.profile.allRequired && !f.required
-	if f.literals != nil {
-		f.tag, o.tags = valueSetOf(f.literals), append(o.tags, f)
-	}
-	return f
-}
-
-func (b *builder) fill(f *field, key *keyForm, depth int) {
-	s := b.resolve(key.value)
-	f.nullIsDefault = f.nullIsAbsent && s.nullable && key.nullIsDefault()
-	switch {
-	case !f.nullIsAbsent || !s.nullable || f.nullIsDefault:
-		f.value = b.choice(s, depth)
-	case b.enter(depth):
-		x := &box{key: "value", inside: b.choice(s, depth+1), at: f.at, keepsNull: true}
-		f.value = &choice{arms: []arm{{term: &term{node: x, form: &form{types: s.types(), at: f.at}}}}}
-	default:
-		f.value = b.textChoice(s)
-	}
-}
-
-func (f *field) keepsNull() bool { return !f.nullIsAbsent && f.value.sent().meets(nullType) }
-
-func (f *field) sent() typeSet {
-	if f.nullIsAbsent {
-		return f.value.sent() | nullType
-	}
-	return f.value.sent()
-}
-
 func (o *object) schema(w *writer) draft {
 	var properties jsontree.Value
 	var required []string
@@ -146,38 +87,10 @@ func (o *object) schema(w *writer) draft {
 	return d
 }
 
-func (f *field) schema(w *writer, isExtras bool) draft {
-	d := f.value.write(w, f.nullIsAbsent || f.value.nullable)
-	w.nullAbsent = w.nullAbsent || f.nullIsAbsent
-	switch {
-	case isExtras:
-		w.report(extraFields, f.at, "The keys that the source invites beside its own go under %q.", f.name)
-		d.source = append([]string{"Fields not listed here."}, d.source...)
-		return d
-	case f.nullIsDefault:
-		w.report(nullDefault, f.at, "%q is always given. Its default is null, so null is sent as absent.", f.name)
-	case f.nullIsAbsent:
-		w.report(nullMeansAbsent, f.at, "%q is always given, and null leaves it out.", f.name)
-	}
-	if f.nullIsAbsent && !f.boxed() && strings.Contains(strings.ToLower(strings.Join(d.source, " ")), "null") {
-		d.say("Here, null leaves the field out.")
-	}
-	if f.name != f.key {
-		w.report(renamed, f.at, "%q is not a legal name in this profile, so it is written as %q.", f.key, f.name)
-		d.say("Sent as " + quote(f.key) + ".")
-	}
-	return d
-}
-
-func (f *field) boxed() bool {
-	if len(f.value.arms) != 1 {
-		return false
-	}
-	_, ok := f.value.arms[0].node.(*box)
-	return ok
-}
-
 func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
+	if w.mending != "" {
+		v = w.repairKeys(o, v)
+	}
 	out := jsontree.Value{Kind: jsontree.Object, Pos: v.Pos, Members: make([]jsontree.Member, 0, len(v.Members))}
 	undeclared := jsontree.Value{Kind: jsontree.Object, Pos: v.Pos}
 	required := 0
@@ -187,7 +100,7 @@ func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
 			undeclared.Add(m.Key, m.Value)
 		case f == nil:
 			o.unknown(w, v, m)
-		case f.nullIsAbsent && m.Value.Kind == jsontree.Null:
+		case f.leftOutBy(m.Value):
 			w.matched++
 		case f == o.extras:
 			out.Members = append(out.Members, o.undeclared(w, w.visitOr(f.value, m.Value, jsontree.Value{}))...)
@@ -207,6 +120,7 @@ func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
 		}
 		w.aliased[v.Pos] = o
 	}
+	out = o.withFixed(out)
 	o.complete(w, out, required)
 	return out
 }
@@ -216,7 +130,9 @@ func (o *object) encode(w *walk, v jsontree.Value) jsontree.Value {
 	undeclared := jsontree.Value{Kind: jsontree.Object, Pos: v.Pos}
 	required := 0
 	for _, m := range v.Members {
+		fixed, isFixed := o.form.record.fixed.Get(m.Key)
 		switch f := o.byKey[m.Key]; {
+		case isFixed && fixed.Equal(m.Value):
 		case f != nil:
 			if given[f] = w.visit(f.value, m.Value); f.required {
 				required++
@@ -263,7 +179,7 @@ func (o *object) undeclared(w *walk, extras jsontree.Value) []jsontree.Member {
 }
 
 func (o *object) unknown(w *walk, parent jsontree.Value, m jsontree.Member) {
-	w.fault(m.Value, unknownKey, func() string {
+	w.faultOf(!o.form.record.shut, m.Value, unknownKey, func() string {
 		names := make([]string, 0, len(o.fields))
 		for _, f := range o.fields {
 			if f != o.extras || w.way == restoring {

@@ -3,6 +3,7 @@ package seal
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"regexp"
 	"strings"
 )
@@ -36,9 +37,21 @@ func ParseProfile(name string) (Profile, error) {
 	return profile, nil
 }
 
-func (p Profile) rules() (*profile, error) {
-	p, err := ParseProfile(string(p))
-	return profiles[p], err
+// profile returns the row of the options' profile, adjusted to their client.
+func (o Options) profile() (*profile, error) {
+	name, err := ParseProfile(string(o.Profile))
+	if err != nil {
+		return nil, err
+	}
+	p := *profiles[name]
+	p.keywords, p.restates = maps.Clone(p.keywords), o.RestateBounds
+	if o.HideClosedness {
+		delete(p.keywords, "additionalProperties")
+	}
+	if o.HideFormats {
+		delete(p.keywords, "format")
+	}
+	return &p, nil
 }
 
 // A profile is what one consumer takes. docs/sealing.md gives the sources.
@@ -57,6 +70,7 @@ type profile struct {
 	stringEnums    bool // an enum holds only strings, none empty
 	oneLineEnums   bool
 	simplePatterns bool
+	restates       bool // what is a keyword is said in words too
 	smallMinItems  bool // minItems is 0 or 1
 
 	// Limits on one schema. Zero is none.

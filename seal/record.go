@@ -13,6 +13,10 @@ type recordForm struct {
 	others *form
 	// variants are the objects that were merged into this one, if it is a root union.
 	variants []*recordForm
+	// shut is set if the source itself refuses other keys.
+	shut bool
+	// fixed are the arguments that an override sets.
+	fixed jsontree.Value
 }
 
 type keyForm struct {
@@ -33,7 +37,7 @@ type mapForm struct {
 // nullIsDefault reports whether the source says that leaving the key out means null.
 func (k *keyForm) nullIsDefault() bool {
 	return !slices.ContainsFunc(k.value.demands, func(d demand) bool {
-		return !slices.ContainsFunc(d.all, (*source).defaultsToNull)
+		return !slices.ContainsFunc(d.all, func(s *source) bool { return s.defaultsToNull() && !s.keepsNull })
 	})
 }
 
@@ -68,6 +72,12 @@ func (r *reader) readObject(f *form, a alternative, root bool) {
 	}
 
 	others := r.invited(a, rest)
+	invites := others != nil
+	for _, part := range a.parts {
+		if part.declined && invites {
+			r.declined[part.at], others = true, nil
+		}
+	}
 	keys := r.declaredKeys(f, a, r.conditional(a, others == nil))
 	switch {
 	case others != nil && len(keys) == 0 && !root:
@@ -75,7 +85,7 @@ func (r *reader) readObject(f *form, a alternative, root bool) {
 	case others != nil:
 		f.record = &recordForm{keys: keys, others: &form{types: objectType, at: f.at, mapping: others}}
 	default:
-		f.record = &recordForm{keys: keys}
+		f.record = &recordForm{keys: keys, shut: shut}
 		if len(keys) == 0 && !root {
 			r.report(onlyEmptyObject, f.at, "This object declares no keys and allows no others, so only {} fits.")
 		}
@@ -275,6 +285,7 @@ func (r *reader) variantsInWords(record *recordForm, branches []branch) string {
 			r.work.spend(len(record.variants))
 			literals := r.resolve(key.value).literals()
 			switch {
+			case r.fixed[key.name] != nil:
 			case len(literals) == 1:
 				needed = append(needed, quote(key.name)+" = "+literals[0].String())
 			case key.required && !record.key(key.name).required:

@@ -113,17 +113,17 @@ func TestEveryRuleIsTestedAndDocumented(t *testing.T) {
 		}
 		return string(all)
 	}
-	docs, tests := read("../docs/rules.md"), read("*_test.go")
-	rules := regexp.MustCompile(`(?:changeRule\{|violationRule = )"([a-z-]+)"(?:, (\w+))?`).FindAllStringSubmatch(read("*.go"), -1)
+	docs, tests := read("../docs/r*.md"), read("*_test.go")
+	rules := regexp.MustCompile(`(?:changeRule\{|(?:violation|repair)Rule = )"([a-z-]+)"(?:, (\w+))?`).FindAllStringSubmatch(read("*.go"), -1)
 	if len(rules) < 40 {
 		t.Fatalf("found only %d rules", len(rules))
 	}
 	for _, rule := range rules {
 		id, level := rule[1], strings.ToLower(rule[2])
 		if row := "| `" + id + "` | " + level; !strings.Contains(docs, row) {
-			t.Errorf("docs/rules.md has no row that starts %q", row)
+			t.Errorf("the docs have no row that starts %q", row)
 		}
-		if !strings.Contains(tests, `"`+id+`"`) && !strings.Contains(tests, " "+id+": ") {
+		if !regexp.MustCompile(`[" ]` + id + `[":]`).MatchString(tests) {
 			t.Errorf("no test names %s", id)
 		}
 	}

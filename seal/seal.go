@@ -27,8 +27,10 @@ package seal
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"slices"
+	"sync"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
@@ -40,13 +42,24 @@ type Options struct {
 	// AssertFormats makes "format" a rule. Otherwise it is advice, since real
 	// servers take values that their own formats exclude.
 	AssertFormats bool
+
+	// These suit a contract to a client's habits. They change what is
+	// advertised, and never what is enforced.
+	//
+	// HideClosedness and HideFormats leave out those keywords, for a client that
+	// would refuse a call itself, with a worse message. RestateBounds repeats
+	// constraints and defaults in words, for one that drops the keywords.
+	HideClosedness, HideFormats, RestateBounds bool
+
+	// Overrides may be nil.
+	Overrides *Overrides
 }
 
 // A Contract is a sealed schema. It is safe for concurrent use.
 type Contract struct {
 	schema  json.RawMessage
-	changes []Change
-	root    node
+	changes func() []Change
+	root    *object
 	source  *source
 }
 
@@ -56,18 +69,30 @@ type Contract struct {
 // An error says where the schema cannot be understood, or why it cannot meet
 // the laws. Such a tool must not be called unchecked.
 func Seal(schema []byte, opts Options) (contract *Contract, err error) {
-	profile, err := opts.Profile.rules()
+	profile, err := opts.profile()
 	if err != nil {
 		return nil, err
 	}
 	defer catch(func(a abort) { contract, err = nil, a })
+	overrides := cmp.Or(opts.Overrides, &Overrides{})
 
-	root, mends, err := readSource(schema, opts.AssertFormats)
+	r := newReader(overrides)
+	tree, err := parseSchema(schema, &r.changeLog)
+	if err == nil {
+		tree, err = overrides.patch(tree, &r.changeLog)
+	}
 	if err != nil {
 		return nil, err
 	}
-	r := newReader()
+	root, err := readSource(tree, opts.AssertFormats, &r.changeLog)
+	if err != nil {
+		return nil, err
+	}
+	overrides.mark(root, &r.changeLog)
 	arguments, err := r.arguments(root)
+	if err == nil {
+		err = overrides.fix(r, arguments.form.record)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -75,9 +100,13 @@ func Seal(schema []byte, opts Options) (contract *Contract, err error) {
 	if err != nil {
 		return nil, err
 	}
+	overrides.reportClosed(r)
+
+	changes := slices.Concat(r.changes, written.changes)
 	return &Contract{
-		schema:  written.schema.Append(nil),
-		changes: tidy(slices.Concat(mends, r.changes, written.changes)),
+		schema: written.schema.Append(nil),
+		// Checking defaults compiles a validator for each, so it waits until someone asks.
+		changes: sync.OnceValue(func() []Change { return tidy(append(changes, badDefaults(root)...)) }),
 		root:    top,
 		source:  root,
 	}, nil
@@ -88,38 +117,53 @@ func (c *Contract) Schema() json.RawMessage { return c.schema }
 
 // Changes returns how the contract differs from its source, with what most
 // needs a person's eye first.
-func (c *Contract) Changes() []Change { return slices.Clone(c.changes) }
+func (c *Contract) Changes() []Change { return slices.Clone(c.changes()) }
 
 // Check takes the arguments of a call written in the contract, and returns
 // them in the source's shape, ready to forward. Empty or null arguments count
 // as {}. The error is always a [*Rejection].
 func (c *Contract) Check(arguments []byte) (json.RawMessage, error) {
-	return c.convert(arguments, restoring)
+	restored, _, err := c.Repair(arguments, Tolerance{})
+	return restored, err
 }
 
 // Encode is the inverse of Check: it takes arguments in the source's shape and
 // writes them in the contract. The error is always a [*Rejection].
 func (c *Contract) Encode(arguments []byte) (json.RawMessage, error) {
-	return c.convert(arguments, encoding)
+	given, rejection := parseArguments(arguments)
+	if rejection != nil {
+		return nil, rejection
+	}
+	encoded, rejection := c.convert(&walk{way: encoding, given: given, work: workFor(len(arguments))}, c.root.withFixed(given))
+	if rejection != nil {
+		return nil, rejection
+	}
+	return encoded.Append(nil), nil
 }
 
-func (c *Contract) convert(arguments []byte, way direction) (result json.RawMessage, err error) {
-	if trimmed := bytes.TrimSpace(arguments); len(trimmed) == 0 || string(trimmed) == "null" {
-		arguments = []byte("{}")
+func parseArguments(arguments []byte) (jsontree.Value, *Rejection) {
+	if isAbsent(arguments) {
+		return jsontree.Value{Kind: jsontree.Object}, nil
 	}
 	given, err := jsontree.Parse(arguments)
 	if err != nil {
-		return nil, rejectUnparsed(err)
+		return given, rejectUnparsed(err)
 	}
-	w := &walk{way: way, given: given, work: workFor(len(arguments))}
-	defer catch(func(a abort) {
-		result, err = nil, reject(given, []fault{{rule: tooComplex, say: a.Error}})
-	})
+	return given, nil
+}
 
-	converted := w.visit(c.root, given)
+func isAbsent(data []byte) bool {
+	data = bytes.TrimSpace(data)
+	return len(data) == 0 || string(data) == "null"
+}
+
+// convert walks a call through the contract, and validates it in the source's shape.
+func (c *Contract) convert(w *walk, call jsontree.Value) (converted jsontree.Value, rejection *Rejection) {
+	defer catch(func(a abort) { rejection = reject(w.given, []fault{{rule: tooComplex, say: a.Error}}) })
+	converted = w.visit(c.root, call)
 	// Validate even after a fault of shape, so that one answer names every violation.
-	if w.validate(c.source, given, converted); len(w.faults) > 0 {
-		return nil, reject(given, w.faults)
+	if w.validate(c.source, call, converted); len(w.faults) > 0 {
+		return converted, reject(w.given, w.faults)
 	}
-	return converted.Append(make([]byte, 0, len(arguments))), nil
+	return converted, nil
 }

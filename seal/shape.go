@@ -1,6 +1,7 @@
 package seal
 
 import (
+	"encoding/json"
 	"errors"
 	"slices"
 	"strconv"
@@ -74,16 +75,20 @@ const maxProduct = 128
 // A reader turns sources into shapes, the same way for every profile.
 type reader struct {
 	changeLog
-	work  work
-	forms map[string]*form
-	text  *source // the schema {"type": "string"}
+	work     work
+	forms    map[string]*form
+	fixed    map[string]json.RawMessage // the arguments that an override hides
+	declined set                        // the objects that an override has closed, by pointer
+	text     *source                    // the schema {"type": "string"}
 }
 
-func newReader() *reader {
+func newReader(overrides *Overrides) *reader {
 	return &reader{
-		work:  work{limit: sealingSteps, advice: "the schema combines too many unions"},
-		forms: map[string]*form{},
-		text:  &source{types: stringType},
+		work:     work{limit: sealingSteps, advice: "the schema combines too many unions"},
+		forms:    map[string]*form{},
+		declined: set{},
+		fixed:    overrides.Fix,
+		text:     &source{types: stringType},
 	}
 }
 

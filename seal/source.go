@@ -43,6 +43,8 @@ type source struct {
 	unevaluatedItems *source
 	contains         *source
 
+	declined, keepsNull bool // see Overrides
+
 	assertFormat bool
 	validators   sync.Pool
 }
@@ -62,7 +64,7 @@ func (s *source) never() bool { return s != nil && s.types == 0 }
 // constrains reports whether s says anything about a value by itself, rather
 // than through $ref, allOf, anyOf or oneOf.
 func (s *source) constrains() bool {
-	return s.types != anyType || s.opaque || s.enum != nil || s.not != nil || s.when != nil ||
+	return s.types != anyType || s.opaque || s.declined || s.enum != nil || s.not != nil || s.when != nil ||
 		len(s.facts)+len(s.required)+len(s.dependents) > 0 || s.hasContents()
 }
 

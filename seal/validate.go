@@ -56,6 +56,36 @@ func (w *walk) validate(s *source, before, after jsontree.Value) {
 	}
 }
 
+// refusal returns why a value that is part of no call does not satisfy the sources, or nil.
+func refusal(v jsontree.Value, sources ...*source) *Rejection {
+	w := &walk{given: v, work: workFor(0), unwalked: true}
+	for _, s := range sources {
+		w.validate(s, v, v)
+	}
+	if len(w.faults) == 0 {
+		return nil
+	}
+	return reject(v, w.faults)
+}
+
+// badDefaults reports each default that breaks its own schema.
+func badDefaults(root *source) (changes []Change) {
+	var log changeLog
+	defer catch(func(abort) { changes = log.changes }) // the rest is too costly to judge, and only advice
+	for s := range reachable([]*source{root}, (*source).children) {
+		for _, note := range s.notes {
+			// Generators write "default: null" for "no default".
+			if note.name != "default" || note.value.Kind == jsontree.Null {
+				continue
+			}
+			if rejection := refusal(note.value, s); rejection != nil {
+				log.report(badDefault, note.at, "The default breaks its own schema: %s.", rejection.Violations[0].Message)
+			}
+		}
+	}
+	return log.changes
+}
+
 func compile(root *source) *validator {
 	c := &validator{sources: map[string]*source{}}
 	defs := jsontree.Value{Kind: jsontree.Object}

@@ -74,7 +74,7 @@ func (o *object) matchVariant(w *walk, v jsontree.Value) {
 		for _, m := range v.Members {
 			i := slices.IndexFunc(fulfilled, func(t variant) bool { return t.takes(m.Key) })
 			if i < 0 {
-				w.fault(m.Value, constraint, func() string { return quote(m.Key) + " does not go with the other fields. " + alternatives })
+				w.faultOf(true, m.Value, constraint, func() string { return quote(m.Key) + " does not go with the other fields. " + alternatives })
 			} else if shaped && !slices.ContainsFunc(fulfilled, func(t variant) bool { return t.takes(m.Key) && len(t.strays(w, m)) == 0 }) {
 				w.faults = append(w.faults, fulfilled[i].strays(w, m)...)
 			}

@@ -27,6 +27,8 @@ type Violation struct {
 	// Rule is a stable id, such as "unknown-key". docs/rules.md lists them.
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
+	// Origin is "upstream" if the source has the rule, and "sealing" if only the contract does.
+	Origin string `json:"-"`
 }
 
 func (r *Rejection) Error() string {
@@ -76,6 +78,7 @@ type fault struct {
 	// missing is the name of that key for the caller, and key its name in the source.
 	missing, key string
 	rule         violationRule
+	sealing      bool // the source would not have minded
 	say          func() string
 }
 
@@ -102,20 +105,29 @@ func reject(given jsontree.Value, faults []fault) *Rejection {
 }
 
 func (f fault) violation(given jsontree.Value) Violation {
-	v, path := given.Locate(f.pos)
-	message := f.say()
-	if v.Kind == jsontree.String && f.pos > v.Pos {
-		// A pointer cannot lead into a string, so the message says the rest of the way.
-		inside, _ := v.ParseText()
-		if _, rest := inside.Locate(f.pos); rest != "" {
-			message = "in the JSON text, at " + clip(rest, maxPath) + ": " + message
-		} else {
-			message = "in the JSON text: " + message
-		}
-	} else if f.missing != "" {
+	path, where, inText := place(given, f.pos)
+	if f.missing != "" && !inText {
 		path = jsontree.Join(path, f.missing)
 	}
-	return Violation{Path: clipPath(path), Rule: string(f.rule), Message: clip(message, maxMessage)}
+	origin := "upstream"
+	if f.sealing || slices.Contains([]violationRule{invalidJSON, duplicateKey, tooLarge, tooComplex, declaredKey}, f.rule) {
+		origin = "sealing"
+	}
+	return Violation{Path: clipPath(path), Rule: string(f.rule), Message: clip(where+f.say(), maxMessage), Origin: origin}
+}
+
+// place returns the pointer to a position in a call. A pointer cannot lead
+// into a string, so for JSON text it also returns the rest of the way in words.
+func place(given jsontree.Value, pos int) (path, where string, inText bool) {
+	v, path := given.Locate(pos)
+	if v.Kind != jsontree.String || pos == v.Pos {
+		return path, "", false
+	}
+	inside, _ := v.ParseText()
+	if _, rest := inside.Locate(pos); rest != "" {
+		return path, "in the JSON text, at " + clip(rest, maxPath) + ": ", true
+	}
+	return path, "in the JSON text: ", true
 }
 
 // clipPath shortens a pointer to that of an ancestor, so that it stays a pointer.
@@ -131,7 +143,7 @@ func rejectUnparsed(err error) *Rejection {
 	if !ok {
 		bad = &jsontree.Error{Reason: err.Error()}
 	}
-	return &Rejection{Violations: []Violation{{Path: clipPath(bad.Pointer), Rule: string(ruleFor(bad)), Message: clip(bad.Reason, maxMessage)}}}
+	return &Rejection{Violations: []Violation{{Path: clipPath(bad.Pointer), Rule: string(ruleFor(bad)), Message: clip(bad.Reason, maxMessage), Origin: "sealing"}}}
 }
 
 func ruleFor(err *jsontree.Error) violationRule {

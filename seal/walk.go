@@ -17,20 +17,26 @@ const (
 // A walk takes one value through a contract's nodes. It keeps no path: each
 // value carries its position in the input, wherever it is moved.
 type walk struct {
-	way     direction
-	given   jsontree.Value
-	work    work
-	faults  []fault
-	aliased map[int]*object // the objects met that rename a key, by position
-	matched int             // values that had the right type
+	way      direction
+	given    jsontree.Value
+	work     work
+	faults   []fault
+	mending  Mismatch // empty unless this walk may repair
+	repairs  []repair
+	aliased  map[int]*object // the objects met that rename a key, by position
+	unwalked bool            // the value is only validated
+	matched  int             // values that had the right type
 }
 
 // visit converts v by n, if it has a type that n takes.
 func (w *walk) visit(n node, v jsontree.Value) jsontree.Value { return w.visitOr(n, v, v) }
 
 func (w *walk) visitOr(n node, v, otherwise jsontree.Value) jsontree.Value {
+	if c, ok := n.(*choice); ok && w.mending != "" {
+		return w.repairValue(c, v)
+	}
 	if accepted := w.accepts(n); !accepted.meets(typeOf(v)) {
-		w.fault(v, wrongType, func() string { return "expected " + w.expected(n) + ", got " + gotInWords(v, accepted) })
+		w.faultOf(accepted != sourceTypes(n), v, wrongType, func() string { return "expected " + w.expected(n) + ", got " + gotInWords(v, accepted) })
 		return otherwise
 	}
 	w.matched++
@@ -48,14 +54,21 @@ func (w *walk) enter(n node, v jsontree.Value) jsontree.Value {
 // accepts returns the types that n takes in this direction.
 func (w *walk) accepts(n node) typeSet {
 	if w.way == encoding {
-		switch n := n.(type) {
-		case *term:
-			return n.form.types
-		case *choice:
-			return n.union(func(a arm) typeSet { return a.form.types })
-		}
+		return sourceTypes(n)
 	}
 	return n.sent()
+}
+
+// sourceTypes returns the types that n restores to.
+func sourceTypes(n node) typeSet {
+	switch n := n.(type) {
+	case *term:
+		return n.form.types
+	case *choice:
+		return n.union(func(a arm) typeSet { return a.form.types })
+	default:
+		return n.sent()
+	}
 }
 
 func (w *walk) expected(n node) string {
@@ -84,7 +97,12 @@ func gotInWords(v jsontree.Value, accepted typeSet) string {
 }
 
 func (w *walk) fault(v jsontree.Value, rule violationRule, say func() string) {
-	w.faults = append(w.faults, fault{pos: v.Pos, rule: rule, say: say})
+	w.faultOf(false, v, rule, say)
+}
+
+// faultOf also says whether it is sealing that asks for what v lacks, rather than the source.
+func (w *walk) faultOf(sealing bool, v jsontree.Value, rule violationRule, say func() string) {
+	w.faults = append(w.faults, fault{pos: v.Pos, rule: rule, sealing: sealing, say: say})
 }
 
 // missing reports that an object lacks the field called name, whose key in the source is key.
@@ -98,7 +116,7 @@ func (w *walk) missing(parent jsontree.Value, name, key string, n node) {
 // v has all the keys, and so can be read, even if it has others too.
 func (w *walk) hasExactly(v jsontree.Value, keys ...string) bool {
 	if v.Kind != jsontree.Object {
-		w.fault(v, wrongType, func() string {
+		w.faultOf(true, v, wrongType, func() string {
 			return "expected an object with " + listOf(keys, maxListed, quote) + ", got " + gotInWords(v, 0)
 		})
 		return false
@@ -108,12 +126,12 @@ func (w *walk) hasExactly(v jsontree.Value, keys ...string) bool {
 		if slices.Contains(keys, m.Key) {
 			found++
 		} else {
-			w.fault(m.Value, unknownKey, func() string { return unknownKeyMessage(m.Key, keys, v) })
+			w.faultOf(true, m.Value, unknownKey, func() string { return unknownKeyMessage(m.Key, keys, v) })
 		}
 	}
 	for _, key := range keys {
 		if found < len(keys) && !v.Has(key) {
-			w.faults = append(w.faults, fault{pos: v.Pos, missing: key, rule: missingKey, say: func() string { return quote(key) + " is required" }})
+			w.faults = append(w.faults, fault{pos: v.Pos, missing: key, rule: missingKey, sealing: true, say: func() string { return quote(key) + " is required" }})
 		}
 	}
 	return found == len(keys)

@@ -1,0 +1,100 @@
+package seal
+
+import (
+	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
+
+// A field is one property of an object, under its name in the contract and its key in the source.
+type field struct {
+	name, key string
+	at        string
+	required  bool
+	value     *choice
+	// nullIsAbsent is set where the profile has no optional fields.
+	nullIsAbsent bool
+	// nullIsDefault is set if the source takes null too, but says that absent means the same.
+	nullIsDefault bool
+
+	literals []jsontree.Value
+	tag      valueSet
+}
+
+// declare returns the field for a key, or nil if no value fits it.
+func (b *builder) declare(o *object, key *keyForm) *field {
+	s := b.resolve(key.value)
+	switch {
+	case o.form.record.fixed.Has(key.name):
+		return nil
+	case s.empty() && key.required:
+		b.report(noValueFits, key.at, "%q is required, but no value fits it, so this object is always refused.", key.name)
+		o.impossible = append(o.impossible, key.name)
+		return nil
+	case s.empty():
+		b.report(fieldRemoved, key.at, "No value fits %q, so it is left out.", key.name)
+		return nil
+	}
+	f := &field{name: key.name, key: key.name, at: key.at, required: key.required, literals: s.literals()}
+	f.nullIsAbsent = b.profile.allRequired && !f.required
+	if f.literals != nil {
+		f.tag, o.tags = valueSetOf(f.literals), append(o.tags, f)
+	}
+	return f
+}
+
+func (b *builder) fill(f *field, key *keyForm, depth int) {
+	s := b.resolve(key.value)
+	f.nullIsDefault = f.nullIsAbsent && s.nullable && key.nullIsDefault()
+	switch {
+	case !f.nullIsAbsent || !s.nullable || f.nullIsDefault:
+		f.value = b.choice(s, depth)
+	case b.enter(depth):
+		x := &box{key: "value", inside: b.choice(s, depth+1), at: f.at, keepsNull: true}
+		f.value = &choice{arms: []arm{{term: &term{node: x, form: &form{types: s.types(), at: f.at}}}}}
+	default:
+		f.value = b.textChoice(s)
+	}
+}
+
+func (f *field) leftOutBy(v jsontree.Value) bool { return f.nullIsAbsent && v.Kind == jsontree.Null }
+
+func (f *field) keepsNull() bool { return !f.nullIsAbsent && f.value.sent().meets(nullType) }
+
+func (f *field) sent() typeSet {
+	if f.nullIsAbsent {
+		return f.value.sent() | nullType
+	}
+	return f.value.sent()
+}
+
+func (f *field) schema(w *writer, isExtras bool) draft {
+	d := f.value.write(w, f.nullIsAbsent || f.value.nullable)
+	w.nullAbsent = w.nullAbsent || f.nullIsAbsent
+	switch {
+	case isExtras:
+		w.report(extraFields, f.at, "The keys that the source invites beside its own go under %q.", f.name)
+		d.source = append([]string{"Fields not listed here."}, d.source...)
+		return d
+	case f.nullIsDefault:
+		w.report(nullDefault, f.at, "%q is always given. Its default is null, so null is sent as absent.", f.name)
+	case f.nullIsAbsent:
+		w.report(nullMeansAbsent, f.at, "%q is always given, and null leaves it out.", f.name)
+	}
+	if f.nullIsAbsent && !f.boxed() && strings.Contains(strings.ToLower(strings.Join(d.source, " ")), "null") {
+		d.say("Here, null leaves the field out.")
+	}
+	if f.name != f.key {
+		w.report(renamed, f.at, "%q is not a legal name in this profile, so it is written as %q.", f.key, f.name)
+		d.say("Sent as " + quote(f.key) + ".")
+	}
+	return d
+}
+
+func (f *field) boxed() bool {
+	if len(f.value.arms) != 1 {
+		return false
+	}
+	_, ok := f.value.arms[0].node.(*box)
+	return ok
+}

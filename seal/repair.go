@@ -1,0 +1,229 @@
+package seal
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/internal/suggest"
+)
+
+// A call that has failed its check is walked once more, mending as it goes:
+// each object's keys by repairKeys, and each value by repairValue.
+
+type repairRule string
+
+// Like the ids of changes, these are a promise.
+const (
+	keyRenamed   repairRule = "key-renamed"
+	textParsed   repairRule = "text-parsed"
+	textSkipped  repairRule = "text-skipped"
+	unquoted     repairRule = "unquoted"
+	emptyDropped repairRule = "empty-dropped"
+	itemListed   repairRule = "item-listed"
+	keyDropped   repairRule = "key-dropped"
+)
+
+type repair struct {
+	pos     int
+	rule    repairRule
+	message string
+}
+
+func (w *walk) repaired(v jsontree.Value, rule repairRule, message string) {
+	w.repairs = append(w.repairs, repair{v.Pos, rule, message})
+}
+
+// repairValue returns the one reading of v that fits c. With none, or with two, v is at fault.
+func (w *walk) repairValue(c *choice, v jsontree.Value) jsontree.Value {
+	if len(c.arms) == 1 && c.sent().meets(typeOf(v)&containerType) {
+		return w.enter(c, v) // whatever is wrong is further in
+	}
+	if asSent := w.attempt(func() jsontree.Value { return w.unmended(c, v) }); len(asSent.faults) == 0 {
+		return asSent.value
+	}
+	readings := w.readings(c, v)
+	if len(readings) == 0 || slices.ContainsFunc(readings, func(a attempt) bool { return !a.value.Equal(readings[0].value) }) {
+		w.fault(v, constraint, func() string { return "there is no single way to read this" })
+		return v
+	}
+	w.repairs = append(w.repairs, readings[0].repairs...)
+	return readings[0].value
+}
+
+func (w *walk) unmended(c *choice, v jsontree.Value) jsontree.Value {
+	mending := w.mending
+	w.mending = ""
+	defer func() { w.mending = mending }()
+	return w.visit(c, v)
+}
+
+// readings returns every way in which v can be made to fit an arm of c.
+func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
+	var all []attempt
+	read := func(t *term, as jsontree.Value, rule repairRule, message string) bool {
+		if !t.sent().meets(typeOf(as)) {
+			return false
+		}
+		a := w.try(t, as)
+		if rule != "" {
+			a.repairs = append([]repair{{v.Pos, rule, message}}, a.repairs...)
+		}
+		if len(a.faults) == 0 {
+			all = append(all, a)
+		}
+		return len(a.faults) == 0
+	}
+	var parsed jsontree.Value
+	if v.Kind == jsontree.String {
+		w.work.spend(len(v.Text) / bytesPerStep)
+		parsed, _ = v.ParseText()
+	}
+	for _, a := range c.arms {
+		read(a.term, v, "", "")
+		switch t, isText := a.node.(*text); {
+		case isText && t.form.types.meets(typeOf(v)&containerType):
+			read(&term{node: t.inside, form: t.form}, v, textSkipped, "JSON text was wanted; the value was taken as it stands")
+		case typeOf(parsed).meets(containerType):
+			read(a.term, parsed, textParsed, typeOf(parsed).noun()+" was wanted; it was read from the JSON text")
+		case parsed.Text == v.Text && typeOf(parsed).meets(numberType|booleanType):
+			read(a.term, parsed, unquoted, gotInWords(parsed, 0)+" was wanted; the quotes were removed")
+		}
+	}
+	others := len(all)
+	for _, a := range c.arms {
+		if l, ok := a.node.(*list); ok && l.takesLone(v) {
+			lone := jsontree.Value{Kind: jsontree.Array, Pos: v.Pos, Items: []jsontree.Value{v}}
+			// A list that needs a second repair is no rival to a reading that needs one.
+			if read(a.term, lone, itemListed, "an array was wanted; the value was made its only item") && others > 0 && len(all[len(all)-1].repairs) > 1 {
+				all = all[:len(all)-1]
+			}
+		}
+	}
+	return all
+}
+
+// takesLone reports whether v could only have been meant as one item of l.
+func (l *list) takesLone(v jsontree.Value) bool {
+	text := strings.TrimSpace(v.Text)
+	if v.Kind == jsontree.Null || v.Kind == jsontree.Array || v.Kind == jsontree.String && (text == "" || strings.ContainsAny(text[:1], `[{"`)) {
+		return false
+	}
+	return len(l.prefix)+len(l.order) == 0 && !slices.ContainsFunc(l.items.arms, func(a arm) bool { return a.form.types.meets(arrayType) })
+}
+
+// repairKeys returns v with its misspelt keys renamed, and without those that say nothing.
+func (w *walk) repairKeys(o *object, v jsontree.Value) jsontree.Value {
+	w.work.spend(len(v.Members) * len(o.fields) / childrenPerStep)
+	v.Members = w.rename(o, v.Members)
+	var kept, undeclared []jsontree.Member
+	says := false
+	for _, m := range v.Members {
+		switch f := o.byName[m.Key]; {
+		case f != nil && w.refusesEmpty(f, m.Value):
+			w.repaired(m.Value, emptyDropped, quote(m.Key)+" cannot be "+m.Value.String()+", so it was left out")
+		case f == nil && w.canDrop(o, m):
+			undeclared = append(undeclared, m)
+		default:
+			kept, says = append(kept, m), says || f == nil || !f.leftOutBy(m.Value)
+		}
+	}
+	if !says { // an empty filter matches everything
+		kept, undeclared = append(kept, undeclared...), nil
+	}
+	for _, m := range undeclared {
+		if isEmpty(m.Value) {
+			w.repaired(m.Value, emptyDropped, "the unknown key "+quote(m.Key)+" was empty, so it was left out")
+		} else {
+			w.repaired(m.Value, keyDropped, "the unknown key "+quote(m.Key)+" was left out, and had no effect")
+		}
+	}
+	v.Members = kept
+	return v
+}
+
+// rename gives a key the name of the field that it evidently means, if no other key means that field too.
+func (w *walk) rename(o *object, members []jsontree.Member) []jsontree.Member {
+	given := map[*field]bool{}
+	for _, m := range members {
+		if f := o.byName[m.Key]; f != nil && !f.leftOutBy(m.Value) {
+			given[f] = true
+		}
+	}
+	meant, claims := make([]*field, len(members)), map[*field]int{}
+	for i, m := range members {
+		if o.byName[m.Key] == nil {
+			meant[i] = o.absentTwin(m.Key, given)
+			claims[meant[i]]++
+		}
+	}
+	var out []jsontree.Member
+	for i, m := range members {
+		if f := meant[i]; f != nil && claims[f] == 1 {
+			w.repaired(m.Value, keyRenamed, quote(m.Key)+" was read as "+quote(f.name))
+			m.Key = f.name
+		}
+		out = append(out, m)
+	}
+	return out
+}
+
+func (o *object) absentTwin(key string, given map[*field]bool) *field {
+	if f := o.byKey[key]; f != nil && !given[f] {
+		return f
+	}
+	twins := slices.DeleteFunc(o.twins(key), func(f *field) bool { return given[f] })
+	if len(twins) != 1 {
+		return nil
+	}
+	return twins[0]
+}
+
+// twins returns the fields whose names differ from key only by letter case and separators.
+func (o *object) twins(key string) []*field {
+	key = suggest.Fold(key)
+	return slices.DeleteFunc(slices.Clone(o.fields), func(f *field) bool {
+		return suggest.Fold(f.name) != key && (f == o.extras || suggest.Fold(f.key) != key)
+	})
+}
+
+func isEmpty(v jsontree.Value) bool {
+	return v.Kind == jsontree.Null || v.Kind == jsontree.String && v.Text == ""
+}
+
+// refusesEmpty reports whether v is a null, or for a scalar an empty string,
+// that the source refuses in this optional field, and so can only mean "none".
+func (w *walk) refusesEmpty(f *field, v jsontree.Value) bool {
+	if f.required || !isEmpty(v) || f.leftOutBy(v) {
+		return false
+	}
+	c := f.value
+	if v.Kind == jsontree.Null {
+		return !sourceTypes(c).meets(nullType)
+	}
+	if f.boxed() {
+		x, _ := c.arms[0].node.(*box)
+		c = x.inside
+	}
+	return !slices.ContainsFunc(c.arms, func(a arm) bool {
+		return a.form.types.meets(containerType) || a.form.types == stringType && len(w.try(a.term, v).faults) == 0
+	})
+}
+
+func (w *walk) canDrop(o *object, m jsontree.Member) bool {
+	if o.others != nil && (o.extras == nil || w.mending != ModeForgive) {
+		return false // the source invites it, so it may be meant
+	}
+	if isEmpty(m.Value) || w.mending != ModeForgive {
+		return isEmpty(m.Value)
+	}
+	var declared []string
+	for _, f := range o.fields {
+		declared = append(declared, f.name, f.key)
+	}
+	for _, key := range o.declared { // with those that are hidden
+		declared = append(declared, key)
+	}
+	_, near := suggest.Closest(m.Key, declared)
+	return !near
+}

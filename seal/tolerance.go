@@ -1,0 +1,90 @@
+package seal
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
+
+// A Mismatch says what to do with a call that does not fit its contract.
+type Mismatch string
+
+// The ways to treat a mismatch. docs/repair.md lists the repairs.
+const (
+	// ModeReject changes nothing.
+	ModeReject Mismatch = "reject"
+	// ModeRepair mends what has only one reading, and loses nothing.
+	ModeRepair Mismatch = "repair"
+	// ModeForgive also drops undeclared keys, with whatever they asked for.
+	ModeForgive Mismatch = "forgive"
+)
+
+// ParseMismatch returns the mode of that name. The empty name is ModeReject.
+func ParseMismatch(name string) (Mismatch, error) {
+	mode := cmp.Or(Mismatch(name), ModeReject)
+	if mode != ModeReject && mode != ModeRepair && mode != ModeForgive {
+		return "", fmt.Errorf("unknown mode %q: use reject, repair or forgive", name)
+	}
+	return mode, nil
+}
+
+// A Tolerance is how far a call may stray from its contract. The zero value allows nothing.
+type Tolerance struct {
+	OnMismatch Mismatch
+	// IgnoreFields are top-level keys that a client adds of its own accord. They
+	// are dropped in every mode, unless the tool declares them, and that is no repair.
+	IgnoreFields []string
+}
+
+// A Repair is one change that was made to a call.
+type Repair struct {
+	// Path is a JSON pointer into the arguments as they were given.
+	Path string `json:"path"`
+	// Rule is a stable id, such as "key-renamed". docs/repair.md lists them.
+	Rule    string `json:"rule"`
+	Message string `json:"message"`
+}
+
+// Repair is [Contract.Check] with a tolerance. A valid call is never touched,
+// and a repaired one is checked in full. If no repair makes a call valid, the
+// [*Rejection] is for the call as it was given.
+func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Repair, error) {
+	given, rejection := parseArguments(arguments)
+	if rejection != nil {
+		return nil, nil, rejection
+	}
+	call := c.root.without(given, t.IgnoreFields)
+	restored, rejection := c.convert(&walk{given: given, work: workFor(len(arguments))}, call)
+	if rejection == nil {
+		return restored.Append(make([]byte, 0, len(arguments))), nil, nil
+	}
+	if t.OnMismatch != ModeRepair && t.OnMismatch != ModeForgive {
+		return nil, nil, rejection
+	}
+	w := &walk{given: given, work: workFor(len(arguments)), mending: t.OnMismatch}
+	restored, still := c.convert(w, call)
+	if still != nil {
+		return nil, nil, rejection
+	}
+	slices.SortStableFunc(w.repairs, func(a, b repair) int { return cmp.Compare(a.pos, b.pos) })
+	repairs := make([]Repair, len(w.repairs))
+	for i, r := range w.repairs {
+		path, where, _ := place(given, r.pos)
+		repairs[i] = Repair{Path: clipPath(path), Rule: string(r.rule), Message: where + r.message}
+	}
+	return restored.Append(nil), repairs, nil
+}
+
+// without returns v less those of the keys that o does not declare.
+func (o *object) without(v jsontree.Value, keys []string) jsontree.Value {
+	ignored := func(m jsontree.Member) bool {
+		return slices.Contains(keys, m.Key) && o.byName[m.Key] == nil && o.byKey[m.Key] == nil
+	}
+	if slices.ContainsFunc(v.Members, ignored) {
+		v.Members = slices.DeleteFunc(slices.Clone(v.Members), ignored)
+	}
+	return v
+}
