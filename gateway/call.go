@@ -32,6 +32,8 @@ type admitted struct {
 	entry     *entry
 	arguments json.RawMessage // restored to the upstream's shape
 	meta      wire.Object
+	row       ModelRow // the caller's
+	model     string   // for attribution
 }
 
 // CallTool checks a call against its contract, forwards it once, and returns
@@ -52,15 +54,30 @@ func (g *Gateway) CallTool(ctx context.Context, caller Caller, call Call) (json.
 	return g.dispatch(ctx, caller, checked)
 }
 
+// A Checked call is one that [Gateway.CallTool] would forward.
+type Checked struct {
+	// Upstream and Tool say where it would go. Tool is the upstream's own name.
+	Upstream, Tool string
+	// Arguments are what would be sent.
+	Arguments json.RawMessage
+}
+
+// CheckCall judges a call as [Gateway.CallTool] does, and stops before anything
+// is sent or recorded. A call that breaks its contract gives a [*seal.Rejection].
+func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Checked, error) {
+	checked, err := g.admit(ctx, caller, call)
+	if err != nil {
+		return Checked{}, err
+	}
+	return Checked{Upstream: checked.entry.upstream.name, Tool: checked.entry.tool.name, Arguments: checked.arguments}, nil
+}
+
 // admit finds the tool in the caller's view, checks the arguments against its
 // contract, and restores them.
 func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted, error) {
-	opts, err := g.optionsFor(caller)
-	if err != nil {
-		return admitted{}, err
-	}
 	var meta wire.Object
 	if !wire.Absent(call.Meta) {
+		var err error
 		if meta, err = wire.ParseObject(call.Meta); err != nil {
 			return admitted{}, fmt.Errorf("%w: %w", errBadMeta, err)
 		}
@@ -70,6 +87,11 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	if err != nil {
 		return admitted{}, fmt.Errorf("%w: the tool's upstream was still starting: %w", upstreams.ErrNotSent, err)
 	}
+	row, err := c.models.Resolve(caller)
+	if err != nil {
+		return admitted{}, err
+	}
+	opts := c.models.sealing(row)
 	var contract *seal.Contract
 	entry, ok := c.byName[call.Name]
 	if ok {
@@ -86,7 +108,7 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	if err != nil {
 		return admitted{}, err
 	}
-	return admitted{entry: entry, arguments: arguments, meta: wire.EndToEnd(meta)}, nil
+	return admitted{entry: entry, arguments: arguments, meta: wire.EndToEnd(meta), row: row, model: attributedModel(row, meta)}, nil
 }
 
 // dispatch forwards an admitted call, once.

@@ -12,10 +12,17 @@ import (
 
 // A catalog is an immutable snapshot of the upstreams and their tools.
 type catalog struct {
+	settings
 	members  []member
 	entries  []*entry // in the order of listing
 	byName   map[string]*entry
 	replaced chan struct{} // closed when there is a newer catalog
+}
+
+// settings are what the configuration says of all calls. They pass from catalog
+// to catalog.
+type settings struct {
+	models *ModelTable
 }
 
 // An entry is a tool under the name that callers know it by.
@@ -25,8 +32,8 @@ type entry struct {
 	tool     *tool
 }
 
-func newCatalog(members []member) *catalog {
-	c := &catalog{members: members, byName: map[string]*entry{}, replaced: make(chan struct{})}
+func newCatalog(members []member, s settings) *catalog {
+	c := &catalog{settings: s, members: members, byName: map[string]*entry{}, replaced: make(chan struct{})}
 	for i := range members {
 		for _, tool := range members[i].tools {
 			c.entries = append(c.entries, &entry{upstream: &members[i], tool: tool})
@@ -100,10 +107,6 @@ func (c *catalog) closest(name string, opts seal.Options) (string, bool) {
 // each with its contract for an input schema. It waits only for upstreams that
 // are starting and were never seen, and only as long as [Config.ListWait].
 func (g *Gateway) ListTools(ctx context.Context, caller Caller) ([]json.RawMessage, error) {
-	opts, err := g.optionsFor(caller)
-	if err != nil {
-		return nil, err
-	}
 	patience, cancel := context.WithDeadline(ctx, g.listDeadline())
 	defer cancel()
 	c, err := g.await(patience, func(c *catalog) bool { return len(c.unseen()) == 0 })
@@ -113,6 +116,11 @@ func (g *Gateway) ListTools(ctx context.Context, caller Caller) ([]json.RawMessa
 	if err != nil {
 		g.log.Warn("listing without upstreams that are still starting", "upstreams", c.unseen())
 	}
+	row, err := c.models.Resolve(caller)
+	if err != nil {
+		return nil, err
+	}
+	opts := c.models.sealing(row)
 	definitions := make([]json.RawMessage, 0, len(c.entries))
 	for _, e := range c.entries {
 		if e.upstream.phase == down {

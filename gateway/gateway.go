@@ -29,7 +29,11 @@ const defaultListWait = 4 * time.Second
 type Config struct {
 	// Upstreams are listed in this order, and the earlier wins a clash of names.
 	Upstreams []Upstream
-	// Profile is for callers that name none. The default is [seal.Strict].
+	// Models are the first rows of the [ModelTable].
+	Models []ModelRow
+	// Model is the model of callers that name none.
+	Model string
+	// Profile, if set, comes after Models and before the built-in rows.
 	Profile seal.Profile
 	// AssertFormats makes a schema's "format" a rule rather than advice.
 	AssertFormats bool
@@ -69,14 +73,16 @@ type Caller struct {
 
 	// Client is the name that the caller gives itself.
 	Client string
-	// Profile picks the caller's contracts. Empty means the gateway's.
+	// Model is the id of the model that it says it runs.
+	Model string
+	// Profile picks the caller's contracts outright. Empty leaves that to its
+	// row in the [ModelTable].
 	Profile seal.Profile
 }
 
 // A Gateway is safe for concurrent use.
 type Gateway struct {
 	log      *slog.Logger
-	sealing  seal.Options
 	lastSeen lastSeen
 	endpoint *endpoint.Server
 	// listDeadline is fixed by the first list, so that an upstream that hangs
@@ -90,7 +96,7 @@ type Gateway struct {
 // New returns at once, with the upstreams starting in the background. One that
 // fails is logged and costs only its own tools. Call [Gateway.Close] to stop.
 func New(cfg Config) (*Gateway, error) {
-	profile, err := seal.ParseProfile(string(cmp.Or(cfg.Profile, seal.Strict)))
+	models, err := NewModelTable(cfg)
 	if err != nil {
 		return nil, err
 	}
@@ -99,7 +105,6 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log:          cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
-		sealing:      seal.Options{Profile: profile, AssertFormats: cfg.AssertFormats},
 		lastSeen:     lastSeen{cfg.StateDir},
 		listDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cmp.Or(cfg.ListWait, defaultListWait)) }),
 	}
@@ -120,7 +125,7 @@ func New(cfg Config) (*Gateway, error) {
 	for i, upstream := range cfg.Upstreams {
 		members[i] = g.start(upstream)
 	}
-	g.catalog.Store(newCatalog(members))
+	g.catalog.Store(newCatalog(members, settings{models: models}))
 	return g, nil
 }
 
@@ -170,15 +175,4 @@ func (g *Gateway) Close() error {
 	// This wakes whoever still waits for an upstream to start.
 	g.replace(func(m *member) { m.phase = down })
 	return nil
-}
-
-// optionsFor says how a caller's contracts are sealed.
-func (g *Gateway) optionsFor(caller Caller) (seal.Options, error) {
-	opts := g.sealing
-	if caller.Profile == "" {
-		return opts, nil
-	}
-	var err error
-	opts.Profile, err = seal.ParseProfile(string(caller.Profile))
-	return opts, err
 }

@@ -80,7 +80,7 @@ func (g *Gateway) replace(change func(*member)) {
 	for i := range members {
 		change(&members[i])
 	}
-	g.catalog.Store(newCatalog(members))
+	g.catalog.Store(newCatalog(members, old.settings))
 	close(old.replaced)
 }
 

@@ -12,7 +12,10 @@ import (
 
 // serve turns a client's request into a call of the gateway's own methods.
 func (g *Gateway) serve(ctx context.Context, request endpoint.Request) (json.RawMessage, error) {
-	caller := Caller{Client: request.Client.Name}
+	caller, err := Caller{}.withNames(request.Client)
+	if err != nil {
+		return nil, err
+	}
 	switch request.Method {
 	case wire.MethodListTools:
 		return g.serveList(ctx, caller, request.Params)

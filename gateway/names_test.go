@@ -20,7 +20,7 @@ func upstreamOf(name, prefix string, tools ...string) member {
 // namesOf maps "upstream/tool" to the listed name.
 func namesOf(members ...member) map[string]string {
 	names := map[string]string{}
-	for _, e := range newCatalog(members).entries {
+	for _, e := range newCatalog(members, settings{}).entries {
 		names[e.upstream.name+"/"+e.tool.name] = e.name
 	}
 	return names
@@ -66,7 +66,7 @@ func TestNamesAreLegalUniqueAndStable(t *testing.T) {
 		a := upstreamOf("a", prefix.Draw(t, "prefix"), tools.Draw(t, "tools")...)
 		b := upstreamOf("b", prefix.Draw(t, "prefix"), tools.Draw(t, "tools")...)
 		seen := map[string]bool{}
-		for _, e := range newCatalog([]member{a, b}).entries {
+		for _, e := range newCatalog([]member{a, b}, settings{}).entries {
 			key := strings.ReplaceAll(e.name, "-", "_")
 			if !legalName.MatchString(e.name) || seen[key] || !e.upstream.couldOwn(e.name) {
 				t.Fatalf("%q is illegal, taken or not its upstream's", e.name)

@@ -84,13 +84,13 @@ func TestListsFromLastSeenButChecksAgainstLive(t *testing.T) {
 
 	g, _ := start(t, cfg)
 	wantListed(t, g, "up__same", "up__changed")
-	contract := g.catalog.Load().byName["up__same"].tool.contract(g.sealing)
+	contract := g.catalog.Load().byName["up__same"].tool.contract(seal.Options{})
 	call := callAsync(t, g, Caller{}, "up__changed", `{"before":"a"}`)
 	server := stage.Accept()
 	server.Handshake()
 	server.List(toolWith("same", "x"), toolWith("changed", "after"))
 	wantMatch(t, <-call, "…Not executed…/before…")
-	if g.catalog.Load().byName["up__same"].tool.contract(g.sealing) != contract {
+	if g.catalog.Load().byName["up__same"].tool.contract(seal.Options{}) != contract {
 		t.Error("an unchanged tool was sealed again")
 	}
 }

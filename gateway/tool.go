@@ -23,7 +23,7 @@ type tool struct {
 	log    *slog.Logger
 
 	mu        sync.Mutex
-	contracts map[seal.Profile]*seal.Contract // nil for a profile that it is set aside under
+	contracts map[seal.Options]*seal.Contract // nil for options that it is set aside under
 }
 
 func newTools(listed []upstreams.Tool, previous []*tool, log *slog.Logger) []*tool {
@@ -44,7 +44,7 @@ func newTools(listed []upstreams.Tool, previous []*tool, log *slog.Logger) []*to
 
 func newTool(listed upstreams.Tool, log *slog.Logger) *tool {
 	// The copy lets go of the page that the definition came in.
-	t := &tool{name: listed.Name, source: bytes.Clone(listed.Definition), log: log, contracts: map[seal.Profile]*seal.Contract{}}
+	t := &tool{name: listed.Name, source: bytes.Clone(listed.Definition), log: log, contracts: map[seal.Options]*seal.Contract{}}
 	fields, _ := wire.ParseObject(t.source) // It was parsed before, to find its name.
 	for _, field := range fields {
 		if field.Key != "inputSchema" {
@@ -105,14 +105,14 @@ func validUnicode(value json.RawMessage) json.RawMessage {
 func (t *tool) contract(opts seal.Options) *seal.Contract {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	contract, sealed := t.contracts[opts.Profile]
+	contract, sealed := t.contracts[opts]
 	if !sealed {
 		var err error
 		if contract, err = seal.Seal(t.fields.Get("inputSchema"), opts); err != nil {
 			t.log.Warn("tool set aside", "tool", t.name, "profile", opts.Profile, "reason", err)
 			contract = nil
 		}
-		t.contracts[opts.Profile] = contract
+		t.contracts[opts] = contract
 	}
 	return contract
 }

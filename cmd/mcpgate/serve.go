@@ -35,6 +35,7 @@ func newServe() *cobra.Command {
 		RunE: func(cmd *cobra.Command, _ []string) error { return runServe(cmd, stdio) },
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
+	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
 	config.AddFlags(cmd.Flags(), "listen", "allowed_origins", "state_dir", "list_wait", "profile", "formats", "log_level")
 	return cmd
 }
@@ -68,7 +69,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	if stdio {
 		return errors.Join(gw.ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout()), gw.Close())
 	}
-	log.Info("listening", "url", endpointURL(listener), "profile", cfg.Profile)
+	log.Info("listening", "url", endpointURL(listener))
 	return serveHTTP(ctx, gw, listener)
 }
 

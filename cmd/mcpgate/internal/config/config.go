@@ -27,12 +27,15 @@ type Config struct {
 	Upstreams []gateway.Upstream // in the file's order
 	Warnings  []error            // what deserves a line in the log, but stops nothing
 
-	setAt map[string]place
+	setAt  map[string]place
+	models []modelRow
+	model  string // from --model
 }
 
 // document is the shape of the file.
 type document struct {
 	Settings
+	Models     []modelRow         `key:"models"`
 	Upstreams  named[upstream]    `key:"upstreams"`
 	MCPServers named[clientEntry] `key:"mcpServers"`
 }
@@ -48,6 +51,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	if flags.Lookup("config") != nil {
 		cfg.File = cmp.Or(overrides.GetString("config"), findIn("."))
 	}
+	cfg.model, _ = flags.GetString("model") // Not every command has the flag.
 	if cfg.File != "" {
 		if err := cfg.readFile(); err != nil {
 			return nil, err
@@ -104,6 +108,7 @@ func (c *Config) readFile() error {
 		c.add(d, e.at, d.clientUpstream(e))
 	}
 	c.Settings, c.Warnings = doc.Settings, d.warnings
+	c.models = doc.Models
 	return errors.Join(d.mistakes...)
 }
 
@@ -144,12 +149,12 @@ func (c *Config) SealOptions() seal.Options {
 func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 	cfg := gateway.Config{
 		Upstreams:     c.Upstreams,
-		Profile:       c.Profile,
 		AssertFormats: c.SealOptions().AssertFormats,
 		StateDir:      string(c.StateDir),
 		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
 		Logger:        log,
 	}
+	c.setModels(&cfg)
 	for _, origin := range c.AllowedOrigins {
 		cfg.AllowedOrigins = append(cfg.AllowedOrigins, string(origin))
 	}
