@@ -31,13 +31,14 @@ type Call struct {
 type admitted struct {
 	entry     *entry
 	arguments json.RawMessage // restored to the upstream's shape
+	repairs   []seal.Repair
 	meta      wire.Object
 	row       ModelRow // the caller's
 	model     string   // for attribution
 }
 
 // CallTool checks a call against its contract, forwards it once, and returns
-// the upstream's result unchanged. It is the only way to an upstream's tool.
+// the upstream's result, with a note of any repairs. It is the only way to an upstream's tool.
 //
 // A call that is rejected, or that gets no answer, also has a result: one with
 // isError set, written for a model to act on. An error means an unknown tool
@@ -51,7 +52,9 @@ func (g *Gateway) CallTool(ctx context.Context, caller Caller, call Call) (json.
 	if err != nil {
 		return nil, err
 	}
-	return g.dispatch(ctx, caller, checked)
+	g.logRepairs(caller, checked)
+	result, err := g.dispatch(ctx, caller, checked)
+	return withRepairs(result, checked.repairs), err
 }
 
 // A Checked call is one that [Gateway.CallTool] would forward.
@@ -60,6 +63,8 @@ type Checked struct {
 	Upstream, Tool string
 	// Arguments are what would be sent.
 	Arguments json.RawMessage
+	// Repairs are those that the caller's row allowed.
+	Repairs []seal.Repair
 }
 
 // CheckCall judges a call as [Gateway.CallTool] does, and stops before anything
@@ -69,7 +74,7 @@ func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Chec
 	if err != nil {
 		return Checked{}, err
 	}
-	return Checked{Upstream: checked.entry.upstream.name, Tool: checked.entry.tool.name, Arguments: checked.arguments}, nil
+	return Checked{Upstream: checked.entry.upstream.name, Tool: checked.entry.tool.name, Arguments: checked.arguments, Repairs: checked.repairs}, nil
 }
 
 // admit finds the tool in the caller's view, checks the arguments against its
@@ -104,11 +109,11 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 		return admitted{}, fmt.Errorf("%w %.128q; list the tools to see their names", ErrUnknownTool, call.Name)
 	}
 
-	arguments, err := contract.Check(call.Arguments)
+	arguments, repairs, err := contract.Repair(call.Arguments, row.tolerance())
 	if err != nil {
 		return admitted{}, err
 	}
-	return admitted{entry: entry, arguments: arguments, meta: wire.EndToEnd(meta), row: row, model: attributedModel(row, meta)}, nil
+	return admitted{entry: entry, arguments: arguments, repairs: repairs, meta: wire.EndToEnd(meta), row: row, model: attributedModel(row, meta)}, nil
 }
 
 // dispatch forwards an admitted call, once.

@@ -33,8 +33,11 @@ type Config struct {
 	Models []ModelRow
 	// Model is the model of callers that name none.
 	Model string
-	// Profile, if set, comes after Models and before the built-in rows.
-	Profile seal.Profile
+	// Profile, OnMismatch and IgnoreFields, where set, make a row for all
+	// callers, after Models and before the built-in rows.
+	Profile      seal.Profile
+	OnMismatch   seal.Mismatch
+	IgnoreFields []string
 	// AssertFormats makes a schema's "format" a rule rather than advice.
 	AssertFormats bool
 	// StateDir keeps each upstream's last seen tools, so that a list need not

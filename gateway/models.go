@@ -36,6 +36,16 @@ type ModelRow struct {
 	// Strict says whether to switch the provider's strict mode on, which is up
 	// to whoever writes the request. [seal.Exact] implies false.
 	Strict *bool `json:"strict,omitzero"`
+	// OnMismatch says what becomes of a call that does not fit its contract.
+	OnMismatch seal.Mismatch `json:"on_mismatch,omitempty"`
+	// IgnoreFields are undeclared top-level keys that are dropped from a call.
+	// Those that a known client adds are dropped too, unless the list is empty
+	// and not nil.
+	IgnoreFields []string `json:"ignore_fields,omitzero"`
+	// HideClosedness, HideFormats and RestateBounds are those of [seal.Options].
+	HideClosedness *bool `json:"hide_closedness,omitzero"`
+	HideFormats    *bool `json:"hide_formats,omitzero"`
+	RestateBounds  *bool `json:"restate_bounds,omitzero"`
 
 	// Origin is set by the table: "models[N]" for a row of [Config.Models],
 	// "settings", "built-in", "default", or "caller" for [Caller.Profile].
@@ -70,8 +80,8 @@ func NewModelTable(cfg Config) (*ModelTable, error) {
 			return nil, fmt.Errorf("%s: %w", rows[i].Origin, errMatchesNothing)
 		}
 	}
-	if cfg.Profile != "" {
-		rows = append(rows, ModelRow{Origin: "settings", Profile: cfg.Profile})
+	if cfg.Profile != "" || cfg.OnMismatch != "" || cfg.IgnoreFields != nil {
+		rows = append(rows, ModelRow{Origin: "settings", Profile: cfg.Profile, OnMismatch: cfg.OnMismatch, IgnoreFields: cfg.IgnoreFields})
 	}
 	var builtIn []ModelRow
 	if err := json.Unmarshal(builtInRows, &builtIn, json.RejectUnknownMembers(true)); err != nil {
@@ -81,7 +91,7 @@ func NewModelTable(cfg Config) (*ModelTable, error) {
 		row.Origin = originBuiltIn
 		rows = append(rows, row)
 	}
-	rows = append(rows, ModelRow{Origin: "default", Profile: seal.Strict, Strict: new(true)})
+	rows = append(rows, ModelRow{Origin: "default", Profile: seal.Strict, Strict: new(true), OnMismatch: seal.ModeReject})
 
 	t := &ModelTable{model: cfg.Model, assertFormats: cfg.AssertFormats}
 	for _, row := range rows {
@@ -100,9 +110,10 @@ func compileRow(row ModelRow) (tableRow, error) {
 		row.Strict = new(false)
 	}
 	_, badProfile := seal.ParseProfile(string(row.Profile))
+	_, badMismatch := seal.ParseMismatch(string(row.OnMismatch))
 	model, badModel := compileGlob(row.Model)
 	client, badClient := compileGlob(row.Client)
-	return tableRow{row, model, client}, errors.Join(badProfile, badModel, badClient)
+	return tableRow{row, model, client}, errors.Join(badProfile, badMismatch, badModel, badClient)
 }
 
 // compileGlob does not use path.Match, whose * stops at the slash that many
@@ -157,23 +168,38 @@ func (t *ModelTable) Matching(caller Caller) ([]ModelRow, error) {
 }
 
 // Resolve returns a caller's row: each field as the first matching row sets it,
-// with the caller's own names for Model and Client. Profile and Strict
-// are always set.
+// with the caller's own names for Model and Client. Profile, Strict and
+// OnMismatch are always set.
 func (t *ModelTable) Resolve(caller Caller) (ModelRow, error) {
 	rows, err := t.Matching(caller)
 	r := ModelRow{Model: cmp.Or(caller.Model, t.model), Client: caller.Client}
 	for _, row := range rows {
 		r.Profile = cmp.Or(r.Profile, row.Profile)
 		r.Strict = cmp.Or(r.Strict, row.Strict)
+		r.OnMismatch = cmp.Or(r.OnMismatch, row.OnMismatch)
+		r.HideClosedness = cmp.Or(r.HideClosedness, row.HideClosedness)
+		r.HideFormats = cmp.Or(r.HideFormats, row.HideFormats)
+		r.RestateBounds = cmp.Or(r.RestateBounds, row.RestateBounds)
+		switch {
+		case r.IgnoreFields == nil:
+			r.IgnoreFields = row.IgnoreFields
+		case len(r.IgnoreFields) > 0 && row.Origin == originBuiltIn:
+			// Naming one client's key must not make every call of another fail.
+			r.IgnoreFields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.IgnoreFields, row.IgnoreFields))))
+		}
 	}
 	return r, err
 }
 
 // sealing says how the contracts of a resolved row are sealed.
 func (t *ModelTable) sealing(row ModelRow) seal.Options {
+	on := func(setting *bool) bool { return setting != nil && *setting }
 	return seal.Options{
-		Profile:       row.Profile,
-		AssertFormats: t.assertFormats,
+		Profile:        row.Profile,
+		AssertFormats:  t.assertFormats,
+		HideClosedness: on(row.HideClosedness),
+		HideFormats:    on(row.HideFormats),
+		RestateBounds:  on(row.RestateBounds),
 	}
 }
 

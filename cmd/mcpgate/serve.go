@@ -36,7 +36,7 @@ func newServe() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
 	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
-	config.AddFlags(cmd.Flags(), "listen", "allowed_origins", "state_dir", "list_wait", "profile", "formats", "log_level")
+	config.AddFlags(cmd.Flags(), "listen", "allowed_origins", "state_dir", "list_wait", "profile", "on_mismatch", "ignore_fields", "formats", "log_level")
 	return cmd
 }
 

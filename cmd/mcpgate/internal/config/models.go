@@ -11,10 +11,15 @@ import (
 
 // modelRow is an item of the models key.
 type modelRow struct {
-	Model   string       `key:"model" help:"glob for the model id that a caller names"`
-	Client  string       `key:"client" help:"glob for the name that a client gives itself"`
-	Profile seal.Profile `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
-	Strict  *bool        `key:"strict" help:"whether export switches the provider's strict mode on"`
+	Model          string       `key:"model" help:"glob for the model id that a caller names"`
+	Client         string       `key:"client" help:"glob for the name that a client gives itself"`
+	Profile        seal.Profile `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
+	Strict         *bool        `key:"strict" help:"whether export switches the provider's strict mode on"`
+	OnMismatch     string       `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit"`
+	IgnoreFields   []string     `key:"ignore_fields" help:"undeclared top-level keys to drop from a call"`
+	HideClosedness *bool        `key:"hide_closedness" help:"do not advertise that objects are closed"`
+	HideFormats    *bool        `key:"hide_formats" help:"do not advertise formats"`
+	RestateBounds  *bool        `key:"restate_bounds" help:"say bounds, patterns, formats and defaults in words too"`
 }
 
 func (r *modelRow) decode(d *decoder, node *yaml.Node, at place) {
@@ -30,17 +35,22 @@ func (r *modelRow) decode(d *decoder, node *yaml.Node, at place) {
 
 func (r *modelRow) row() gateway.ModelRow {
 	return gateway.ModelRow{
-		Model:   r.Model,
-		Client:  r.Client,
-		Profile: r.Profile,
-		Strict:  r.Strict,
+		Model:          r.Model,
+		Client:         r.Client,
+		Profile:        r.Profile,
+		Strict:         r.Strict,
+		OnMismatch:     seal.Mismatch(r.OnMismatch),
+		IgnoreFields:   r.IgnoreFields,
+		HideClosedness: r.HideClosedness,
+		HideFormats:    r.HideFormats,
+		RestateBounds:  r.RestateBounds,
 	}
 }
 
-// setModels passes on only the settings that were given, since a default must
+// setModels passes on the profile only if it was given, since its default must
 // not outrank the built-in rows.
 func (c *Config) setModels(cfg *gateway.Config) {
-	cfg.Model = c.model
+	cfg.Model, cfg.OnMismatch, cfg.IgnoreFields = c.model, seal.Mismatch(c.OnMismatch), c.IgnoreFields
 	if _, given := c.setAt["profile"]; given {
 		cfg.Profile = c.Profile
 	}

@@ -27,6 +27,8 @@ type Settings struct {
 	StateDir       Path          `key:"state_dir" help:"folder for each upstream's last seen tools"`
 	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream"`
 	Profile        seal.Profile  `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
+	OnMismatch     string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit: reject, repair or forgive"`
+	IgnoreFields   []string      `key:"ignore_fields" help:"undeclared top-level keys to drop from a call, separated by commas"`
 	Formats        string        `key:"formats" choices:"advise assert" help:"what a schema's formats do: advise or assert"`
 	LogLevel       slog.Level    `key:"log_level" choices:"debug info warn error" help:"debug, info, warn or error"`
 }

@@ -1,0 +1,61 @@
+package gateway
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+func (r ModelRow) tolerance() seal.Tolerance {
+	return seal.Tolerance{OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields}
+}
+
+// logRepairs comes before the call is sent, so that no outcome can lose it.
+func (g *Gateway) logRepairs(caller Caller, call admitted) {
+	if len(call.repairs) == 0 {
+		return
+	}
+	// Messages stay out of the log, since they can quote values.
+	made := make([]string, len(call.repairs))
+	for i, repair := range call.repairs {
+		made[i] = repair.Rule + " at " + cmp.Or(repair.Path, "(arguments)")
+	}
+	g.log.Info("call repaired", "tool", call.entry.name, "client", caller.Client, "model", call.model, "repairs", strings.Join(made, ", "))
+}
+
+// withRepairs states in a result what was changed in its call. The note goes
+// after the upstream's content, whose first block programs often parse.
+func withRepairs(result json.RawMessage, repairs []seal.Repair) json.RawMessage {
+	if len(repairs) == 0 {
+		return result
+	}
+	fields, err := wire.ParseObject(result)
+	if err != nil {
+		return result
+	}
+	var text strings.Builder
+	text.WriteString("Note: the arguments did not fit the input schema, and were repaired before the call.\n")
+	list := make([]json.RawMessage, len(repairs))
+	for i, repair := range repairs {
+		fmt.Fprintf(&text, "- %s: %s\n", cmp.Or(repair.Path, "(arguments)"), repair.Message)
+		list[i] = wire.Object{
+			{Key: "path", Value: wire.String(repair.Path)},
+			{Key: "rule", Value: wire.String(repair.Rule)},
+			{Key: "message", Value: wire.String(repair.Message)},
+		}.JSON()
+	}
+	text.WriteString("Do not repeat the call. Follow the schema next time.")
+	fields = fields.With("_meta", fields.Object("_meta").With("mcpgate/repairs", wire.Array(list...)).JSON())
+
+	// A result that asks for input has no content; the one that follows it will.
+	if kind := fields.Text("resultType"); kind != "" && kind != "complete" {
+		return fields.JSON()
+	}
+	content, _ := wire.ParseArray(fields.Get("content")) // An upstream may leave it out.
+	note := wire.Object{{Key: "type", Value: wire.String("text")}, {Key: "text", Value: wire.String(text.String())}}
+	return fields.With("content", wire.Array(append(content, note.JSON())...)).JSON()
+}
