@@ -21,7 +21,7 @@ func TestEveryToolInTheRepositorySeals(t *testing.T) {
 		switch {
 		case err != nil:
 			return err
-		case entry.Name() == ".git" || entry.Name() == "node_modules":
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
 			return fs.SkipDir
 		case !entry.Type().IsRegular():
 			return nil
