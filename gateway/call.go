@@ -102,6 +102,9 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	if ok {
 		contract = entry.tool.contract(opts)
 	}
+	if ok && entry.tool.withheld {
+		return admitted{}, unapproved(entry)
+	}
 	if contract == nil {
 		if meant, ok := c.closest(call.Name, opts); ok {
 			return admitted{}, fmt.Errorf("%w %.128q; did you mean `%s`?", ErrUnknownTool, call.Name, meant)

@@ -40,6 +40,11 @@ type Config struct {
 	IgnoreFields []string
 	// AssertFormats makes a schema's "format" a rule rather than advice.
 	AssertFormats bool
+	// LockFile is the path of a mcpgate.lock, which need not exist yet. Pinned
+	// upstreams are held to it, and its changes are followed.
+	LockFile string
+	// RequireLock withholds all of an upstream that has no pin.
+	RequireLock bool
 	// StateDir keeps each upstream's last seen tools, so that a list need not
 	// wait for it to start. If empty, nothing is kept.
 	StateDir string
@@ -58,6 +63,8 @@ type Upstream struct {
 	upstreams.Config
 	// Prefix goes before the names of its tools. Nil means Name and "__".
 	Prefix *string
+	// Curation chooses and reshapes its tools.
+	Curation Curation
 	// Err says why it cannot be started, such as an unset variable. It is
 	// logged, and costs only this upstream.
 	Err error
@@ -87,6 +94,7 @@ type Caller struct {
 type Gateway struct {
 	log      *slog.Logger
 	lastSeen lastSeen
+	pins     *pins
 	endpoint *endpoint.Server
 	// listDeadline is fixed by the first list, so that an upstream that hangs
 	// delays clients once, not on every list.
@@ -111,6 +119,9 @@ func New(cfg Config) (*Gateway, error) {
 		lastSeen:     lastSeen{cfg.StateDir},
 		listDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cmp.Or(cfg.ListWait, defaultListWait)) }),
 	}
+	if g.pins, err = readPins(cfg); err != nil {
+		return nil, err
+	}
 	g.endpoint, err = endpoint.New(endpoint.Config{
 		Handler:        g.serve,
 		Capabilities:   json.RawMessage(`{"tools":{"listChanged":true}}`),
@@ -129,6 +140,7 @@ func New(cfg Config) (*Gateway, error) {
 		members[i] = g.start(upstream)
 	}
 	g.catalog.Store(newCatalog(members, settings{models: models}))
+	g.followPins()
 	return g, nil
 }
 
@@ -168,6 +180,7 @@ func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) e
 // upstreams. It returns when their processes are gone.
 func (g *Gateway) Close() error {
 	g.endpoint.Close()
+	g.pins.stop()
 	var stopping sync.WaitGroup
 	for _, m := range g.catalog.Load().members {
 		if m.server != nil {

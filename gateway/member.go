@@ -11,7 +11,7 @@ type phase int
 
 const (
 	unseen     phase = iota // starting, with no tools known
-	remembered              // starting, with the tools that were last seen
+	remembered              // starting, with the tools that are pinned or were last seen
 	live
 	down // its tools are not listed, but keep their names
 )
@@ -24,7 +24,11 @@ type member struct {
 	prefix string
 	server *upstreams.Server // nil if it could not be started
 	phase  phase
-	tools  []*tool
+	err    error // why it is down
+
+	approval approval
+	tools    []*tool
+	listing  upstreams.Listing // what is approved, less the tools
 }
 
 // start starts an upstream, and returns it as it is until it reports.
@@ -34,23 +38,31 @@ func (g *Gateway) start(u Upstream) member {
 		m.prefix = *u.Prefix
 	}
 	log := g.log.With("upstream", u.Name)
+	m.approval = approval{curation: u.Curation, redact: u.Redactor(), log: log}
+	g.pins.apply(&m)
 	if u.Err != nil {
 		log.Error("upstream not started", "error", u.Err)
-		m.phase = down
+		m.phase, m.err = down, u.Err
 		return m
 	}
-	if tools, ok := g.lastSeen.load(u.Config, log); ok {
-		m.phase, m.tools = remembered, newTools(tools, nil, log)
+	if m.phase == unseen {
+		if tools, ok := g.lastSeen.load(u.Config, log); ok {
+			m.phase = remembered
+			m.hear(upstreams.Listing{Tools: tools})
+		}
 	}
 	m.server = upstreams.Start(u.Config, g.log, func(listing upstreams.Listing, err error) {
 		if err != nil {
 			log.Error("upstream is down, and its tools are not served", "error", err)
-			g.update(u.Name, func(m *member) { m.phase = down })
+			g.update(u.Name, func(m *member) { m.phase, m.err = down, err })
 			return
 		}
 		tools := listing.Tools
 		log.Info("upstream listed its tools", "tools", len(tools))
-		g.update(u.Name, func(m *member) { m.phase, m.tools = live, newTools(tools, m.tools, log) })
+		g.update(u.Name, func(m *member) {
+			m.phase = live
+			m.hear(listing)
+		})
 		g.lastSeen.save(u.Config, tools, log)
 	})
 	return m

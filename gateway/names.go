@@ -25,10 +25,10 @@ func assignNames(entries []*entry) {
 		if _, ok := rank[e.upstream]; !ok {
 			rank[e.upstream] = len(rank)
 		}
-		if e.name = legal(e.upstream.prefix + e.tool.name); len(e.name) > maxNameBytes {
+		if e.name = legal(e.upstream.prefix + e.tool.stem()); len(e.name) > maxNameBytes {
 			e.name = e.withSuffix(0)
 		}
-		if !strings.HasSuffix(e.name, e.tool.name) {
+		if !strings.HasSuffix(e.name, e.tool.stem()) {
 			altered[e] = 1
 		}
 	}
@@ -55,7 +55,7 @@ func assignNames(entries []*entry) {
 // withSuffix returns a name that ends in a hash of where the tool comes from.
 func (e *entry) withSuffix(attempt int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d", e.upstream.name, e.tool.name, attempt))
-	return fmt.Sprintf("%.*s_%x", maxStemBytes, legal(e.upstream.prefix+e.tool.name), sum[:4])
+	return fmt.Sprintf("%.*s_%x", maxStemBytes, legal(e.upstream.prefix+e.tool.stem()), sum[:4])
 }
 
 // legal returns name as a letter followed by letters, digits, "_" and "-".

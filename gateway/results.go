@@ -20,12 +20,20 @@ import (
 func (g *Gateway) rejected(caller Caller, name string, rejection *seal.Rejection) json.RawMessage {
 	id := newID()
 	var text strings.Builder
-	fmt.Fprintf(&text, "Not executed: the arguments do not fit the input schema of `%s`.\n", name)
+	reason, headline, advice := "invalid_arguments", "the arguments do not fit the input schema of `"+name+"`", "Correct the arguments and call the tool again."
+	if isUnapproved(rejection) {
+		reason, headline, advice = "withheld", "`"+name+"` is withheld", "Do not call it again until then."
+	}
+	fmt.Fprintf(&text, "Not executed: %s.\n", headline)
 	violations := make([]json.RawMessage, len(rejection.Violations))
 	faults := make([]string, len(rejection.Violations))
 	for i, v := range rejection.Violations {
 		where := cmp.Or(v.Path, "(arguments)")
-		fmt.Fprintf(&text, "- %s: %s\n", where, v.Message)
+		if isUnapproved(rejection) {
+			fmt.Fprintln(&text, v.Message)
+		} else {
+			fmt.Fprintf(&text, "- %s: %s\n", where, v.Message)
+		}
 		violations[i] = wire.Object{
 			{Key: "path", Value: wire.String(v.Path)},
 			{Key: "rule", Value: wire.String(v.Rule)},
@@ -36,14 +44,14 @@ func (g *Gateway) rejected(caller Caller, name string, rejection *seal.Rejection
 	}
 	details := wire.Object{
 		{Key: "id", Value: wire.String(id)},
-		{Key: "reason", Value: wire.String("invalid_arguments")},
+		{Key: "reason", Value: wire.String(reason)},
 		{Key: "violations", Value: wire.Array(violations...)},
 	}
 	if rejection.Omitted > 0 {
 		fmt.Fprintf(&text, "- and %d more\n", rejection.Omitted)
 		details = details.With("omitted", json.RawMessage(strconv.Itoa(rejection.Omitted)))
 	}
-	fmt.Fprintf(&text, "Correct the arguments and call the tool again. (rejection %s)", id)
+	fmt.Fprintf(&text, "%s (rejection %s)", advice, id)
 
 	g.log.Warn("call rejected", "id", id, "tool", name, "client", caller.Client, "violations", strings.Join(faults, ", "))
 	return errorResult(text.String(), "mcpgate/rejection", details)

@@ -22,30 +22,20 @@ type tool struct {
 	fields wire.Object
 	log    *slog.Logger
 
+	override Override
+	withheld bool // it differs from its pin, which source then is, and has no contract
+
 	mu        sync.Mutex
 	contracts map[seal.Options]*seal.Contract // nil for options that it is set aside under
 }
 
-func newTools(listed []upstreams.Tool, previous []*tool, log *slog.Logger) []*tool {
-	known := make(map[string]*tool, len(previous))
-	for _, t := range previous {
-		known[t.name] = t
-	}
-	tools := make([]*tool, len(listed))
-	for i, l := range listed {
-		t, ok := known[l.Name]
-		if !ok || !bytes.Equal(t.source, l.Definition) {
-			t = newTool(l, log)
-		}
-		tools[i] = t
-	}
-	return tools
-}
-
-func newTool(listed upstreams.Tool, log *slog.Logger) *tool {
+func newTool(listed upstreams.Tool, override Override, log *slog.Logger) *tool {
 	// The copy lets go of the page that the definition came in.
-	t := &tool{name: listed.Name, source: bytes.Clone(listed.Definition), log: log, contracts: map[seal.Options]*seal.Contract{}}
+	t := &tool{name: listed.Name, source: bytes.Clone(listed.Definition), log: log, override: override, contracts: map[seal.Options]*seal.Contract{}}
 	fields, _ := wire.ParseObject(t.source) // It was parsed before, to find its name.
+	if override.Describe != nil {
+		fields = fields.With("description", wire.String(*override.Describe))
+	}
 	for _, field := range fields {
 		if field.Key != "inputSchema" {
 			field.Value = validUnicode(field.Value)
@@ -101,20 +91,33 @@ func validUnicode(value json.RawMessage) json.RawMessage {
 	return mended
 }
 
-// contract seals the tool when first asked, and returns nil if it is set aside.
+// contract seals the tool when first asked, and returns nil if it is set aside
+// or withheld.
 func (t *tool) contract(opts seal.Options) *seal.Contract {
+	if t.withheld {
+		return nil
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	contract, sealed := t.contracts[opts]
 	if !sealed {
 		var err error
-		if contract, err = seal.Seal(t.fields.Get("inputSchema"), opts); err != nil {
+		if contract, err = t.seal(opts); err != nil {
 			t.log.Warn("tool set aside", "tool", t.name, "profile", opts.Profile, "reason", err)
 			contract = nil
+		} else if t.override.Schema != nil {
+			for _, text := range unmatchedIn(contract) {
+				t.log.Warn("an override matches nothing", "tool", t.name, "detail", text)
+			}
 		}
 		t.contracts[opts] = contract
 	}
 	return contract
+}
+
+func (t *tool) seal(opts seal.Options) (*seal.Contract, error) {
+	opts.Overrides = t.override.Schema
+	return seal.Seal(t.fields.Get("inputSchema"), opts)
 }
 
 // definition is the upstream's own, but for the name, the schema and the origin.

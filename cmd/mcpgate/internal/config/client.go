@@ -17,16 +17,15 @@ import (
 // clients. Keys that are not here are the client's own business.
 type clientEntry struct {
 	upstream
-	HTTPURL       template    `key:"httpUrl"`
-	ServerURL     template    `key:"serverUrl"`
-	ClientEnvFile template    `key:"envFile"`
-	Type          template    `key:"type"`
-	Transport     template    `key:"transport"`
-	Disabled      bool        `key:"disabled"`
-	Enabled       *bool       `key:"enabled"`
-	IncludeTools  *[]template `key:"includeTools"`
-	ExcludeTools  []template  `key:"excludeTools"`
-	DisabledTools []template  `key:"disabledTools"`
+	HTTPURL       template  `key:"httpUrl"`
+	ServerURL     template  `key:"serverUrl"`
+	ClientEnvFile template  `key:"envFile"`
+	Type          template  `key:"type"`
+	Transport     template  `key:"transport"`
+	Enabled       *bool     `key:"enabled"`
+	IncludeTools  *[]string `key:"includeTools"`
+	ExcludeTools  []string  `key:"excludeTools"`
+	DisabledTools []string  `key:"disabledTools"`
 }
 
 // switchedOn leaves out the servers that the client would not start.
@@ -53,6 +52,8 @@ func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
 	u := e.value.upstream
 	u.URL = cmp.Or(e.value.HTTPURL, e.value.ServerURL, u.URL)
 	u.EnvFile = cmp.Or(e.value.ClientEnvFile, u.EnvFile)
+	u.Include = cmp.Or(u.Include, e.value.IncludeTools)
+	u.Exclude = slices.Concat(u.Exclude, e.value.ExcludeTools, e.value.DisabledTools)
 	if u.Command == "" {
 		u.Args, u.Env, u.Cwd = nil, nil, "" // clients ignore these beside a url
 	}
@@ -66,9 +67,8 @@ func (c clientEntry) unsupported() error {
 	switch {
 	case c.Type == "sse" || c.Transport == "sse":
 		return errors.New("uses the SSE transport, which mcpgate does not speak; give the server's streamable HTTP url")
-	case c.IncludeTools != nil || len(c.ExcludeTools) > 0 || len(c.DisabledTools) > 0:
-		// Serving it anyway would expose the tools that the user hid.
-		return errors.New("hides some tools, which mcpgate cannot do; remove includeTools, excludeTools or disabledTools to serve them all")
+	case c.IncludeTools != nil && c.Include != nil:
+		return errors.New("has both include and includeTools; keep one of the two")
 	}
 	return nil
 }

@@ -35,6 +35,7 @@ type Config struct {
 // document is the shape of the file.
 type document struct {
 	Settings
+	Schema     template           `key:"$schema" help:"where an editor finds the output of mcpgate schema"`
 	Models     []modelRow         `key:"models"`
 	Upstreams  named[upstream]    `key:"upstreams"`
 	MCPServers named[clientEntry] `key:"mcpServers"`
@@ -42,7 +43,9 @@ type document struct {
 
 // Load reads the configuration that flags point to; see [AddFlags]. Its error
 // joins a [userfile.Error] for each mistake.
-func Load(flags *pflag.FlagSet) (*Config, error) {
+func Load(flags *pflag.FlagSet) (*Config, error) { return loadWith(flags, (*Config).readFile) }
+
+func loadWith(flags *pflag.FlagSet, read func(*Config) error) (*Config, error) {
 	overrides, err := newOverrides(flags)
 	if err != nil {
 		return nil, err
@@ -53,7 +56,7 @@ func Load(flags *pflag.FlagSet) (*Config, error) {
 	}
 	cfg.model, _ = flags.GetString("model") // Not every command has the flag.
 	if cfg.File != "" {
-		if err := cfg.readFile(); err != nil {
+		if err := read(cfg); err != nil {
 			return nil, err
 		}
 	}
@@ -79,6 +82,10 @@ func (c *Config) readFile() error {
 	if err != nil {
 		return err
 	}
+	return c.read(file)
+}
+
+func (c *Config) read(file userfile.File) error {
 	tree, err := file.Tree()
 	if err != nil {
 		return err
@@ -102,7 +109,9 @@ func (c *Config) readFile() error {
 	}
 
 	for _, e := range doc.Upstreams {
-		c.add(d, e.at, d.ownUpstream(e))
+		if !e.value.Disabled {
+			c.add(d, e.at, d.ownUpstream(e))
+		}
 	}
 	for _, e := range d.switchedOn(doc.MCPServers, tree, top) {
 		c.add(d, e.at, d.clientUpstream(e))
@@ -152,6 +161,8 @@ func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 		AssertFormats: c.SealOptions().AssertFormats,
 		StateDir:      string(c.StateDir),
 		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
+		LockFile:      c.LockFile(),
+		RequireLock:   c.RequireLock,
 		Logger:        log,
 	}
 	c.setModels(&cfg)

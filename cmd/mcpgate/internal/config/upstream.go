@@ -18,14 +18,16 @@ import (
 
 // upstream is an entry under upstreams, as written.
 type upstream struct {
-	Command template        `key:"command"`
-	Args    []template      `key:"args"`
-	Env     named[template] `key:"env"`
-	EnvFile template        `key:"env_file"`
-	Cwd     template        `key:"cwd"`
-	URL     template        `key:"url"`
-	Headers named[template] `key:"headers"`
-	Prefix  *string         `key:"prefix"`
+	Command  template        `key:"command"`
+	Args     []template      `key:"args"`
+	Env      named[template] `key:"env"`
+	EnvFile  template        `key:"env_file"`
+	Cwd      template        `key:"cwd"`
+	URL      template        `key:"url"`
+	Headers  named[template] `key:"headers"`
+	Prefix   *string         `key:"prefix"`
+	Disabled bool            `key:"disabled" help:"keep the entry, but do not start it"`
+	curation
 }
 
 // check finds what is wrong on any machine. That stops the program, while
@@ -89,13 +91,14 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 		maps.Copy(cfg.Env, r.texts(u.Env))
 		cfg.Dir = cmp.Or(d.path(r.text(e.at, u.Cwd)), d.folder)
 	}
+	curated := u.curation.resolve(&r)
 	if len(r.faults) > 0 {
 		return unusable(e.name, errors.Join(r.faults...))
 	}
 	if err := checkResolved(cfg); err != nil {
 		return unusable(e.name, e.at.errorf("%v", err))
 	}
-	return gateway.Upstream{Config: cfg, Prefix: u.Prefix}
+	return gateway.Upstream{Config: cfg, Prefix: u.Prefix, Curation: curated}
 }
 
 func checkResolved(cfg upstreams.Config) error {

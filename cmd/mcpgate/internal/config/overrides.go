@@ -1,0 +1,141 @@
+package config
+
+import (
+	"cmp"
+	"encoding/json"
+	"path/filepath"
+	"regexp"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// curation is the keys of an upstream that choose and reshape its tools.
+type curation struct {
+	Include   *[]string       `key:"include" help:"globs for the only tools to serve"`
+	Exclude   []string        `key:"exclude" help:"globs for tools to hide"`
+	Overrides named[override] `key:"overrides" help:"changes to single tools, by the server's name for each"`
+}
+
+type override struct {
+	Hide     bool            `key:"hide" help:"do not serve the tool"`
+	Rename   string          `key:"rename" help:"its name, after the prefix"`
+	Describe *string         `key:"describe" help:"its description"`
+	Patch    literal         `key:"patch" help:"a JSON merge patch on its input schema"`
+	Close    []string        `key:"close" help:"JSON pointers to objects that are to take no undeclared keys; \"\" is the root"`
+	Fix      named[argument] `key:"fix" help:"arguments that the model neither sees nor can set"`
+	KeepNull bool            `key:"keep_null" help:"keep null apart from absent where the default is null"`
+}
+
+var toolName = regexp.MustCompile(`^[\w-]*$`)
+
+func (o *override) decode(d *decoder, node *yaml.Node, at place) {
+	at.foreign = false // A misspelt "hide" is no key of a client's.
+	d.decodeStruct(node, at, o)
+	if !toolName.MatchString(o.Rename) {
+		d.mistake(at, "rename takes letters, digits, _ and -")
+	}
+	if o.Patch != nil && o.Patch[0] != '{' {
+		d.mistake(at, "patch must be keys and values, in the shape of the schema that it changes")
+	}
+	for _, pointer := range o.Close {
+		if pointer != "" && !strings.HasPrefix(pointer, "/") {
+			d.mistake(at, `close takes JSON pointers, such as /properties/options, or "" for the root; %q is none`, pointer)
+		}
+	}
+}
+
+// resolve fills in the variables of fixed arguments, which may be secrets.
+func (c curation) resolve(r *resolver) gateway.Curation {
+	out := gateway.Curation{Exclude: c.Exclude}
+	if c.Include != nil {
+		out.Include = *c.Include
+	}
+	for _, e := range c.Overrides {
+		o := e.value
+		resolved := gateway.Override{Hide: o.Hide, Rename: o.Rename, Describe: o.Describe}
+		if o.Patch != nil || o.Close != nil || o.Fix != nil || o.KeepNull {
+			resolved.Schema = &seal.Overrides{Patch: json.RawMessage(o.Patch), Close: o.Close, Fix: map[string]json.RawMessage{}, KeepNull: o.KeepNull}
+		}
+		for _, fixed := range o.Fix {
+			resolved.Schema.Fix[fixed.name] = fixed.value(func(text string) string { return r.text(fixed.at, template(text)) })
+		}
+		if out.Overrides == nil {
+			out.Overrides = map[string]gateway.Override{}
+		}
+		out.Overrides[e.name] = resolved
+	}
+	return out
+}
+
+// A literal is any value, as JSON. It has no variables, since patterns have ${.
+type literal json.RawMessage
+
+func (l *literal) decode(d *decoder, node *yaml.Node, at place) {
+	*l = literal(d.toJSON(node, at, nil))
+}
+
+// An argument is any value, as JSON, once fill has been through its texts.
+type argument func(fill func(string) string) json.RawMessage
+
+func (a *argument) decode(d *decoder, node *yaml.Node, at place) {
+	d.toJSON(node, at, nil) // for its mistakes
+	*a = func(fill func(string) string) json.RawMessage { return new(decoder).toJSON(node, at, fill) }
+}
+
+// toJSON keeps the order of keys and the digits of numbers. What YAML reads as
+// a number or a date, and JSON cannot write so, is text.
+func (d *decoder) toJSON(node *yaml.Node, at place, fill func(string) string) json.RawMessage {
+	budget := 1 << 16 // An anchor can hold itself, or double at each level.
+	var convert func(*yaml.Node) json.RawMessage
+	convert = func(node *yaml.Node) json.RawMessage {
+		if budget--; budget < 0 {
+			return json.RawMessage("null")
+		}
+		switch node = unalias(node); {
+		case node.Kind == yaml.MappingNode:
+			var object wire.Object
+			for _, member := range d.members(node, place{source: at.source, key: at.key}) {
+				if object = append(object, wire.Member{Key: member.name, Value: convert(member.value)}); budget < 0 {
+					return json.RawMessage("{}")
+				}
+			}
+			return object.JSON()
+		case node.Kind == yaml.SequenceNode:
+			var items []json.RawMessage
+			for _, item := range node.Content {
+				if items = append(items, convert(item)); budget < 0 {
+					return json.RawMessage("[]")
+				}
+			}
+			return wire.Array(items...)
+		case userfile.IsNull(node):
+			return json.RawMessage("null")
+		case node.ShortTag() == "!!bool":
+			return json.RawMessage(strings.ToLower(node.Value))
+		case node.ShortTag() != "!!str" && jsontext.Value(node.Value).IsValid():
+			return json.RawMessage(node.Value)
+		case fill != nil:
+			return wire.String(fill(node.Value))
+		}
+		return wire.String(node.Value)
+	}
+	value := convert(node)
+	if budget < 0 {
+		d.mistake(at, "the value is too large; does an anchor hold itself?")
+	}
+	return value
+}
+
+// Path returns the file that was read, or else the one to create.
+func (c *Config) Path() string { return cmp.Or(c.File, "mcpgate.yaml") }
+
+// LockFile returns where the configuration's lock is, or would be.
+func (c *Config) LockFile() string { return filepath.Join(filepath.Dir(c.Path()), lock.FileName) }

@@ -1,0 +1,197 @@
+// Package lock reads and writes mcpgate.lock, which records what a person
+// approved of each upstream, and tells how a server has drifted from that.
+//
+// It holds what the upstream said and nothing that mcpgate made of it, so a new
+// mcpgate never finds drift that an old one did not. docs/lock.md gives the format.
+package lock
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"unicode"
+	"unicode/utf16"
+
+	"github.com/go-json-experiment/json/jsontext"
+	encodings "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/mcpgate/mcpgate/internal/atomicfile"
+	"github.com/mcpgate/mcpgate/internal/wire"
+)
+
+// FileName is what the lock is called, in the configuration's folder.
+const FileName = "mcpgate.lock"
+
+// version changes with any key that is added: a reader refuses what it does not
+// know, since that might be a restriction.
+const version = 1
+
+// A File is the pins of a lock, by the upstream's name.
+type File map[string]Pin
+
+// An Error is a lock that exists and cannot be used.
+type Error struct {
+	Path string
+	Err  error
+}
+
+func (e *Error) Error() string { return e.Path + ": " + e.Err.Error() }
+
+// Read returns the lock at path. If there is none, nothing is pinned.
+func Read(path string) (File, error) {
+	data, err := os.ReadFile(path)
+	if _, linkErr := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && linkErr != nil {
+		return File{}, nil // A link to nothing, though, is a lock that was lost.
+	}
+	if err != nil {
+		return nil, &Error{path, fmt.Errorf("cannot be read: %w", errors.Unwrap(err))}
+	}
+	return parse(path, data)
+}
+
+// Update changes the lock at path in one step. Other processes wait their turn.
+func Update(path string, change func(File) error) error {
+	return atomicfile.Update(path, 0o644, func(old []byte) (data []byte, err error) {
+		file := File{}
+		if old != nil {
+			if file, err = parse(path, old); err != nil {
+				return nil, err
+			}
+		}
+		if err := change(file); err != nil || old == nil && len(file) == 0 {
+			return nil, err
+		}
+		return file.encode()
+	})
+}
+
+func parse(path string, data []byte) (File, error) {
+	data, _, err := transform.Bytes(encodings.BOMOverride(transform.Nop), data)
+	if bytes.Contains(data, []byte("\n<<<<<<< ")) {
+		return nil, &Error{path, errors.New("has a merge conflict; keep either side, then run `mcpgate approve`")}
+	}
+	var top wire.Object
+	if err == nil {
+		top, err = wire.ParseObject(data)
+	}
+	if theirs, _ := strconv.Atoi(string(top.Get("version"))); theirs > version {
+		return nil, &Error{path, fmt.Errorf("has version %d, and this mcpgate reads version %d; upgrade mcpgate", theirs, version)}
+	}
+	var file File
+	if err == nil {
+		file, err = readFile(top)
+	}
+	if err != nil {
+		return nil, &Error{path, fmt.Errorf("is damaged (%w); restore it from version control, or delete it and run `mcpgate approve`", err)}
+	}
+	return file, nil
+}
+
+func readFile(top wire.Object) (File, error) {
+	if string(top.Get("version")) != strconv.Itoa(version) {
+		return nil, fmt.Errorf(`expected "version": %d`, version)
+	}
+	if rest := top.Without("version").Without("upstreams"); len(rest) > 0 {
+		return nil, fmt.Errorf("unknown key %q", rest[0].Key)
+	}
+	upstreams, err := wire.ParseObject(top.Get("upstreams"))
+	if err != nil {
+		return nil, fmt.Errorf("upstreams: %w", err)
+	}
+	file := File{}
+	for _, upstream := range upstreams {
+		if file[upstream.Key], err = readPin(upstream.Value); err != nil {
+			return nil, fmt.Errorf("upstream %q: %w", upstream.Key, err)
+		}
+	}
+	return file, nil
+}
+
+func readPin(data []byte) (pin Pin, err error) {
+	fields, err := wire.ParseObject(data)
+	if err != nil {
+		return pin, err
+	}
+	for _, field := range fields {
+		switch field.Key {
+		case "instructions":
+			err = json.Unmarshal(field.Value, &pin.Instructions)
+		case "prompts":
+			pin.Prompts, err = readItems(field.Value)
+		case "tools":
+			pin.Tools, err = readItems(field.Value)
+		default:
+			err = errors.New("unknown key")
+		}
+		if err != nil {
+			return pin, fmt.Errorf("%s: %w", field.Key, err)
+		}
+	}
+	return pin, nil
+}
+
+func readItems(data []byte) ([]Item, error) {
+	members, err := wire.ParseObject(data)
+	if err != nil {
+		return nil, err
+	}
+	items := make([]Item, len(members))
+	for i, m := range members {
+		if fields, err := wire.ParseObject(m.Value); err != nil || m.Key == "" || fields.Text("name") != m.Key {
+			return nil, fmt.Errorf("%q is not a definition of that name", m.Key)
+		}
+		items[i] = Item{m.Key, rewrite(m.Value, keep)}
+	}
+	return sorted(items), nil
+}
+
+func (f File) encode() ([]byte, error) {
+	var upstreams wire.Object
+	for _, name := range slices.Sorted(maps.Keys(f)) {
+		pin := f[name]
+		var fields wire.Object
+		if pin.Instructions != "" {
+			fields = fields.With("instructions", wire.String(pin.Instructions))
+		}
+		if len(pin.Prompts) > 0 {
+			fields = fields.With("prompts", encodeItems(pin.Prompts))
+		}
+		upstreams = append(upstreams, wire.Member{Key: name, Value: fields.With("tools", encodeItems(pin.Tools)).JSON()})
+	}
+	top := wire.Object{{Key: "version", Value: []byte(strconv.Itoa(version))}, {Key: "upstreams", Value: upstreams.JSON()}}
+	text, err := jsontext.AppendFormat(nil, top.JSON(), jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true))
+	if err != nil {
+		return nil, fmt.Errorf("a definition cannot be written to the lock: %w", err)
+	}
+	return append(revealed(text), '\n'), nil
+}
+
+func encodeItems(items []Item) json.RawMessage {
+	var members wire.Object
+	for _, item := range sorted(items) {
+		members = append(members, wire.Member{Key: item.Name, Value: item.Definition})
+	}
+	return members.JSON()
+}
+
+// revealed escapes the characters of a JSON text that a reviewer would not see.
+func revealed(text []byte) []byte {
+	out := make([]byte, 0, len(text))
+	for _, r := range string(text) {
+		if r == '\n' || unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
+			out = append(out, string(r)...)
+			continue
+		}
+		for _, unit := range utf16.AppendRune(nil, r) {
+			out = fmt.Appendf(out, `\u%04x`, unit)
+		}
+	}
+	return out
+}
