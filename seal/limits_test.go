@@ -29,6 +29,14 @@ func roundTrip(t *testing.T, contract *seal.Contract, meant string) {
 	}
 }
 
+func many(n int, format string) string {
+	parts := make([]string, n)
+	for i := range parts {
+		parts[i] = fmt.Sprintf(format, i)
+	}
+	return strings.Join(parts, ",")
+}
+
 func nest(depth int, open, core, end string) string {
 	return strings.Repeat(open, depth) + core + strings.Repeat(end, depth)
 }
@@ -108,13 +116,6 @@ func TestOnlyWhatIsTooDeepBecomesText(t *testing.T) {
 
 func TestProviderLimits(t *testing.T) {
 	t.Parallel()
-	many := func(n int, format string) string {
-		parts := make([]string, n)
-		for i := range parts {
-			parts[i] = fmt.Sprintf(format, i)
-		}
-		return strings.Join(parts, ",")
-	}
 	enums := mustSeal(t, `{"properties":{"big":{"enum":[`+many(1100, `"z%d"`)+`]},"small":{"enum":["a","b"]}}}`, seal.OpenAI)
 	if schema := string(enums.Schema()); strings.Count(schema, `"enum"`) != 1 || !strings.Contains(schema, `\"z1099\"`) {
 		t.Errorf("want the small enum kept and the large one in words: %.300s", schema)

@@ -3,7 +3,6 @@ package seal
 import (
 	"iter"
 	"slices"
-	"sync"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
@@ -46,7 +45,7 @@ type source struct {
 	declined, keepsNull bool // see Overrides
 
 	assertFormat bool
-	validators   sync.Pool
+	validators   validatorPool
 }
 
 type property struct {

@@ -2,9 +2,7 @@ package seal
 
 import (
 	"errors"
-	"math"
-	"slices"
-	"strconv"
+	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -18,6 +16,36 @@ type validator struct {
 	work   work
 	// sources finds, by its pointer in the compiled document, the source of an error.
 	sources map[string]*source
+}
+
+// A validatorPool keeps a source's idle validators. A sync.Pool would lose them
+// to the collector, and one costs as much to compile as fifty calls to check.
+type validatorPool struct {
+	mu   sync.Mutex
+	idle []*validator
+}
+
+const maxIdleValidators = 8
+
+// take compiles at the first call, since most tools never get one.
+func (p *validatorPool) take(s *source) *validator {
+	p.mu.Lock()
+	if last := len(p.idle) - 1; last >= 0 {
+		defer p.mu.Unlock()
+		c := p.idle[last]
+		p.idle = p.idle[:last]
+		return c
+	}
+	p.mu.Unlock()
+	return compile(s)
+}
+
+func (p *validatorPool) give(c *validator) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) < maxIdleValidators {
+		p.idle = append(p.idle, c)
+	}
 }
 
 // stepFormat is how work is counted. The library has no budget, but it asks a
@@ -37,12 +65,8 @@ func (w *walk) validate(s *source, before, after jsontree.Value) {
 	if w.way == encoding {
 		v = before
 	}
-	// Compiling waits for the first call, since most tools never get one.
-	c, ok := s.validators.Get().(*validator)
-	if !ok {
-		c = compile(s)
-	}
-	defer s.validators.Put(c)
+	c := s.validators.take(s)
+	defer s.validators.give(c)
 	c.work = w.work
 	err := c.schema.Validate(v.Any())
 	if w.work = c.work; err == nil {
@@ -84,146 +108,4 @@ func badDefaults(root *source) (changes []Change) {
 		}
 	}
 	return log.changes
-}
-
-func compile(root *source) *validator {
-	c := &validator{sources: map[string]*source{}}
-	defs := jsontree.Value{Kind: jsontree.Object}
-	for s := range reachable([]*source{root}, (*source).children) {
-		if s == root || s.name != "" {
-			defs.Add(strconv.Itoa(s.id), c.body(s, s.compiledAt()))
-		}
-	}
-	compiler := jsonschema.NewCompiler()
-	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine(c.pattern)
-	compiler.AssertFormat()
-	compiler.RegisterFormat(&jsonschema.Format{Name: stepFormat, Validate: c.step})
-	err := compiler.AddResource(documentURL, jsontree.Obj("$defs", defs).Any())
-	if err == nil {
-		c.schema, err = compiler.Compile(documentURL + "#" + root.compiledAt())
-	}
-	if err != nil {
-		panic(err) // reading the source checked every keyword that is written here
-	}
-	return c
-}
-
-func (s *source) compiledAt() string { return "/$defs/" + strconv.Itoa(s.id) }
-
-func (c *validator) step(v any) error {
-	switch v := v.(type) {
-	case string:
-		c.work.spend(1 + len(v)/bytesPerStep)
-	case []any:
-		c.work.spend(1 + len(v)/childrenPerStep)
-	case map[string]any:
-		c.work.spend(1 + len(v)/childrenPerStep)
-	default:
-		c.work.spend(1)
-	}
-	return nil
-}
-
-// A meteredPattern charges its time to a validator.
-type meteredPattern struct {
-	*pattern
-	work *work
-}
-
-func (p meteredPattern) MatchString(text string) bool { return p.matches(text, p.work) }
-func (p meteredPattern) String() string               { return p.expr }
-
-func (c *validator) pattern(expr string) (jsonschema.Regexp, error) {
-	p, err := compilePattern(expr)
-	return meteredPattern{p, &c.work}, err
-}
-
-// subschema writes s for the library: unclosed, as the source has it, since
-// closing would change the meaning of oneOf, not and if.
-func (c *validator) subschema(s *source, at string) jsontree.Value {
-	if s.name != "" {
-		c.sources[at] = s
-		return jsontree.Obj("$ref", jsontree.Str("#"+s.compiledAt()))
-	}
-	return c.body(s, at)
-}
-
-func (c *validator) body(s *source, at string) jsontree.Value {
-	if c.sources[at] = s; s.never() {
-		return jsontree.Flag(false)
-	}
-	out := jsontree.Obj("format", jsontree.Str(stepFormat))
-	if s.types != anyType {
-		out.Add("type", jsontree.Strings(s.types.names()...))
-	}
-	if s.enum != nil {
-		out.Add("enum", jsontree.List(s.enum...))
-	}
-	if len(s.required) > 0 {
-		out.Add("required", jsontree.Strings(slices.Compact(slices.Sorted(slices.Values(s.required)))...))
-	}
-	if s.ref != nil {
-		out.Add("$ref", jsontree.Str("#"+s.ref.compiledAt()))
-	}
-	for _, p := range []property{
-		{"not", s.not}, {"if", s.when}, {"then", s.then}, {"else", s.orElse}, {"propertyNames", s.keys},
-		{"additionalProperties", s.additional}, {"unevaluatedProperties", s.unevaluated},
-		{"items", s.items}, {"unevaluatedItems", s.unevaluatedItems}, {"contains", s.contains},
-	} {
-		if p.schema != nil {
-			out.Add(p.key, c.subschema(p.schema, at+"/"+p.key))
-		}
-	}
-	patterns := make([]property, len(s.patterns))
-	for i, p := range s.patterns {
-		patterns[i] = property{p.pattern.expr, p.schema}
-	}
-	c.addMembers(&out, at, "properties", s.properties)
-	c.addMembers(&out, at, "patternProperties", patterns)
-
-	// These go under allOf, where several may share a keyword or a key.
-	var also []jsontree.Value
-	for _, d := range s.dependents {
-		var dependent jsontree.Value
-		c.addMembers(&dependent, at+"/allOf/"+strconv.Itoa(len(s.allOf)+len(also)), "dependentSchemas", []property{d})
-		also = append(also, dependent)
-	}
-	for _, f := range s.facts {
-		switch {
-		case f.name == "format" && s.assertFormat:
-			also = append(also, jsontree.Obj(f.name, f.value))
-		case f.name == "format":
-		case f.keyword().takes == aCount && f.value.Rat().Cmp(jsontree.Int(math.MaxInt32).Rat()) > 0:
-			out.Add(f.name, jsontree.Int(math.MaxInt32)) // the library would overflow, and no call is that long
-		default:
-			out.Add(f.name, f.value)
-		}
-	}
-	c.addItems(&out, at, "allOf", s.allOf, also)
-	c.addItems(&out, at, "anyOf", s.anyOf, nil)
-	c.addItems(&out, at, "oneOf", s.oneOf, nil)
-	c.addItems(&out, at, "prefixItems", s.prefix, nil)
-	return out
-}
-
-func (c *validator) addMembers(out *jsontree.Value, at, keyword string, properties []property) {
-	var members jsontree.Value
-	for _, p := range properties {
-		members.Add(p.key, c.subschema(p.schema, jsontree.Join(at+"/"+keyword, p.key)))
-	}
-	if len(properties) > 0 {
-		out.Add(keyword, members)
-	}
-}
-
-func (c *validator) addItems(out *jsontree.Value, at, keyword string, sources []*source, more []jsontree.Value) {
-	var items []jsontree.Value
-	for i, s := range sources {
-		items = append(items, c.subschema(s, at+"/"+keyword+"/"+strconv.Itoa(i)))
-	}
-	if items = append(items, more...); len(items) > 0 {
-		out.Add(keyword, jsontree.List(items...))
-	}
 }
