@@ -35,6 +35,7 @@ type admitted struct {
 	meta      wire.Object
 	row       ModelRow // the caller's
 	model     string   // for attribution
+	permit    *permit  // from decide
 }
 
 // CallTool checks a call against its contract, forwards it once, and returns
@@ -49,11 +50,17 @@ func (g *Gateway) CallTool(ctx context.Context, caller Caller, call Call) (json.
 	if rejection, ok := errors.AsType[*seal.Rejection](err); ok {
 		return g.rejected(caller, call.Name, rejection), nil
 	}
-	if err != nil {
-		return nil, err
+	if err == nil {
+		err = g.decide(caller, &checked)
 	}
-	g.logRepairs(caller, checked)
-	result, err := g.dispatch(ctx, caller, checked)
+	var result json.RawMessage
+	if err == nil {
+		g.logRepairs(caller, checked)
+		result, err = g.dispatch(ctx, caller, checked)
+	}
+	if denial, ok := errors.AsType[*Denial](err); ok {
+		return g.denied(caller, call.Name, denial, err)
+	}
 	return withRepairs(result, checked.repairs), err
 }
 
@@ -68,9 +75,13 @@ type Checked struct {
 }
 
 // CheckCall judges a call as [Gateway.CallTool] does, and stops before anything
-// is sent or recorded. A call that breaks its contract gives a [*seal.Rejection].
+// is sent or recorded. A call that breaks its contract gives a [*seal.Rejection],
+// and one that the policy's rules refuse a [*Denial].
 func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Checked, error) {
 	checked, err := g.admit(ctx, caller, call)
+	if err == nil {
+		err = g.decide(caller, &checked)
+	}
 	if err != nil {
 		return Checked{}, err
 	}
@@ -96,22 +107,10 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	if err != nil {
 		return admitted{}, err
 	}
-	opts := c.models.sealing(row)
-	var contract *seal.Contract
-	entry, ok := c.byName[call.Name]
-	if ok {
-		contract = entry.tool.contract(opts)
+	entry, contract, err := c.find(call.Name, c.models.sealing(row), c.viewOf(caller))
+	if err != nil {
+		return admitted{}, err
 	}
-	if ok && entry.tool.withheld {
-		return admitted{}, unapproved(entry)
-	}
-	if contract == nil {
-		if meant, ok := c.closest(call.Name, opts); ok {
-			return admitted{}, fmt.Errorf("%w %.128q; did you mean `%s`?", ErrUnknownTool, call.Name, meant)
-		}
-		return admitted{}, fmt.Errorf("%w %.128q; list the tools to see their names", ErrUnknownTool, call.Name)
-	}
-
 	arguments, repairs, err := contract.Repair(call.Arguments, row.tolerance())
 	if err != nil {
 		return admitted{}, err
@@ -119,8 +118,29 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	return admitted{entry: entry, arguments: arguments, repairs: repairs, meta: wire.EndToEnd(meta), row: row, model: attributedModel(row, meta)}, nil
 }
 
-// dispatch forwards an admitted call, once.
+// decide puts the exact arguments to the policy, and gives the calls a permit,
+// or returns the first [*Denial]. It changes nothing else, so calls that stand
+// or fall together are decided together, before any is dispatched.
+func (g *Gateway) decide(caller Caller, calls ...*admitted) error {
+	view := g.catalog.Load().viewOf(caller)
+	if view == nil {
+		return nil
+	}
+	shared := &permit{view: view}
+	for _, call := range calls {
+		if err := shared.add(call.entry.target(), call.arguments); err != nil {
+			return err
+		}
+		call.permit = shared
+	}
+	return nil
+}
+
+// dispatch forwards a decided call, once. A rate limit gives a [*Denial].
 func (g *Gateway) dispatch(ctx context.Context, caller Caller, call admitted) (json.RawMessage, error) {
+	if err := g.redeem(call.permit); err != nil {
+		return nil, err
+	}
 	// The params are built afresh. A member that was merely passed along, such
 	// as "Arguments", could be read in place of the ones that were checked.
 	params := wire.Object{

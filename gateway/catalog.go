@@ -3,10 +3,12 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/suggest"
+	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -23,6 +25,7 @@ type catalog struct {
 // to catalog.
 type settings struct {
 	models *ModelTable
+	policy *policy.Policy
 }
 
 // An entry is a tool under the name that callers know it by.
@@ -82,11 +85,34 @@ func (c *catalog) settled(name string) bool {
 	return !slices.ContainsFunc(c.members, func(m member) bool { return m.phase.starting() && m.couldOwn(name) })
 }
 
+// find returns a tool of the caller's view. One that the policy hides looks unknown.
+func (c *catalog) find(name string, opts seal.Options, view *policy.View) (*entry, *seal.Contract, error) {
+	if e, ok := c.byName[name]; ok {
+		if decision := view.Foresee(e.target()); decision.Effect == policy.Deny {
+			return nil, nil, concealed{c.unknown(name, opts, view), denialOf(decision)}
+		}
+		if e.tool.withheld {
+			return nil, nil, unapproved(e)
+		}
+		if contract := e.tool.contract(opts); contract != nil {
+			return e, contract, nil
+		}
+	}
+	return nil, nil, c.unknown(name, opts, view)
+}
+
+func (c *catalog) unknown(name string, opts seal.Options, view *policy.View) error {
+	if meant, ok := c.closest(name, opts, view); ok {
+		return fmt.Errorf("%w %.128q; did you mean `%s`?", ErrUnknownTool, name, meant)
+	}
+	return fmt.Errorf("%w %.128q; list the tools to see their names", ErrUnknownTool, name)
+}
+
 // closest returns the listed name that a caller most likely meant.
-func (c *catalog) closest(name string, opts seal.Options) (string, bool) {
+func (c *catalog) closest(name string, opts seal.Options, view *policy.View) (string, bool) {
 	var listed, bare []string
 	for _, e := range c.entries {
-		if e.upstream.phase != down && e.tool.contract(opts) != nil {
+		if e.upstream.phase != down && e.shownTo(view) && e.tool.contract(opts) != nil {
 			listed, bare = append(listed, e.name), append(bare, e.tool.name)
 		}
 	}
@@ -120,10 +146,10 @@ func (g *Gateway) ListTools(ctx context.Context, caller Caller) ([]json.RawMessa
 	if err != nil {
 		return nil, err
 	}
-	opts := c.models.sealing(row)
+	opts, view := c.models.sealing(row), c.viewOf(caller)
 	definitions := make([]json.RawMessage, 0, len(c.entries))
 	for _, e := range c.entries {
-		if e.upstream.phase == down {
+		if e.upstream.phase == down || !e.shownTo(view) {
 			continue
 		}
 		if contract := e.tool.contract(opts); contract != nil {

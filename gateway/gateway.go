@@ -19,6 +19,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -40,6 +41,8 @@ type Config struct {
 	IgnoreFields []string
 	// AssertFormats makes a schema's "format" a rule rather than advice.
 	AssertFormats bool
+	// Policy says who may see and use what. Nil allows everything.
+	Policy *policy.Policy
 	// LockFile is the path of a mcpgate.lock, which need not exist yet. Pinned
 	// upstreams are held to it, and its changes are followed.
 	LockFile string
@@ -95,6 +98,7 @@ type Gateway struct {
 	log      *slog.Logger
 	lastSeen lastSeen
 	pins     *pins
+	meter    policy.Meter
 	endpoint *endpoint.Server
 	// listDeadline is fixed by the first list, so that an upstream that hangs
 	// delays clients once, not on every list.
@@ -139,7 +143,7 @@ func New(cfg Config) (*Gateway, error) {
 	for i, upstream := range cfg.Upstreams {
 		members[i] = g.start(upstream)
 	}
-	g.catalog.Store(newCatalog(members, settings{models: models}))
+	g.catalog.Store(newCatalog(members, settings{models: models, policy: cfg.Policy}))
 	g.followPins()
 	return g, nil
 }

@@ -22,6 +22,7 @@ type tool struct {
 	fields wire.Object
 	log    *slog.Logger
 
+	readOnly bool // by its own annotation
 	override Override
 	withheld bool // it differs from its pin, which source then is, and has no contract
 
@@ -46,6 +47,7 @@ func newTool(listed upstreams.Tool, override Override, log *slog.Logger) *tool {
 			log.Warn("left out a field of a tool, since clients would refuse the whole list for it", "tool", t.name, "field", field.Key)
 		}
 	}
+	t.readOnly = string(t.fields.Object("annotations").Get("readOnlyHint")) == "true"
 	return t
 }
 

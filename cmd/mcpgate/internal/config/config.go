@@ -17,6 +17,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -28,6 +29,7 @@ type Config struct {
 	Warnings  []error            // what deserves a line in the log, but stops nothing
 
 	setAt  map[string]place
+	policy *policy.Policy
 	models []modelRow
 	model  string // from --model
 }
@@ -37,6 +39,7 @@ type document struct {
 	Settings
 	Schema     template           `key:"$schema" help:"where an editor finds the output of mcpgate schema"`
 	Models     []modelRow         `key:"models"`
+	Policy     *policySection     `key:"policy" help:"who may see and use what; with none, everything is allowed"`
 	Upstreams  named[upstream]    `key:"upstreams"`
 	MCPServers named[clientEntry] `key:"mcpServers"`
 }
@@ -116,6 +119,7 @@ func (c *Config) read(file userfile.File) error {
 	for _, e := range d.switchedOn(doc.MCPServers, tree, top) {
 		c.add(d, e.at, d.clientUpstream(e))
 	}
+	c.policy = d.policy(doc.Policy, tree, top, c.Upstreams)
 	c.Settings, c.Warnings = doc.Settings, d.warnings
 	c.models = doc.Models
 	return errors.Join(d.mistakes...)
@@ -158,6 +162,7 @@ func (c *Config) SealOptions() seal.Options {
 func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 	cfg := gateway.Config{
 		Upstreams:     c.Upstreams,
+		Policy:        c.policy,
 		AssertFormats: c.SealOptions().AssertFormats,
 		StateDir:      string(c.StateDir),
 		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default

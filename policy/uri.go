@@ -1,0 +1,91 @@
+package policy
+
+import (
+	"net/url"
+	"path"
+	"regexp"
+	"strings"
+)
+
+var (
+	escaped  = regexp.MustCompile(`%[0-9A-Fa-f]{2}`)
+	variable = regexp.MustCompile(`\{[^{}]*\}`)
+	// The authority ends where URL parsers end it, also at a backslash.
+	uriParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*:)?(//[^/\\?#]*)?([^?#]*)`)
+)
+
+// readings returns the target, and for a resource also the plainest spelling of
+// its URI. One upstream takes a URI as an opaque name and the next resolves it,
+// so file:///public/../secret must pass as both.
+func (t Target) readings() []Target {
+	if t.Kind == Resource {
+		if plain := plainURI(t.Name); plain != t.Name {
+			resolved := t
+			resolved.Name = plain
+			return []Target{t, resolved}
+		}
+	}
+	return []Target{t}
+}
+
+// plainURI undoes what URL parsers and file systems ignore: outer spaces, tabs
+// and line breaks, the case of the scheme and host, escapes, backslashes, dot
+// segments, doubled slashes, the fragment, and a file's host and query.
+func plainURI(uri string) string {
+	uri = strings.TrimFunc(uri, func(r rune) bool { return r <= ' ' })
+	uri = strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(uri)
+	parts := uriParts.FindStringSubmatch(uri)
+	scheme, host := strings.ToLower(parts[1]), strings.ToLower(unescape(parts[2]))
+	name := strings.ReplaceAll(unescape(parts[3]), `\`, "/")
+	query, _, _ := strings.Cut(uri[len(parts[0]):], "#")
+	if scheme == "file:" {
+		if query = ""; host == "" || host == "//localhost" {
+			host, name = "//", "/"+name
+		}
+	}
+	if name != "" {
+		clean := path.Clean(name)
+		if strings.HasSuffix(name, "/") && clean != "/" {
+			clean += "/"
+		}
+		name = clean
+	}
+	return scheme + host + name + unescape(query)
+}
+
+// unescape leaves a stray percent sign as it is, as lenient decoders do.
+func unescape(text string) string {
+	return escaped.ReplaceAllStringFunc(text, func(escape string) string {
+		plain, _ := url.PathUnescape(escape) // The pattern admits only valid ones.
+		return plain
+	})
+}
+
+// coverTemplate says whether globs match all, some or none of the URIs that a
+// template can name. It errs towards some: each read is judged by its own URI.
+func coverTemplate(globs []string, template string) coverage {
+	best := never
+	names := variable.ReplaceAllString(template, "*")
+	for _, glob := range globs {
+		// As text, a variable's star is matched only by a star, or wrongly by a ?.
+		if matchGlob(glob, names) && (names == template || !strings.Contains(glob, "?")) {
+			return surely
+		}
+		if names != template && overlap(glob, names) {
+			best = maybe
+		}
+	}
+	return best
+}
+
+// overlap reports whether some text could match both glob and names, which has
+// a star. Between two stars anything fits, so only the ends can differ.
+func overlap(glob, names string) bool {
+	if !strings.ContainsAny(glob, "*?") {
+		return matchGlob(names, glob)
+	}
+	head := func(s string) string { return s[:strings.IndexAny(s, "*?")] }
+	tail := func(s string) string { return s[strings.LastIndexAny(s, "*?")+1:] }
+	return (strings.HasPrefix(head(glob), head(names)) || strings.HasPrefix(head(names), head(glob))) &&
+		(strings.HasSuffix(tail(glob), tail(names)) || strings.HasSuffix(tail(names), tail(glob)))
+}
