@@ -25,6 +25,18 @@ type Overrides struct {
 	KeepNull bool
 }
 
+// clone returns overrides that the caller cannot change. Nil gives empty ones.
+func (o *Overrides) clone() *Overrides {
+	if o == nil {
+		return &Overrides{}
+	}
+	fix := maps.Clone(o.Fix)
+	for name, value := range fix {
+		fix[name] = slices.Clone(value)
+	}
+	return &Overrides{Patch: slices.Clone(o.Patch), Close: slices.Clone(o.Close), Fix: fix, KeepNull: o.KeepNull}
+}
+
 // patch applies o.Patch to a parsed source.
 func (o *Overrides) patch(schema jsontree.Value, log *changeLog) (jsontree.Value, error) {
 	if len(o.Patch) == 0 {

@@ -27,7 +27,6 @@ package seal
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"slices"
 	"sync"
@@ -57,10 +56,19 @@ type Options struct {
 
 // A Contract is a sealed schema. It is safe for concurrent use.
 type Contract struct {
-	schema  json.RawMessage
+	schema json.RawMessage
+	// The trees behind a contract are many times its size, and most tools are
+	// only ever listed. So they are let go, and grown again when first needed.
+	trees   func() (*sealed, error)
 	changes func() []Change
-	root    *object
+}
+
+// A sealed schema is the outcome of all three stages.
+type sealed struct {
 	source  *source
+	root    *object
+	schema  jsontree.Value
+	changes []Change
 }
 
 // Seal makes the contract for a tool's input schema, of any dialect from
@@ -68,13 +76,33 @@ type Contract struct {
 //
 // An error says where the schema cannot be understood, or why it cannot meet
 // the laws. Such a tool must not be called unchecked.
-func Seal(schema []byte, opts Options) (contract *Contract, err error) {
+func Seal(schema []byte, opts Options) (*Contract, error) {
+	schema, opts.Overrides = bytes.Clone(schema), opts.Overrides.clone()
+	first, err := seal(schema, opts)
+	if err != nil {
+		return nil, err
+	}
+	return &Contract{
+		schema: slices.Clone(first.schema.Append(nil)),
+		trees:  sync.OnceValues(func() (*sealed, error) { return seal(schema, opts) }),
+		changes: sync.OnceValue(func() []Change {
+			again, err := seal(schema, opts)
+			if err != nil {
+				return []Change{{Rule: string(tooComplex), Level: Warning, Message: err.Error()}}
+			}
+			return tidy(append(again.changes, badDefaults(again.source)...))
+		}),
+	}, nil
+}
+
+// seal gives the same result each time, unless a pattern runs out of time.
+func seal(schema []byte, opts Options) (result *sealed, err error) {
 	profile, err := opts.profile()
 	if err != nil {
 		return nil, err
 	}
-	defer catch(func(a abort) { contract, err = nil, a })
-	overrides := cmp.Or(opts.Overrides, &Overrides{})
+	defer catch(func(a abort) { result, err = nil, a })
+	overrides := opts.Overrides
 
 	r := newReader(overrides)
 	tree, err := parseSchema(schema, &r.changeLog)
@@ -101,15 +129,7 @@ func Seal(schema []byte, opts Options) (contract *Contract, err error) {
 		return nil, err
 	}
 	overrides.reportClosed(r)
-
-	changes := slices.Concat(r.changes, written.changes)
-	return &Contract{
-		schema: written.schema.Append(nil),
-		// Checking defaults compiles a validator for each, so it waits until someone asks.
-		changes: sync.OnceValue(func() []Change { return tidy(append(changes, badDefaults(root)...)) }),
-		root:    top,
-		source:  root,
-	}, nil
+	return &sealed{source: root, root: top, schema: written.schema, changes: append(r.changes, written.changes...)}, nil
 }
 
 // Schema returns the schema to advertise. The caller must not modify it.
@@ -130,26 +150,30 @@ func (c *Contract) Check(arguments []byte) (json.RawMessage, error) {
 // Encode is the inverse of Check: it takes arguments in the source's shape and
 // writes them in the contract. The error is always a [*Rejection].
 func (c *Contract) Encode(arguments []byte) (json.RawMessage, error) {
-	given, rejection := parseArguments(arguments)
+	s, given, rejection := c.open(arguments)
 	if rejection != nil {
 		return nil, rejection
 	}
-	encoded, rejection := c.convert(&walk{way: encoding, given: given, work: workFor(len(arguments))}, c.root.withFixed(given))
+	encoded, rejection := s.convert(&walk{way: encoding, given: given, work: workFor(len(arguments))}, s.root.withFixed(given))
 	if rejection != nil {
 		return nil, rejection
 	}
 	return encoded.Append(nil), nil
 }
 
-func parseArguments(arguments []byte) (jsontree.Value, *Rejection) {
-	if isAbsent(arguments) {
-		return jsontree.Value{Kind: jsontree.Object}, nil
-	}
-	given, err := jsontree.Parse(arguments)
+// open readies the contract and the arguments for a walk.
+func (c *Contract) open(arguments []byte) (*sealed, jsontree.Value, *Rejection) {
+	given := jsontree.Value{Kind: jsontree.Object}
+	s, err := c.trees()
 	if err != nil {
-		return given, rejectUnparsed(err)
+		return nil, given, reject(given, []fault{{rule: tooComplex, say: err.Error}})
 	}
-	return given, nil
+	if !isAbsent(arguments) {
+		if given, err = jsontree.Parse(arguments); err != nil {
+			return nil, given, rejectUnparsed(err)
+		}
+	}
+	return s, given, nil
 }
 
 func isAbsent(data []byte) bool {
@@ -158,11 +182,11 @@ func isAbsent(data []byte) bool {
 }
 
 // convert walks a call through the contract, and validates it in the source's shape.
-func (c *Contract) convert(w *walk, call jsontree.Value) (converted jsontree.Value, rejection *Rejection) {
+func (s *sealed) convert(w *walk, call jsontree.Value) (converted jsontree.Value, rejection *Rejection) {
 	defer catch(func(a abort) { rejection = reject(w.given, []fault{{rule: tooComplex, say: a.Error}}) })
-	converted = w.visit(c.root, call)
+	converted = w.visit(s.root, call)
 	// Validate even after a fault of shape, so that one answer names every violation.
-	if w.validate(c.source, call, converted); len(w.faults) > 0 {
+	if w.validate(s.source, call, converted); len(w.faults) > 0 {
 		return converted, reject(w.given, w.faults)
 	}
 	return converted, nil

@@ -52,12 +52,12 @@ type Repair struct {
 // and a repaired one is checked in full. If no repair makes a call valid, the
 // [*Rejection] is for the call as it was given.
 func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Repair, error) {
-	given, rejection := parseArguments(arguments)
+	s, given, rejection := c.open(arguments)
 	if rejection != nil {
 		return nil, nil, rejection
 	}
-	call := c.root.without(given, t.IgnoreFields)
-	restored, rejection := c.convert(&walk{given: given, work: workFor(len(arguments))}, call)
+	call := s.root.without(given, t.IgnoreFields)
+	restored, rejection := s.convert(&walk{given: given, work: workFor(len(arguments))}, call)
 	if rejection == nil {
 		return restored.Append(make([]byte, 0, len(arguments))), nil, nil
 	}
@@ -65,7 +65,7 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 		return nil, nil, rejection
 	}
 	w := &walk{given: given, work: workFor(len(arguments)), mending: t.OnMismatch}
-	restored, still := c.convert(w, call)
+	restored, still := s.convert(w, call)
 	if still != nil {
 		return nil, nil, rejection
 	}
