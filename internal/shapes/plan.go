@@ -1,0 +1,202 @@
+package shapes
+
+import (
+	"context"
+	"slices"
+)
+
+// A Plan is all that a request comes to, with every match made and nothing written.
+type Plan struct {
+	// Steps are to be made in this order. There are none for a view.
+	Steps []Step
+	// Implied are writes that are never sent, but must be allowed as well:
+	// moving or deleting a file changes what its paths hold, as writing does.
+	Implied []Call
+
+	reader *reader
+	shown  string // the answer to a view
+}
+
+// A Step is one call that changes something.
+type Step struct {
+	Call
+	action   string
+	path, to string
+	// expect, if set, is what path must be seen to hold just before the step.
+	expect *state
+}
+
+// What a step does. These are a promise, as part of a result's _meta.
+const (
+	creates     = "create"
+	updates     = "update"
+	moves       = "move"
+	deletes     = "delete"
+	makesFolder = "make_folder"
+)
+
+// A planner keeps the files as they will be once the steps so far are made.
+type planner struct {
+	*reader
+	plan    *Plan
+	files   map[string]*draft
+	folders map[string]bool // those that will be there
+	touched []*draft
+}
+
+type draft struct {
+	path        string
+	before, now state
+	write       int // the step, counted from 1, that a further write can be folded into
+}
+
+// Plan reads the files of a request and works out its steps. The error is a
+// [*Refusal], or one from the upstream function.
+func (s Server) Plan(ctx context.Context, request Request, upstream Upstream) (*Plan, error) {
+	r := &reader{s, upstream}
+	if request.view != nil {
+		shown, err := r.show(ctx, *request.view)
+		return &Plan{shown: shown}, blame("/path", err)
+	}
+	p := planner{reader: r, plan: &Plan{reader: r}, files: map[string]*draft{}, folders: map[string]bool{}}
+	for _, c := range request.changes {
+		if err := p.change(ctx, c); err != nil {
+			return nil, blame(c.pathAt, err)
+		}
+	}
+	return p.plan, nil
+}
+
+func (p *planner) change(ctx context.Context, c change) error {
+	switch {
+	case c.action == remove && p.Delete.Name == "":
+		return about(c.path, refuse(unsupported, "cannot be deleted, since the server offers no tool for that; leave the file as it is"))
+	case c.moveTo != "" && p.Move.Name == "":
+		return about(c.path, refuse(unsupported, "cannot be moved, since the server offers no tool for that; leave the file where it is"))
+	}
+	file, err := p.open(ctx, c.path)
+	if err != nil {
+		return err
+	}
+	switch exists := file.now.exists; {
+	case !exists && (c.action == update || c.action == remove):
+		return about(file.path, refuse(noSuchFile, "does not exist"))
+	case exists && c.action == add, c.action == fill && file.now.text != "":
+		return about(file.path, refuse(fileExists, "exists already; to change it, give the text to replace"))
+	case c.action == remove:
+		p.add(Step{Call: p.Delete.call(file.path, ""), action: deletes}, file)
+		p.vacate(file)
+		return nil
+	}
+
+	text, err := c.rewrite(file.now.text)
+	if err == nil && len(text) > maxFileBytes {
+		err = fileTooLarge()
+	}
+	if err != nil {
+		return blame(c.textAt, about(file.path, err))
+	}
+	if c.moveTo != "" {
+		if file, err = p.move(ctx, file, c.moveTo); err != nil {
+			return err
+		}
+	}
+	return p.write(ctx, file, text)
+}
+
+// open reads a file once, however often the request names it.
+func (p *planner) open(ctx context.Context, name string) (*draft, error) {
+	path, err := p.resolve(ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if file, ok := p.files[path]; ok {
+		return file, nil
+	}
+	found, err := p.read(ctx, path)
+	if err == nil && len(found.text) > maxFileBytes {
+		err = fileTooLarge()
+	}
+	if err != nil {
+		return nil, about(path, err)
+	}
+	p.files[path] = &draft{path: path, before: found, now: found}
+	return p.files[path], nil
+}
+
+func (p *planner) write(ctx context.Context, file *draft, text string) error {
+	after := state{exists: true, text: text}
+	switch {
+	case file.now == after:
+		return nil
+	case file.write > 0:
+		p.plan.Steps[file.write-1].Call, file.now = p.Write.call(file.path, text), after
+		return nil
+	}
+	step := Step{Call: p.Write.call(file.path, text), action: updates}
+	if !file.now.exists {
+		step.action = creates
+		if err := p.makeRoom(ctx, file); err != nil {
+			return err
+		}
+	}
+	p.add(step, file)
+	file.now, file.write = after, len(p.plan.Steps)
+	return nil
+}
+
+// move returns the file under its new name. Moving comes before writing, so
+// that a move that fails leaves the file as it was.
+func (p *planner) move(ctx context.Context, file *draft, name string) (*draft, error) {
+	target, err := p.open(ctx, name)
+	if err != nil || target == file {
+		return target, err
+	}
+	if target.now.exists {
+		return nil, about(target.path, refuse(fileExists, "exists already, so nothing can be moved there"))
+	}
+	if err := p.makeRoom(ctx, target); err != nil {
+		return nil, err
+	}
+	p.add(Step{Call: p.Move.call(file.path, target.path), action: moves, to: target.path}, file)
+	p.plan.Implied = append(p.plan.Implied, p.Write.call(target.path, file.now.text))
+	target.now, p.touched = file.now, append(p.touched, target)
+	p.vacate(file)
+	return target, nil
+}
+
+func (p *planner) vacate(file *draft) {
+	p.plan.Implied = append(p.plan.Implied, p.Write.call(file.path, ""))
+	file.now, file.write = state{}, 0
+}
+
+// makeRoom sees to it that a new file has a folder.
+func (p *planner) makeRoom(ctx context.Context, file *draft) error {
+	folder := parent(file.path)
+	// With neither tool there is no telling, and the write may well make its own folder.
+	if p.folders[folder] || folder == "." || p.MakeFolder.Name == "" && p.List.Name == "" {
+		return nil
+	}
+	p.folders[folder] = true
+	switch {
+	case !p.lacksFolder(ctx, folder):
+	case p.MakeFolder.Name == "":
+		return about(file.path, refuse(unsupported, "its folder does not exist, and the server offers no tool to make one"))
+	default:
+		p.plan.Steps = append(p.plan.Steps, Step{Call: p.MakeFolder.call(folder, ""), action: makesFolder, path: folder})
+	}
+	return nil
+}
+
+// add appends a step on a file. Two paths that were read alike may be one file,
+// through a link or a disk that ignores case, and then a step on the second
+// would undo the first. So the second is read again when its turn comes.
+func (p *planner) add(step Step, file *draft) {
+	if step.path = file.path; !slices.Contains(p.touched, file) {
+		if slices.ContainsFunc(p.touched, func(other *draft) bool { return other.before == file.before }) {
+			step.expect = &file.before
+		}
+		p.touched = append(p.touched, file)
+	}
+	p.plan.Steps = append(p.plan.Steps, step)
+}

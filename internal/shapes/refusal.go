@@ -1,0 +1,55 @@
+package shapes
+
+import (
+	"errors"
+	"fmt"
+)
+
+// A Refusal is why an edit was not made, written for a model to act on. It
+// names paths and line numbers, but never repeats what a file holds.
+type Refusal struct { //nolint:errname // It is an answer more than a failure, like seal.Rejection.
+	// Pointer leads to the argument at fault.
+	Pointer string
+	Rule    string
+	Message string
+}
+
+func (r *Refusal) Error() string { return r.Message }
+
+// These ids are a promise, and docs/editing.md lists them. The first four are seal's.
+const (
+	missingKey     = "missing-key"
+	unknownKey     = "unknown-key"
+	wrongValue     = "wrong-value"
+	tooLarge       = "too-large"
+	badPatch       = "bad-patch"
+	badPath        = "bad-path"
+	noMatch        = "no-match"
+	severalMatches = "several-matches"
+	noSuchLine     = "no-such-line"
+	noSuchFile     = "no-such-file"
+	fileExists     = "file-exists"
+	notUTF8        = "not-utf8"
+	unreadable     = "unreadable"
+	unsupported    = "unsupported-operation"
+)
+
+func refuse(rule, format string, args ...any) error {
+	return &Refusal{Rule: rule, Message: fmt.Sprintf(format, args...)}
+}
+
+// blame points a refusal at an argument, unless it points somewhere already.
+func blame(pointer string, err error) error {
+	if r, ok := errors.AsType[*Refusal](err); ok && r.Pointer == "" {
+		r.Pointer = pointer
+	}
+	return err
+}
+
+// about says which file a refusal concerns.
+func about(path string, err error) error {
+	if r, ok := errors.AsType[*Refusal](err); ok {
+		r.Message = fmt.Sprintf("%.300s: %s", path, r.Message)
+	}
+	return err
+}
