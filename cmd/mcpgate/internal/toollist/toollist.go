@@ -23,6 +23,8 @@ type Tool struct {
 	Source   jsontext.Value // its input schema; empty if it has none
 	Contract *seal.Contract
 	Err      error // why it is set aside
+
+	definition jsontext.Value
 }
 
 // List is a server's tools, in the server's order.
@@ -84,6 +86,7 @@ func New(definitions []jsontext.Value) List {
 	for i, definition := range definitions {
 		var fields object
 		tool := &list[i]
+		tool.definition = definition
 		switch {
 		case !split(definition, &fields) || !split(fields["name"], &tool.Name) || tool.Name == "":
 			tool.Name, tool.Err = fmt.Sprintf("(tool %d)", i+1), errors.New(`expected an object with a "name" and an "inputSchema"`)
