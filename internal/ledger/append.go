@@ -1,0 +1,166 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"reflect"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	// Window is how long a record given to [Ledger.Append] waits for company.
+	Window = 250 * time.Millisecond
+	// maxQueue bounds memory, and what is left to write at SIGTERM.
+	maxQueue  = 4096
+	warnEvery = time.Minute
+)
+
+// A queue holds the records that are not written yet.
+type queue struct {
+	mu      sync.Mutex
+	records []*Record
+	filled  chan struct{}
+
+	writing sync.Mutex // held from taking a batch until it is committed
+	warned  time.Time
+	lost    atomic.Int64
+}
+
+// Append takes r over, and writes it within [Window]. A caller that outruns the
+// disk waits for it, since a slow call is better than a hole in the record.
+func (l *Ledger) Append(r *Record) {
+	l.queue.mu.Lock()
+	l.queue.records = append(l.queue.records, r)
+	waiting := len(l.queue.records)
+	l.queue.mu.Unlock()
+	switch {
+	case waiting == 1:
+		nudge(l.queue.filled)
+	case waiting >= maxQueue:
+		l.Flush()
+	}
+}
+
+// Flush returns when all that was appended would outlast this process, or is
+// counted in [Ledger.Lost]. Concurrent callers share a transaction.
+func (l *Ledger) Flush() {
+	q := &l.queue
+	q.writing.Lock()
+	defer q.writing.Unlock()
+	q.mu.Lock()
+	batch := q.records
+	q.records = nil
+	q.mu.Unlock()
+	if len(batch) == 0 {
+		return
+	}
+
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return insert(tx, batch) })
+	if err == nil {
+		return
+	}
+	if lost := q.lost.Add(int64(len(batch))); time.Since(q.warned) > warnEvery {
+		q.warned = time.Now()
+		l.cfg.Log.Warn("cannot write to the ledger, so calls go on unrecorded", "ledger", l.Name(), "lost", lost, "error", err)
+	}
+}
+
+// Lost counts the records that could not be written.
+func (l *Ledger) Lost() int64 { return l.queue.lost.Load() }
+
+func (l *Ledger) writeBatches(ctx context.Context) {
+	for {
+		select {
+		case <-l.queue.filled:
+		case <-ctx.Done():
+			return
+		}
+		select {
+		case <-time.After(Window):
+			l.Flush()
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// A sighting is a route's calls within one batch.
+type sighting struct {
+	route       Route
+	id          int64
+	first, last int64
+	schema      json.RawMessage
+}
+
+// insert runs its statements without a context, for each of which the driver
+// would start a goroutine. The transaction has one.
+func insert(tx *sql.Tx, batch []*Record) error {
+	statement, err := tx.Prepare(`INSERT INTO calls (id, at, route, outcome, form, digest, took, upstream_took, trace_id, parent, detail)
+		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`)
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	routes := map[Route]*sighting{}
+	var bytes int64
+	for _, r := range batch {
+		at := r.Time.UnixMicro()
+		seen := routes[r.Route]
+		if seen == nil {
+			seen = &sighting{route: r.Route, id: r.id(), first: at}
+			routes[r.Route] = seen
+		}
+		seen.first, seen.last = min(seen.first, at), max(seen.last, at)
+		if r.Schema != nil {
+			seen.schema = r.Schema
+		}
+		detail, err := r.encode()
+		if err != nil {
+			return err
+		}
+		bytes += recordBytes(len(detail), len(r.TraceID))
+		if _, err := statement.Exec(r.ID, at, seen.id, string(r.Outcome), int64(r.form()), r.Digest,
+			r.Duration.Microseconds(), r.UpstreamDuration.Microseconds(), r.TraceID, r.Parent, detail); err != nil {
+			return err
+		}
+	}
+	// First, since this row's lock keeps two batches from deadlocking on their routes.
+	if _, err := tx.Exec("UPDATE ledger SET bytes = bytes + $1", bytes); err != nil {
+		return err
+	}
+	for _, seen := range routes {
+		if err := seen.save(tx); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *sighting) save(tx *sql.Tx) error {
+	r := s.route
+	_, err := tx.Exec(`INSERT INTO routes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+		ON CONFLICT (route) DO UPDATE SET last_seen = excluded.last_seen WHERE routes.last_seen < excluded.last_seen`,
+		s.id, clip(r.Config, 4096), clip(r.Caller, maxName), clip(r.Client, maxName), clip(r.Model, maxName),
+		clip(r.Upstream, maxName), clip(r.Tool, maxName), clip(r.Profile, maxName), r.Contract, s.first, s.last)
+	if err != nil || s.schema == nil {
+		return err
+	}
+	_, err = tx.Exec(`INSERT INTO contracts VALUES ($1, $2, $3)
+		ON CONFLICT (contract) DO UPDATE SET last_seen = excluded.last_seen WHERE contracts.last_seen < excluded.last_seen`,
+		r.Contract, s.last, []byte(s.schema))
+	return err
+}
+
+func (d *Detail) encode() (string, error) {
+	if reflect.ValueOf(d).Elem().IsZero() {
+		return "", nil
+	}
+	d.CallID, d.Thread, d.Error = clip(d.CallID, maxName), clip(d.Thread, maxName), clip(d.Error, 2000)
+	text, err := json.Marshal(d)
+	return string(text), err
+}

@@ -1,0 +1,195 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+)
+
+// A Key is an idempotency key in its scope.
+type Key struct {
+	Config, Caller, Upstream, Tool string
+	// Thread is set if Value is a provider's call id.
+	Thread, Value string
+}
+
+func (k Key) hash() string {
+	sum := hashOf(k.Config, k.Caller, k.Upstream, k.Tool, k.Thread, k.Value)
+	return hex.EncodeToString(sum[:])
+}
+
+// A KeyState is what became of the call that has a key.
+type KeyState string
+
+// The states.
+const (
+	Running  KeyState = "running"
+	Answered KeyState = "answered" // with a result
+	Failed   KeyState = "failed"   // with a JSON-RPC error
+	Lost     KeyState = "lost"     // sent, and the outcome is unknown
+)
+
+// A First is the call that had a key first.
+type First struct {
+	ID, Digest string
+	State      KeyState
+	Answer     json.RawMessage
+}
+
+// A Claim is the right to send a call, once. It must be settled or released.
+type Claim struct {
+	l        *Ledger
+	hash, id string
+	done     chan struct{}
+}
+
+// held is the claims of this process. Their leases are renewed, and a duplicate
+// waits for them here instead of asking the database.
+type held struct {
+	mu     sync.Mutex
+	claims map[string]*Claim // by the call's id
+}
+
+// Claim takes a key for the call id, durably, or else returns the call that has
+// it. If that call is running with the same digest, Claim waits for it; should
+// ctx end meanwhile, it returns both that call and an error.
+func (l *Ledger) Claim(ctx context.Context, key Key, id, digest string) (*Claim, *First, error) {
+	hash := key.hash()
+	var waitedFor *First
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, Window) {
+		first, err := l.first(ctx, hash)
+		if err != nil {
+			return nil, waitedFor, err
+		}
+		if first == nil {
+			if claim, err := l.take(ctx, hash, id, digest); claim != nil || err != nil {
+				return claim, nil, err
+			}
+			continue
+		}
+		if first.State != Running || first.Digest != digest {
+			return nil, first, nil
+		}
+		waitedFor = first
+		if err := l.await(ctx, first.ID, pause); err != nil {
+			return nil, first, err
+		}
+	}
+}
+
+// await returns when it is worth looking at a running call again.
+func (l *Ledger) await(ctx context.Context, id string, pause time.Duration) error {
+	var done <-chan struct{}
+	var poll <-chan time.Time
+	l.held.mu.Lock()
+	if claim, ours := l.held.claims[id]; ours {
+		done = claim.done
+	} else {
+		poll = time.After(pause)
+	}
+	l.held.mu.Unlock()
+	select {
+	case <-done:
+	case <-poll:
+	case <-ctx.Done():
+		return context.Cause(ctx)
+	}
+	return nil
+}
+
+func (l *Ledger) first(ctx context.Context, hash string) (*First, error) {
+	var first *First
+	now := time.Now().UnixMicro()
+	err := l.each(ctx, "SELECT call_id, digest, state, lease_until, answer FROM idempotency_keys WHERE hash = $1 AND expires >= $2",
+		[]any{hash, now}, func(rows *sql.Rows) error {
+			first = &First{}
+			var leaseUntil int64
+			err := rows.Scan(&first.ID, &first.Digest, &first.State, &leaseUntil, (*[]byte)(&first.Answer))
+			// A lapsed lease frees nothing: the call may have been sent.
+			if first.State == Running && leaseUntil < now {
+				first.State = Lost
+			}
+			return err
+		})
+	return first, err
+}
+
+// take returns nil if another call was quicker.
+func (l *Ledger) take(ctx context.Context, hash, id, digest string) (*Claim, error) {
+	// Cancelled in mid-commit, it could leave a claim that nobody holds.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
+	taken := int64(0)
+	err := l.write(ctx, outlastsPower, func(tx *sql.Tx) error {
+		now := time.Now()
+		leaseUntil := now.Add(l.cfg.Lease)
+		result, err := tx.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, 'running', $4, $5, NULL)
+			ON CONFLICT (hash) DO UPDATE SET call_id = excluded.call_id, digest = excluded.digest, state = excluded.state,
+				lease_until = excluded.lease_until, expires = excluded.expires, answer = NULL
+			WHERE idempotency_keys.expires < $6`,
+			hash, id, digest, leaseUntil.UnixMicro(), leaseUntil.Add(l.cfg.KeyLifetime).UnixMicro(), now.UnixMicro())
+		if err == nil {
+			taken, err = result.RowsAffected()
+		}
+		return err
+	})
+	if err != nil || taken == 0 {
+		return nil, err
+	}
+	claim := &Claim{l: l, hash: hash, id: id, done: make(chan struct{})}
+	l.held.mu.Lock()
+	defer l.held.mu.Unlock()
+	l.held.claims[id] = claim
+	return claim, nil
+}
+
+// Settle stores what became of the call. If it cannot, the lease lapses and the
+// key reads as [Lost], which is safe.
+func (c *Claim) Settle(state KeyState, answer json.RawMessage) error {
+	return c.end("UPDATE idempotency_keys SET state = $3, answer = $4, expires = $5 WHERE hash = $1 AND call_id = $2",
+		string(state), []byte(answer), time.Now().Add(c.l.cfg.KeyLifetime).UnixMicro())
+}
+
+// Release frees the key of a call that did nothing.
+func (c *Claim) Release() error {
+	return c.end("DELETE FROM idempotency_keys WHERE hash = $1 AND call_id = $2")
+}
+
+func (c *Claim) end(statement string, args ...any) error {
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	_, err := c.l.exec(ctx, outlastsPower, statement, append([]any{c.hash, c.id}, args...)...)
+	c.l.held.mu.Lock()
+	defer c.l.held.mu.Unlock()
+	delete(c.l.held.claims, c.id)
+	close(c.done)
+	return err
+}
+
+func (l *Ledger) renewLeases(ctx context.Context) {
+	l.held.mu.Lock()
+	claims := slices.Collect(maps.Values(l.held.claims))
+	l.held.mu.Unlock()
+	if len(claims) == 0 {
+		return
+	}
+	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
+		leaseUntil := time.Now().Add(l.cfg.Lease)
+		for _, c := range claims {
+			if _, err := tx.ExecContext(ctx, "UPDATE idempotency_keys SET lease_until = $3, expires = $4 WHERE hash = $1 AND call_id = $2 AND state = 'running'",
+				c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(l.cfg.KeyLifetime).UnixMicro()); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
+		l.cfg.Log.Warn("cannot renew the leases of keyed calls, so their duplicates may be told that the outcome is unknown", "error", err)
+	}
+}

@@ -1,0 +1,267 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Unnamed stands for a model or a client that gave no name.
+const Unnamed = "unknown"
+
+// ErrNotFound means that no record matches.
+var ErrNotFound = errors.New("no such call")
+
+// A Filter selects records. Its zero value selects all.
+type Filter struct {
+	Outcomes []Outcome
+	// Model and Client may be [Unnamed].
+	Tool, Model, Client, Caller string
+	TraceID, Parent             string
+	// Since is inclusive, and Until is not.
+	Since, Until time.Time
+	// Before continues a list after the record with that id.
+	Before string
+}
+
+// conditions builds a WHERE clause.
+type conditions struct {
+	terms []string
+	args  []any
+}
+
+// add numbers each "?" in term, as PostgreSQL wants.
+func (c *conditions) add(term string, args ...any) {
+	for _, arg := range args {
+		c.args = append(c.args, arg)
+		term = strings.Replace(term, "?", "$"+strconv.Itoa(len(c.args)), 1)
+	}
+	c.terms = append(c.terms, term)
+}
+
+func (c *conditions) in(column string, values ...any) {
+	c.add(column+" IN (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
+}
+
+func (c *conditions) String() string {
+	if len(c.terms) == 0 {
+		return ""
+	}
+	return " WHERE " + strings.Join(c.terms, " AND ")
+}
+
+// conditions repeats the WHERE of each partial index, without which it is not used.
+func (f Filter) conditions() conditions {
+	var where conditions
+	var terms []string
+	var names []any
+	for _, by := range [][2]string{{"tool", f.Tool}, {"model", f.Model}, {"client", f.Client}, {"caller", f.Caller}} {
+		switch column, name := by[0], by[1]; name {
+		case "":
+		case Unnamed:
+			terms, names = append(terms, column+" IN ('', ?)"), append(names, name)
+		default:
+			terms, names = append(terms, column+" = ?"), append(names, clip(name, maxName+len("…")))
+		}
+	}
+	if terms != nil {
+		where.add("c.route IN (SELECT route FROM routes WHERE "+strings.Join(terms, " AND ")+")", names...)
+	}
+	if len(f.Outcomes) > 0 {
+		outcomes := make([]any, len(f.Outcomes))
+		for i, outcome := range f.Outcomes {
+			outcomes[i] = string(outcome)
+		}
+		where.in("c.outcome", outcomes...)
+		if !slices.Contains(f.Outcomes, OK) {
+			where.add("c.outcome <> 'ok'")
+		}
+	}
+	if f.TraceID != "" {
+		where.add("c.trace_id = ? AND c.trace_id <> ''", clip(f.TraceID, maxName))
+	}
+	if f.Parent != "" {
+		where.add("c.parent = ? AND c.parent <> ''", f.Parent)
+	}
+	if !f.Since.IsZero() {
+		where.add("c.at >= ?", f.Since.UnixMicro())
+	}
+	if !f.Until.IsZero() {
+		where.add("c.at < ?", f.Until.UnixMicro())
+	}
+	return where
+}
+
+// Calls returns up to limit records, the latest first.
+func (l *Ledger) Calls(ctx context.Context, f Filter, limit int) ([]Record, error) {
+	where := f.conditions()
+	if f.Before != "" {
+		last, err := l.Find(ctx, f.Before)
+		if err != nil {
+			return nil, err
+		}
+		at := last.Time.UnixMicro()
+		where.add("c.at <= ? AND (c.at < ? OR c.seq < ?)", at, at, last.seq)
+	}
+	return l.records(ctx, where, "c.at DESC, c.seq DESC", limit)
+}
+
+// records picks its rows before it joins them, so that the index decides the cost.
+func (l *Ledger) records(ctx context.Context, where conditions, order string, limit int) ([]Record, error) {
+	query := fmt.Sprintf(`SELECT c.seq, c.id, c.at, c.outcome, c.digest, c.took, c.upstream_took, c.trace_id, c.parent, c.detail,
+			r.config, r.caller, r.client, r.model, r.upstream, r.tool, r.profile, r.contract
+		FROM (SELECT c.seq FROM calls c%s ORDER BY %s LIMIT %d) page
+		JOIN calls c ON c.seq = page.seq JOIN routes r ON r.route = c.route ORDER BY %[2]s`, where.String(), order, limit)
+	var records []Record
+	err := l.each(ctx, query, where.args, func(rows *sql.Rows) error {
+		var r Record
+		var at, took, upstreamTook int64
+		var detail []byte
+		if err := rows.Scan(&r.seq, &r.ID, &at, &r.Outcome, &r.Digest, &took, &upstreamTook, &r.TraceID, &r.Parent, &detail,
+			&r.Config, &r.Caller, &r.Client, &r.Model, &r.Upstream, &r.Tool, &r.Profile, &r.Contract); err != nil {
+			return err
+		}
+		r.Time, r.Duration, r.UpstreamDuration = time.UnixMicro(at), time.Duration(took)*time.Microsecond, time.Duration(upstreamTook)*time.Microsecond
+		if len(detail) > 0 {
+			if err := json.Unmarshal(detail, &r.Detail); err != nil {
+				return fmt.Errorf("record %s is damaged: %w", r.ID, err)
+			}
+		}
+		records = append(records, r)
+		return nil
+	})
+	return records, err
+}
+
+// An AmbiguousError lists some of the records whose ids share a prefix.
+type AmbiguousError struct{ IDs []string }
+
+func (e *AmbiguousError) Error() string {
+	return "several calls have ids that start so, among them " + strings.Join(e.IDs, ", ") + "; give more digits"
+}
+
+const traceIDLength = 32
+
+// Find returns the record that has an id or a prefix of one. For a trace id it
+// returns the trace's latest rejection, or else its latest call; for "", the
+// latest rejection of all.
+func (l *Ledger) Find(ctx context.Context, reference string) (Record, error) {
+	reference = strings.ToLower(reference)
+	if strings.Trim(reference, "0123456789abcdef") != "" {
+		return Record{}, ErrNotFound
+	}
+	var found []Record
+	var err error
+	if reference == "" || len(reference) == traceIDLength {
+		found, err = l.Calls(ctx, Filter{TraceID: reference, Outcomes: []Outcome{Rejected, Denied}}, 1)
+		if err == nil && len(found) == 0 && reference != "" {
+			found, err = l.Calls(ctx, Filter{TraceID: reference}, 1)
+		}
+	} else {
+		var where conditions
+		where.add("c.id >= ? AND c.id < ?", reference, reference+"g")
+		found, err = l.records(ctx, where, "c.id", 3)
+	}
+	switch {
+	case err != nil:
+		return Record{}, err
+	case len(found) == 0:
+		return Record{}, ErrNotFound
+	case len(found) == 1:
+		return found[0], nil
+	}
+	ambiguous := &AmbiguousError{}
+	for _, r := range found {
+		ambiguous.IDs = append(ambiguous.IDs, r.ID)
+	}
+	return Record{}, ambiguous
+}
+
+// Later returns the same caller's next calls to the tool of r, the earliest
+// first, up to and including the first whose arguments were not refused.
+func (l *Ledger) Later(ctx context.Context, r Record, limit int) ([]Record, error) {
+	var where conditions
+	where.add("c.route IN (SELECT route FROM routes WHERE tool = ? AND config = ? AND caller = ? AND client = ? AND model = ?)",
+		r.Tool, r.Config, r.Caller, r.Client, r.Model)
+	at := r.Time.UnixMicro()
+	where.add("c.at >= ? AND (c.at > ? OR c.seq > ?) AND c.parent = ''", at, at, r.seq)
+	later, err := l.records(ctx, where, "c.at, c.seq", limit)
+	if i := slices.IndexFunc(later, func(r Record) bool { return !r.Refused() }); i >= 0 {
+		later = later[:i+1]
+	}
+	return later, err
+}
+
+// Refused reports whether the gateway turned the call away.
+func (r *Record) Refused() bool { return r.Outcome == Rejected || r.Outcome == Denied }
+
+// Contract returns the schema that has a digest, or nil if it was not kept.
+func (l *Ledger) Contract(ctx context.Context, digest string) (json.RawMessage, error) {
+	var schema []byte
+	err := l.each(ctx, "SELECT body FROM contracts WHERE contract = $1", []any{digest}, func(rows *sql.Rows) error { return rows.Scan(&schema) })
+	return schema, err
+}
+
+// Follow shows the latest records, the earliest first, and then each new one as
+// it is written, until ctx ends.
+func (l *Ledger) Follow(ctx context.Context, f Filter, latest int, show func([]Record) error) error {
+	const step = 1000
+	for seen, first := int64(0), true; ; first = false {
+		// By the order of writing, since a long call is written long after its time.
+		var newest int64
+		err := l.each(ctx, "SELECT COALESCE(MAX(seq), 0) FROM calls", nil, func(rows *sql.Rows) error { return rows.Scan(&newest) })
+		var records []Record
+		where := f.conditions()
+		switch {
+		case err != nil:
+		case first:
+			where.add("c.seq + 0 <= ?", newest) // The sum keeps this term from choosing the index.
+			records, err = l.records(ctx, where, "c.at DESC, c.seq DESC", latest)
+			slices.Reverse(records)
+		default:
+			where.add("c.seq > ? AND c.seq <= ?", seen, newest)
+			if records, err = l.records(ctx, where, "c.seq", step); len(records) == step {
+				newest = records[step-1].seq
+			}
+		}
+		if err == nil {
+			err = show(records)
+		}
+		if err != nil {
+			return err
+		}
+		if seen = newest; len(records) == step {
+			continue
+		}
+		select {
+		case <-time.After(Window):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+// A Sighting is when a model's calls were first and last recorded.
+type Sighting struct {
+	Model       string
+	First, Last time.Time
+}
+
+// Models returns the models that callers have named, in order of their names.
+func (l *Ledger) Models(ctx context.Context) ([]Sighting, error) {
+	var models []Sighting
+	err := l.each(ctx, "SELECT model, MIN(first_seen), MAX(last_seen) FROM routes WHERE model <> '' GROUP BY model ORDER BY model", nil, func(rows *sql.Rows) error {
+		var model string
+		var first, last int64
+		err := rows.Scan(&model, &first, &last)
+		models = append(models, Sighting{model, time.UnixMicro(first), time.UnixMicro(last)})
+		return err
+	})
+	return models, err
+}

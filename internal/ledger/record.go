@@ -1,0 +1,168 @@
+package ledger
+
+import (
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"strings"
+	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// An Outcome is how a call ended.
+type Outcome string
+
+// The outcomes. They are stored and printed, so they never change.
+const (
+	OK            Outcome = "ok"
+	Repaired      Outcome = "repaired"       // OK, once its arguments were mended
+	Rejected      Outcome = "rejected"       // not sent; the reason says why
+	Denied        Outcome = "denied"         // not sent, by policy
+	Replayed      Outcome = "replayed"       // answered from its idempotency key
+	InputRequired Outcome = "input_required" // the caller is to call again, with more
+	ToolError     Outcome = "tool_error"     // a result with isError
+	UpstreamError Outcome = "upstream_error" // a JSON-RPC error, or a result that could not be passed on
+	NotSent       Outcome = "not_sent"
+	Unknown       Outcome = "unknown" // sent, and the answer was lost
+)
+
+// Outcomes returns every outcome.
+func Outcomes() []Outcome {
+	return []Outcome{OK, Repaired, Rejected, Denied, Replayed, InputRequired, ToolError, UpstreamError, NotSent, Unknown}
+}
+
+// The reasons for a rejection that the ledger itself tells apart.
+const (
+	// InvalidArguments is the one that counts as a format failure.
+	InvalidArguments = "invalid_arguments"
+	UnknownTool      = "unknown_tool"
+)
+
+// A Record is one call.
+type Record struct {
+	ID   string
+	Time time.Time // when the call came in
+	Route
+	Outcome Outcome
+	// Digest is of this attempt's own arguments: restored if they met the
+	// contract, and otherwise as sent.
+	Digest string
+	// Duration is the whole call, and UpstreamDuration the wait for the upstream.
+	Duration, UpstreamDuration time.Duration
+	TraceID                    string
+	// Parent is the id of the call for which the gateway made this one.
+	Parent string
+	Detail
+
+	// Schema is the contract that Route.Contract is the digest of. It is stored
+	// once, if set, and read with [Ledger.Contract].
+	Schema json.RawMessage
+	seq    int64
+}
+
+// A Route is who called what.
+type Route struct {
+	// Config names the configuration, since projects share a ledger.
+	Config                string
+	Caller, Client, Model string
+	// Tool is the name that the caller used.
+	Upstream, Tool, Profile string
+	// Contract is a digest, or empty if the call was not held to a contract.
+	Contract string
+}
+
+// Detail is what only some calls have. It is stored as this JSON.
+type Detail struct {
+	// Reason says why a call was rejected or denied, as the caller was told.
+	Reason     string      `json:"reason,omitempty"`
+	Violations []Violation `json:"violations,omitempty"`
+	Omitted    int         `json:"omitted_violations,omitempty"`
+	Repairs    []Violation `json:"repairs,omitempty"`
+	// Arguments are as sent, after [Redactor.Arguments].
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	Truncated bool            `json:"arguments_truncated,omitempty"`
+	Error     string          `json:"error,omitempty"`
+	// CallID and Thread are the provider's, where a client passes them on.
+	CallID string `json:"provider_call_id,omitempty"`
+	Thread string `json:"thread,omitempty"`
+	Keyed  bool   `json:"keyed,omitempty"`
+	// FirstID and FirstDigest are of the call that had this one's key first.
+	FirstID     string `json:"first_id,omitempty"`
+	FirstDigest string `json:"first_digest,omitempty"`
+}
+
+// A Violation is a rule that a call broke, or that mended it.
+type Violation struct {
+	Path    string `json:"path"`
+	Rule    string `json:"rule"`
+	Message string `json:"message"`
+	// Origin is whose rule it is: upstream, sealing, policy, lock or gateway.
+	Origin string `json:"origin,omitempty"`
+}
+
+// A form is what a call says of its model's skill at writing arguments.
+type form int
+
+const (
+	noEvidence form = iota
+	wellFormed
+	mended
+	malformed
+)
+
+func (r *Record) form() form {
+	switch {
+	case r.Parent != "", r.Contract == "": // no model wrote it, or nothing checked it
+		return noEvidence
+	case r.Outcome == Replayed, r.Outcome == InputRequired: // another record has the same arguments
+		return noEvidence
+	case r.Reason == InvalidArguments:
+		return malformed
+	case len(r.Repairs) > 0:
+		return mended
+	}
+	return wellFormed
+}
+
+// NewID returns an id for a record. It is random from its first digit, so that
+// a short prefix will do, and it is no secret.
+func NewID() string {
+	var id [8]byte
+	binary.BigEndian.PutUint64(id[:], rand.Uint64())
+	return hex.EncodeToString(id[:])
+}
+
+// Digest identifies a JSON value whatever its spacing, escapes and order of
+// keys. Numbers count as they are written, so no two are rounded into one.
+func Digest(value []byte) string {
+	canonical, err := jsontext.AppendFormat(make([]byte, 0, len(value)), value, jsontext.ReorderRawObjects(true))
+	if err != nil {
+		canonical = value
+	}
+	sum := sha256.Sum256(canonical)
+	return hex.EncodeToString(sum[:16])
+}
+
+func hashOf(parts ...string) [sha256.Size]byte {
+	return sha256.Sum256(fmt.Appendf(nil, "%q", parts))
+}
+
+func (r Route) id() int64 {
+	sum := hashOf(r.Config, r.Caller, r.Client, r.Model, r.Upstream, r.Tool, r.Profile, r.Contract)
+	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+}
+
+// maxName bounds the names that callers choose.
+const maxName = 200
+
+// clip makes text fit a column: PostgreSQL takes neither NUL nor bad UTF-8.
+func clip(text string, limit int) string {
+	if len(text) > limit {
+		text = strings.ToValidUTF8(text[:limit], "") + "…"
+	}
+	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
+}

@@ -1,0 +1,145 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"strings"
+)
+
+// migrations returns the steps from each version to the next. One that has been
+// released never changes.
+func migrations() []string { return []string{version1} }
+
+// Every call pays for each index on calls. So the texts that calls share are a
+// row of routes, which one index serves for tool, model and caller alike, and
+// the partial indexes leave the ordinary call out.
+const version1 = `
+CREATE TABLE routes (
+	route      BIGINT PRIMARY KEY,
+	config     TEXT NOT NULL,
+	caller     TEXT NOT NULL,
+	client     TEXT NOT NULL,
+	model      TEXT NOT NULL,
+	upstream   TEXT NOT NULL,
+	tool       TEXT NOT NULL,
+	profile    TEXT NOT NULL,
+	contract   TEXT NOT NULL,
+	first_seen BIGINT NOT NULL,
+	last_seen  BIGINT NOT NULL
+);
+CREATE INDEX routes_by_tool ON routes (tool);
+
+CREATE TABLE calls (
+	seq           {serial},
+	id            TEXT NOT NULL,
+	at            BIGINT NOT NULL,
+	route         BIGINT NOT NULL,
+	outcome       TEXT NOT NULL,
+	form          INTEGER NOT NULL,
+	digest        TEXT NOT NULL,
+	took          BIGINT NOT NULL,
+	upstream_took BIGINT NOT NULL,
+	trace_id      TEXT NOT NULL,
+	parent        TEXT NOT NULL,
+	detail        TEXT NOT NULL
+);
+CREATE INDEX calls_by_id ON calls (id);
+CREATE INDEX calls_by_time ON calls (at);
+CREATE INDEX calls_by_route ON calls (route, at);
+CREATE INDEX calls_by_outcome ON calls (outcome, at) WHERE outcome <> 'ok';
+CREATE INDEX calls_by_trace ON calls (trace_id, at) WHERE trace_id <> '';
+CREATE INDEX calls_by_parent ON calls (parent, at) WHERE parent <> '';
+
+CREATE TABLE contracts (
+	contract  TEXT PRIMARY KEY,
+	last_seen BIGINT NOT NULL,
+	body      {blob} NOT NULL
+);
+
+CREATE TABLE idempotency_keys (
+	hash        TEXT PRIMARY KEY,
+	call_id     TEXT NOT NULL,
+	digest      TEXT NOT NULL,
+	state       TEXT NOT NULL,
+	lease_until BIGINT NOT NULL,
+	expires     BIGINT NOT NULL,
+	answer      {blob}
+);
+CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (expires);
+
+CREATE TABLE upstreams (
+	config      TEXT NOT NULL,
+	name        TEXT NOT NULL,
+	process     TEXT NOT NULL,
+	place       INTEGER NOT NULL,
+	state       TEXT NOT NULL,
+	error       TEXT NOT NULL,
+	since       BIGINT NOT NULL,
+	lease_until BIGINT NOT NULL,
+	PRIMARY KEY (config, name, process)
+);
+
+CREATE TABLE upstream_tools (
+	config TEXT NOT NULL,
+	name   TEXT NOT NULL,
+	tools  {blob} NOT NULL,
+	PRIMARY KEY (config, name)
+);
+`
+
+// prepare makes the database and brings it to this version, unless that is done.
+func (l *Ledger) prepare(ctx context.Context) error {
+	if l.ready.Load() {
+		return nil
+	}
+	if err := l.migrate(ctx, migrations()); err != nil {
+		return fmt.Errorf("cannot open the ledger %s: %w", l.Name(), err)
+	}
+	l.ready.Store(true)
+	return nil
+}
+
+func (l *Ledger) migrate(ctx context.Context, steps []string) error {
+	if err := l.db.create(); err != nil {
+		return err
+	}
+	// Looking first leaves a newer ledger untouched, and reads a current one on a full disk.
+	var version int
+	if err := l.db.reader.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err == nil && version >= len(steps) {
+		return checkVersion(version, len(steps))
+	}
+	if err := l.db.tune(ctx); err != nil {
+		return err
+	}
+	types := strings.NewReplacer("{serial}", l.db.serial, "{blob}", l.db.blob)
+	return l.transact(ctx, outlastsPower, func(tx *sql.Tx) error {
+		// The column bytes is the size of all records, as recordBytes counts it.
+		if _, err := tx.ExecContext(ctx, l.db.exclusive+`
+			CREATE TABLE IF NOT EXISTS ledger (version INTEGER NOT NULL, bytes BIGINT NOT NULL);
+			INSERT INTO ledger SELECT 0, 0 WHERE NOT EXISTS (SELECT 1 FROM ledger)`); err != nil {
+			return err
+		}
+		// Another process may have got here first.
+		if err := tx.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err != nil {
+			return err
+		}
+		if err := checkVersion(version, len(steps)); err != nil {
+			return err
+		}
+		for _, step := range steps[max(version, 0):] {
+			if _, err := tx.ExecContext(ctx, types.Replace(step)); err != nil {
+				return err
+			}
+		}
+		_, err := tx.ExecContext(ctx, "UPDATE ledger SET version = $1", len(steps))
+		return err
+	})
+}
+
+func checkVersion(found, known int) error {
+	if found > known {
+		return fmt.Errorf("it was %w (version %d, and this one reads up to %d); upgrade mcpgate, or give this one another state_dir", ErrNewer, found, known)
+	}
+	return nil
+}
