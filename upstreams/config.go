@@ -27,7 +27,7 @@ type Config struct {
 	// RoundTripper, if set, carries the requests to URL, and can add credentials
 	// that change. It must not send a request twice, unless the server refused
 	// the first unread (401). An error that it returns before it has a connection
-	// for the request's context counts as not sent.
+	// for the request's context, or that matches [ErrNotSent], counts as not sent.
 	RoundTripper http.RoundTripper
 }
 

@@ -99,7 +99,7 @@ func (t *streamable) do(ctx context.Context, method string, body []byte) (*http.
 	switch {
 	case err == nil:
 		return response, nil
-	case connected.Load():
+	case connected.Load() && !errors.Is(err, ErrNotSent):
 		return nil, outcomeUnknown(err)
 	}
 	return nil, notSent(err)

@@ -35,6 +35,8 @@ func newRoot() *cobra.Command {
 		newServe(),
 		newSeal(),
 		newEncode(),
+		newLogin(),
+		newLogout(),
 		newDemo(),
 	)
 	markFailures(root)

@@ -15,6 +15,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/policy"
@@ -28,10 +29,11 @@ type Config struct {
 	Upstreams []gateway.Upstream // in the file's order
 	Warnings  []error            // what deserves a line in the log, but stops nothing
 
-	setAt  map[string]place
-	policy *policy.Policy
-	models []modelRow
-	model  string // from --model
+	accounts map[string]login.Account // by upstream, from its oauth
+	setAt    map[string]place
+	policy   *policy.Policy
+	models   []modelRow
+	model    string // from --model
 }
 
 // document is the shape of the file.
@@ -66,6 +68,7 @@ func loadWith(flags *pflag.FlagSet, read func(*Config) error) (*Config, error) {
 	if err := cfg.override(overrides, flags); err != nil {
 		return nil, err
 	}
+	cfg.attachLogins()
 	return cfg, nil
 }
 
@@ -98,7 +101,8 @@ func (c *Config) read(file userfile.File) error {
 		return err
 	}
 
-	d := &decoder{file: path, folder: filepath.Dir(path)}
+	c.accounts = map[string]login.Account{}
+	d := &decoder{file: path, folder: filepath.Dir(path), accounts: c.accounts}
 	top := place{source: c.File, line: tree.Line}
 	// A client's file holds the client's own settings too.
 	top.foreign = lookUp(tree, "mcpServers") != nil && lookUp(tree, "upstreams") == nil

@@ -154,6 +154,7 @@ MODE=file
 	equal(t, cfg.Upstreams[0].Config, want)
 	want.Name, want.Command, want.Dir = "moved", "other", inHome("work")
 	equal(t, cfg.Upstreams[1].Config, want)
+	cfg.Upstreams[2].RoundTripper = nil // its login, which has tests of its own
 	equal(t, cfg.Upstreams[2].Config, upstreams.Config{
 		Name: "remote", URL: "https://tickets.example/mcp", Headers: map[string]string{"X-Api.Key": "Bearer pa$S"},
 	})

@@ -9,6 +9,7 @@ import (
 
 	"go.yaml.in/yaml/v3"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
@@ -18,6 +19,7 @@ import (
 type decoder struct {
 	file     string // absolute
 	folder   string // where relative paths start
+	accounts map[string]login.Account
 	mistakes []error
 	warnings []error
 }

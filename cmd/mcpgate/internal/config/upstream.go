@@ -25,6 +25,7 @@ type upstream struct {
 	Cwd      template        `key:"cwd"`
 	URL      template        `key:"url"`
 	Headers  named[template] `key:"headers"`
+	OAuth    *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
 	Prefix   *string         `key:"prefix"`
 	Disabled bool            `key:"disabled" help:"keep the entry, but do not start it"`
 	curation
@@ -43,9 +44,9 @@ func (u upstream) check() error {
 	case u.URL != "" && (len(u.Args) > 0 || len(u.Env) > 0 || u.Cwd != ""):
 		return errors.New("args, env and cwd go with a command; give a url its secrets in headers")
 	case u.URL != "" && !strings.Contains(string(u.URL), "${"):
-		return CheckURL(string(u.URL))
+		return cmp.Or(CheckURL(string(u.URL)), u.OAuth.check(u))
 	}
-	return nil
+	return u.OAuth.check(u)
 }
 
 // CheckURL refuses what cannot be an upstream's address. Its error does not
@@ -79,6 +80,9 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 	cfg := upstreams.Config{Name: e.name}
 	if u.URL != "" {
 		cfg.URL, cfg.Headers = r.text(e.at, u.URL), r.texts(u.Headers)
+		if u.OAuth != nil {
+			d.accounts[e.name] = u.OAuth.resolve(&r, e.at)
+		}
 	} else {
 		cfg.Command, cfg.Env = r.text(e.at, u.Command), map[string]string{}
 		if strings.ContainsRune(filepath.ToSlash(cfg.Command), '/') {

@@ -1,0 +1,97 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// oauth is how to sign in to an upstream, where discovery is not enough.
+type oauth struct {
+	Grant        string   `key:"grant" choices:"authorization_code client_credentials" help:"whether a person signs in, or mcpgate does by itself"`
+	ClientID     template `key:"client_id" help:"the application registered with the authorization server"`
+	ClientSecret template `key:"client_secret" help:"that application's secret"`
+	Scopes       scopes   `key:"scopes" help:"scopes to ask for, in place of those that the server names"`
+	Issuer       string   `key:"issuer" help:"the only authorization server to deal with"`
+	RedirectURL  string   `key:"redirect_url" help:"the loopback address that the application is registered with"`
+}
+
+// scopes are a list, or one text with spaces as OAuth and some clients write them.
+type scopes []string
+
+func (s *scopes) decode(d *decoder, node *yaml.Node, at place) {
+	if node.Kind != yaml.ScalarNode {
+		d.decode(node, at, (*[]string)(s))
+		return
+	}
+	var text string
+	d.decode(node, at, &text)
+	*s = strings.Fields(text)
+}
+
+func (o *oauth) check(u upstream) error {
+	switch {
+	case o == nil:
+		return nil
+	case u.URL == "":
+		return errors.New("oauth goes with a url; give a command its secrets in env")
+	case slices.ContainsFunc(u.Headers, func(h entry[template]) bool { return isAuthorization(h.name) }):
+		return errors.New("has both oauth and an Authorization header; keep one of the two")
+	case o.Grant == "client_credentials" && (o.ClientID == "" || o.ClientSecret == ""):
+		return errors.New("oauth.grant client_credentials needs a client_id and a client_secret")
+	case o.ClientSecret != "" && o.ClientID == "":
+		return errors.New("oauth.client_secret needs the client_id that it belongs to")
+	case o.RedirectURL != "":
+		if err := login.CheckRedirectURL(o.RedirectURL); err != nil {
+			return fmt.Errorf("oauth.redirect_url %w", err)
+		}
+	}
+	return nil
+}
+
+func (o *oauth) resolve(r *resolver, at place) login.Account {
+	return login.Account{
+		Unattended: o.Grant == "client_credentials", ClientID: r.text(at, o.ClientID), ClientSecret: r.text(at, o.ClientSecret),
+		Scopes: o.Scopes, Issuer: o.Issuer, RedirectURL: o.RedirectURL,
+	}
+}
+
+func isAuthorization(header string) bool { return strings.EqualFold(header, "Authorization") }
+
+// Account returns how to sign in to an upstream, which need not be in the file
+// yet. One that is a command, or that has credentials of its own, has none.
+func (c *Config) Account(u upstreams.Config) (login.Account, bool) {
+	address, err := url.Parse(u.URL)
+	if u.URL == "" || err != nil || address.User != nil || slices.ContainsFunc(slices.Collect(maps.Keys(u.Headers)), isAuthorization) {
+		return login.Account{}, false
+	}
+	account := c.accounts[u.Name]
+	account.Name, account.URL, account.StateDir = u.Name, u.URL, string(c.StateDir)
+	// The command must work from any shell, not only where the gateway started.
+	account.Command = "mcpgate login " + login.Quote(u.Name)
+	if file, err := filepath.Abs(c.File); c.File != "" && err == nil {
+		account.Command += " --config " + login.Quote(file)
+	}
+	if at, ok := c.setAt["state_dir"]; ok && at.source != c.File {
+		account.Command += " --state-dir " + login.Quote(account.StateDir)
+	}
+	return account, true
+}
+
+// attachLogins comes last, since a flag can move the folder that holds them.
+func (c *Config) attachLogins() {
+	for i, u := range c.Upstreams {
+		if account, ok := c.Account(u.Config); ok {
+			c.Upstreams[i].RoundTripper = account.Transport()
+		}
+	}
+}

@@ -1,0 +1,138 @@
+package login
+
+import (
+	"io/fs"
+	"net/http"
+	"net/url"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+func TestSignInFindsItsWay(t *testing.T) {
+	for name, test := range map[string]struct {
+		arrange func(*server, *Account)
+		asked   string // a part of the authorization request
+	}{
+		"metadata below the path": {func(*server, *Account) {}, "scope=read&"},
+		"metadata at the root":    {func(s *server, _ *Account) { s.resourcePath = "/.well-known/oauth-protected-resource" }, "scope=read&"},
+		"no resource metadata":    {func(s *server, _ *Account) { s.resourcePath = "" }, "code_challenge_method=S256"},
+		"the origin as resource":  {func(s *server, _ *Account) { s.resource = object{"resource": s.URL} }, "resource=http"},
+		"a query in the url":      {func(_ *server, a *Account) { a.URL += "?team=a" }, "mcp&response_type"},
+		"configured scopes":       {func(_ *server, a *Account) { a.Scopes = []string{"a", "b"} }, "scope=a+b&"},
+		"a registered client":     {func(_ *server, a *Account) { a.ClientID = "ours" }, "client_id=ours&"},
+		"a chosen redirect":       {func(_ *server, a *Account) { a.RedirectURL = "http://127.0.0.1:0/back" }, "%2Fback&"},
+		"a challenge that points": {func(s *server, _ *Account) {
+			s.resourcePath, s.challenge = "/about", `Bearer error_description="no scope=this", scope="write", resource_metadata="`+s.URL+`/about"`
+		}, "scope=write&"},
+		"an endpoint with a query": {func(s *server, _ *Account) {
+			s.metadata = object{"authorization_endpoint": s.URL + "/authorize?p=signin"}
+		}, "&p=signin&"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, a := newServer(t)
+			test.arrange(s, &a)
+			mustSignIn(t, a)
+			if asked := s.asked.Encode(); !strings.Contains(asked, test.asked) {
+				t.Errorf("asked for %s, want %s in it", asked, test.asked)
+			}
+			s.with(func() { s.access = "" })
+			if _, err := call(a.Transport()); err != nil || s.count("refresh_token") != 1 {
+				t.Errorf("after %d refreshes: %v", s.count("refresh_token"), err)
+			}
+		})
+	}
+}
+
+func TestSignInRefuses(t *testing.T) {
+	for want, arrange := range map[string]func(*server, *Account){
+		"not the upstream's url": func(s *server, _ *Account) { s.resource = object{"resource": s.URL + "/mc"} },
+		"does not offer PKCE": func(s *server, _ *Account) {
+			s.metadata = object{"code_challenge_methods_supported": []string{"plain"}}
+		},
+		"oauth.client_id":     func(s *server, _ *Account) { s.metadata = object{"registration_endpoint": nil} },
+		"declares issuer":     func(s *server, _ *Account) { s.metadata = object{"issuer": s.URL + "/other"} },
+		"no OAuth metadata":   func(s *server, _ *Account) { s.resourcePath, s.metadata = "", object{"issuer": 1} },
+		"but oauth.issuer is": func(s *server, a *Account) { a.Issuer = s.URL + "/other" },
+		"set state_dir":       func(_ *server, a *Account) { a.StateDir = "" },
+		"cannot reach":        func(s *server, _ *Account) { s.Close() },
+	} {
+		s, a := newServer(t)
+		arrange(s, &a)
+		wantError(t, a.SignIn(t.Context(), User{Visit: func(string) { t.Fatalf("%s: the user was sent to sign in", want) }}, nil), want)
+	}
+}
+
+func TestPlainHTTPGoesNoFurtherThanTheUserChose(t *testing.T) {
+	for _, test := range []struct {
+		upstream, address string
+		allowed           bool
+	}{
+		{"https://a.example/mcp", "https://b.example/token", true},
+		{"https://a.example/mcp", "http://a.example/token", false},
+		{"https://a.example/mcp", "http://127.0.0.1:9000/token", false},
+		{"http://a.example/mcp", "http://a.example:9000/token", true},
+		{"http://a.example/mcp", "http://b.example/token", false},
+		{"http://localhost:1/mcp", "http://127.0.0.1:2/token", true},
+	} {
+		address, _ := url.Parse(test.address)
+		if err := (Account{URL: test.upstream}).checkAddress(address); (err == nil) != test.allowed {
+			t.Errorf("%+v: got %v", test, err)
+		}
+	}
+}
+
+// pasting is a user whose browser cannot reach this machine.
+func pasting(t *testing.T, mistakes *int, lines func(printed, answer string) []string) User {
+	pasted := make(chan string, 8)
+	return User{Pasted: pasted, Mistyped: func() { *mistakes++ }, Visit: func(address string) {
+		elsewhere := &http.Client{CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+		response, err := elsewhere.Get(address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		response.Body.Close()
+		answer := response.Header.Get("Location")
+		browser(t).Visit(answer + "-of-another-login") // which must not end the wait
+		for _, line := range lines(address, answer) {
+			pasted <- line
+		}
+	}}
+}
+
+func TestSignInWithoutABrowser(t *testing.T) {
+	_, a := newServer(t)
+	mistakes := 0
+	err := a.SignIn(t.Context(), pasting(t, &mistakes, func(printed, answer string) []string {
+		return []string{"%", printed, answer + "x", " '" + answer + "'\r"}
+	}), nil)
+	if _, failed := call(a.Transport()); err != nil || failed != nil || mistakes != 3 {
+		t.Errorf("got %v and %v, after %d mistakes", err, failed, mistakes)
+	}
+
+	for suffix, want := range map[string]string{"&error=access_denied": "access_denied", "&iss=another": "issuer mismatch"} {
+		wantError(t, a.SignIn(t.Context(), pasting(t, &mistakes, func(_, answer string) []string { return []string{answer + suffix} }), nil), want)
+	}
+	if _, err := call(a.Transport()); err != nil {
+		t.Errorf("a failed login cost the one before it: %v", err)
+	}
+}
+
+func TestLoginsArePrivate(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("Windows has no permission bits")
+	}
+	_, a := newServer(t)
+	mustSignIn(t, a)
+	seen := 0
+	err := filepath.Walk(filepath.Dir(a.path()), func(path string, info fs.FileInfo, err error) error {
+		if seen++; err == nil && info.Mode().Perm()&0o077 != 0 {
+			t.Errorf("%s has mode %v", path, info.Mode())
+		}
+		return err
+	})
+	if err != nil || seen != 3 {
+		t.Errorf("want a folder, a login and a lock; saw %d files and %v", seen, err)
+	}
+}

@@ -1,0 +1,182 @@
+package login
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+const (
+	// rereadAfter is how soon a login or logout elsewhere is noticed.
+	rereadAfter = time.Second
+	// retryAfter spares an authorization server that is failing.
+	retryAfter = 5 * time.Second
+)
+
+// A Transport adds an account's token to requests. Until there is a login, it
+// passes them on as they are.
+type Transport struct {
+	account Account
+	next    http.RoundTripper
+
+	held atomic.Pointer[held]
+	turn chan struct{} // taken to replace held
+}
+
+// held is what a transport last knew. It is never changed.
+type held struct {
+	grant
+	at      time.Time
+	failure error // of the last renewal
+	unsaved bool  // the file is older, and its refresh token is spent
+}
+
+// Transport returns the transport for the account's upstream.
+func (a Account) Transport() *Transport {
+	next := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		ForceAttemptHTTP2:   true,
+		TLSHandshakeTimeout: 10 * time.Second,
+		MaxIdleConnsPerHost: 128,
+		IdleConnTimeout:     4 * time.Second, // below that of Node and uvicorn
+	}
+	t := &Transport{account: a, next: next, turn: make(chan struct{}, 1)}
+	t.held.Store(&held{})
+	return t
+}
+
+// RoundTrip sends a request a second time only if the server refused its token.
+func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
+	token, err := t.token(request.Context(), "")
+	if err != nil {
+		return nil, unsentError{err}
+	}
+	response, err := t.send(request, token, request.Body)
+	if err == nil && response.StatusCode == http.StatusUnauthorized && token != "" && request.GetBody != nil {
+		_ = response.Body.Close()
+		if token, err = t.token(request.Context(), token); err != nil {
+			return nil, unsentError{err}
+		}
+		var body io.ReadCloser
+		if body, err = request.GetBody(); err == nil {
+			response, err = t.send(request, token, body)
+		}
+	}
+	if err != nil || response.StatusCode < http.StatusBadRequest {
+		return response, err
+	}
+
+	defer response.Body.Close()
+	if err := t.remedy(response, token); err != nil {
+		return nil, unsentError{err}
+	}
+	// The body ends up in logs and results, and some servers echo the token.
+	body, _ := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes))
+	cleaned := *response
+	cleaned.Body, cleaned.ContentLength = io.NopCloser(strings.NewReader(hide(string(body), token))), -1
+	return &cleaned, nil
+}
+
+// After an unsentError, the server has certainly not acted.
+type unsentError struct{ cause error }
+
+func (e unsentError) Error() string   { return e.cause.Error() }
+func (e unsentError) Unwrap() []error { return []error{upstreams.ErrNotSent, e.cause} }
+
+func (t *Transport) send(request *http.Request, token string, body io.ReadCloser) (*http.Response, error) {
+	if token != "" {
+		request = request.Clone(request.Context())
+		request.Body = body
+		request.Header.Set("Authorization", "Bearer "+token)
+	}
+	return t.next.RoundTrip(request)
+}
+
+// remedy says what the user can do about a refusal, if it is one of OAuth's.
+func (t *Transport) remedy(response *http.Response, token string) error {
+	a := t.account
+	switch {
+	case response.StatusCode == http.StatusUnauthorized && token == "":
+		return fmt.Errorf("%w, or put an API key in the upstream's headers", a.needed("the server wants credentials (HTTP 401)"))
+	case response.StatusCode == http.StatusUnauthorized:
+		return a.needed("the server refuses the login (HTTP 401)")
+	case response.StatusCode == http.StatusForbidden && challenge(response, "error") == "insufficient_scope":
+		// The user will paste this command, so the server gets no say in its syntax.
+		for scope := range strings.FieldsSeq(fmt.Sprintf("%.400s", challenge(response, "scope"))) {
+			a.Command += " --scope " + Quote(scope)
+		}
+		return a.needed("the login lacks a scope (HTTP 403)")
+	}
+	return nil
+}
+
+// token returns the access token to send, which is not the one just refused, or
+// "" if there is no login.
+func (t *Transport) token(ctx context.Context, refused string) (string, error) {
+	if h := t.held.Load(); refused == "" && time.Since(h.at) < rereadAfter && t.suffices(h.grant) {
+		return h.AccessToken, nil
+	}
+	select {
+	case t.turn <- struct{}{}:
+		defer func() { <-t.turn }()
+	case <-ctx.Done():
+		return "", context.Cause(ctx)
+	}
+	h := t.update(*t.held.Load(), refused)
+	t.held.Store(&h)
+	// A token that is near its end still beats one that could not be renewed.
+	if h.failure == nil || h.usable() && h.AccessToken != refused {
+		return h.AccessToken, nil
+	}
+	return "", h.failure
+}
+
+// suffices reports whether a grant can be used as it is.
+func (t *Transport) suffices(g grant) bool {
+	if t.account.Unattended {
+		return g.fresh()
+	}
+	return g.TokenURL == "" || g.fresh() || g.usable() && g.RefreshToken == ""
+}
+
+func (t *Transport) update(h held, refused string) held {
+	stored, err := t.account.load()
+	if h.unsaved && err == nil && stored.TokenURL != "" && stored.Obtained.Before(h.Obtained) {
+		stored = h.grant
+	} else {
+		h.unsaved = false
+	}
+	switch {
+	case err != nil && !t.account.Unattended:
+		return held{failure: err}
+	case t.suffices(stored) && (refused == "" || refused != stored.AccessToken):
+		return held{grant: stored, at: time.Now(), unsaved: h.unsaved}
+	case h.failure != nil && stored.AccessToken == h.AccessToken && time.Since(h.at) < retryAfter:
+		return h
+	}
+	renewed, err := t.account.renew(stored)
+	if renewed.AccessToken == "" {
+		return held{grant: stored, at: time.Now(), failure: err, unsaved: h.unsaved}
+	}
+	return held{grant: renewed, at: time.Now(), unsaved: err != nil}
+}
+
+// CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.
+func (t *Transport) CloseIdleConnections() {
+	(&http.Client{Transport: t.next}).CloseIdleConnections()
+}
+
+// Quote makes one word of text for a shell.
+func Quote(text string) string {
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/@"
+	if text != "" && strings.Trim(text, plain) == "" {
+		return text
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+}

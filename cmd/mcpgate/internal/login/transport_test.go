@@ -1,0 +1,176 @@
+package login
+
+import (
+	"errors"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// age leaves the stored access token with so much of its hour.
+func age(t *testing.T, a Account, left time.Duration) {
+	t.Helper()
+	g, err := a.load()
+	g.Obtained, g.Expires = time.Now().Add(left-time.Hour), time.Now().Add(left)
+	if err = errors.Join(err, a.save(g)); err != nil {
+		t.Fatal(err)
+	}
+}
+
+// crowd makes 100 calls at once, through transports that share only the file.
+func crowd(a Account) []error {
+	transports := []*Transport{a.Transport(), a.Transport(), a.Transport(), a.Transport()}
+	errs := make([]error, 100)
+	var calls sync.WaitGroup
+	for i := range errs {
+		calls.Go(func() { _, errs[i] = call(transports[i%len(transports)]) })
+	}
+	calls.Wait()
+	return errs
+}
+
+func TestOneRefreshServesEveryone(t *testing.T) {
+	for name, spoil := range map[string]func(*server, Account){
+		"expired": func(_ *server, a Account) { age(t, a, -time.Second) },
+		"near":    func(_ *server, a Account) { age(t, a, 20*time.Second) },
+		"refused": func(s *server, _ Account) { s.with(func() { s.access = "" }) },
+	} {
+		s, a := newServer(t)
+		mustSignIn(t, a)
+		for round := 1; round <= 2; round++ { // The second needs the rotated refresh token.
+			spoil(s, a)
+			if err := errors.Join(crowd(a)...); err != nil || s.count("refresh_token") != round {
+				t.Errorf("%s: %d refreshes in %d rounds: %v", name, s.count("refresh_token"), round, err)
+			}
+		}
+		if !slices.Equal(s.bodies, slices.Repeat([]string{"the call"}, 200)) {
+			t.Errorf("%s: the upstream acted on %q", name, s.bodies)
+		}
+	}
+}
+
+func TestExpiredLoginNamesItsCommand(t *testing.T) {
+	s, a := newServer(t)
+	running := a.Transport()
+	_, err := call(running)
+	wantError(t, err, "wants credentials (HTTP 401); run `mcpgate login tickets`")
+
+	mustSignIn(t, a)
+	s.with(func() { s.access, s.refresh = "", "revoked" })
+	for _, err := range crowd(a) {
+		wantError(t, err, "the login has expired; run `mcpgate login tickets`")
+		if !errors.Is(err, upstreams.ErrNotSent) {
+			t.Fatalf("%v does not say that nothing was sent", err)
+		}
+	}
+	if n := s.count("refresh_token"); n != 1 {
+		t.Errorf("the dead refresh token was tried %d times", n)
+	}
+
+	mustSignIn(t, a)
+	running.held.Store(&held{failure: err, at: time.Now().Add(-rereadAfter)})
+	if _, err := call(running); err != nil {
+		t.Errorf("a running gateway missed the new login: %v", err)
+	}
+}
+
+func TestLoginOutlastsAFailingAuthorizationServer(t *testing.T) {
+	s, a := newServer(t)
+	mustSignIn(t, a)
+	s.with(func() { s.tokenStatus = http.StatusServiceUnavailable })
+	age(t, a, 29*time.Second)
+	if _, err := call(a.Transport()); err != nil {
+		t.Errorf("the old token was still good: %v", err)
+	}
+	age(t, a, -time.Second)
+	for _, err := range crowd(a) {
+		wantError(t, err, "cannot renew the login: the authorization server answered HTTP 503")
+	}
+	if n := s.count("refresh_token"); n > 50 {
+		t.Errorf("100 calls asked the failing server %d times", n)
+	}
+	s.with(func() { s.tokenStatus = 0 })
+	if _, err := call(a.Transport()); err != nil {
+		t.Errorf("the login did not survive: %v", err)
+	}
+}
+
+func TestClientCredentials(t *testing.T) {
+	s, a := newServer(t)
+	a.Unattended, a.ClientID, a.ClientSecret = true, "robot", "hunter2"
+	if err := errors.Join(crowd(a)...); err != nil || s.count("client_credentials") != 1 {
+		t.Fatalf("%d grants: %v", s.count("client_credentials"), err)
+	}
+	// The secret keeps going where it first went.
+	s.with(func() { s.metadata, s.access = object{"token_endpoint": s.URL + "/elsewhere"}, "" })
+	if _, err := call(a.Transport()); err != nil {
+		t.Error(err)
+	}
+	age(t, a, -time.Second)
+	a.ClientSecret = "mistyped"
+	_, err := call(a.Transport())
+	wantError(t, err, `"invalid_grant refused [redacted]"; check the upstream's client_id`)
+}
+
+func TestRefusals(t *testing.T) {
+	s, a := newServer(t)
+	mustSignIn(t, a)
+	s.mcp = func(w http.ResponseWriter, r *http.Request) {
+		http.Error(w, r.Header.Get("Authorization"), http.StatusBadRequest)
+	}
+	if body, err := call(a.Transport()); body != "Bearer [redacted]\n" {
+		t.Errorf("an echoed token came back as %q, %v", body, err)
+	}
+
+	s.mcp = func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write $(x)"`)
+		w.WriteHeader(http.StatusForbidden)
+	}
+	_, err := call(a.Transport())
+	wantError(t, err, "run `mcpgate login tickets --scope write --scope '$(x)'`")
+	if err := a.SignIn(t.Context(), browser(t), []string{"write", "read"}); err != nil || s.asked.Get("scope") != "read write" {
+		t.Errorf("asked for %q: %v", s.asked.Get("scope"), err)
+	}
+
+	s.bodies, s.mcp = nil, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }
+	_, err = call(a.Transport())
+	if wantError(t, err, "the server refuses the login"); len(s.bodies) != 2 {
+		t.Errorf("sent %d times, want once with each token", len(s.bodies))
+	}
+}
+
+func TestTokenStaysWithItsAccount(t *testing.T) {
+	_, a := newServer(t)
+	mustSignIn(t, a)
+	renamed, moved := a, a
+	renamed.Name, moved.URL = "other", a.URL+"?other"
+	for _, other := range []Account{renamed, moved} {
+		_, err := call(other.Transport())
+		wantError(t, err, "wants credentials")
+	}
+	if had, err := a.SignOut(); !had || err != nil {
+		t.Fatal(had, err)
+	}
+	_, err := call(a.Transport())
+	wantError(t, err, "wants credentials")
+}
+
+func TestDamagedLoginIsLeftAlone(t *testing.T) {
+	_, a := newServer(t)
+	mustSignIn(t, a)
+	for _, text := range []string{"", `{"version":1,"access_token":"secr`, `{"version":2,"token_url":"x"}`, "null", "\xff\xfe"} {
+		if err := os.WriteFile(a.path(), []byte(text), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		_, err := call(a.Transport())
+		wantError(t, err, "damaged, or from a newer mcpgate; run `mcpgate login tickets`")
+		if after, _ := os.ReadFile(a.path()); string(after) != text {
+			t.Errorf("%q became %q", text, after)
+		}
+	}
+}

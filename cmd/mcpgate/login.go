@@ -1,0 +1,176 @@
+package main
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"runtime"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/internal/suggest"
+)
+
+// loginTimeout is about as long as authorization servers keep a request open.
+const loginTimeout = 10 * time.Minute
+
+func newLogin() *cobra.Command {
+	var noBrowser bool
+	var scopes []string
+	cmd := &cobra.Command{
+		Use:   "login UPSTREAM",
+		Short: "Sign in to an upstream with OAuth",
+		Example: `  mcpgate login tickets
+  mcpgate login tickets --no-browser`,
+		Args: oneUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			account, err := findAccount(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			ctx, stop := untilStopped(cmd)
+			defer stop()
+			return signIn(ctx, cmd, account, !noBrowser, scopes)
+		},
+	}
+	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address, to be opened on any machine")
+	cmd.Flags().StringArrayVar(&scopes, "scope", nil, "a `scope` to ask for beside the usual ones; may be repeated")
+	config.AddFlags(cmd.Flags(), "state_dir")
+	return cmd
+}
+
+func newLogout() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "logout UPSTREAM",
+		Short: "Delete the stored tokens of an upstream",
+		Args:  oneUpstream,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			account, err := findAccount(cmd, args[0])
+			if err != nil {
+				return err
+			}
+			switch had, err := account.SignOut(); {
+			case err != nil:
+				return err
+			case had:
+				cmd.PrintErrf("Signed out of %s.\n", printable.Line(account.Name))
+			default:
+				cmd.PrintErrf("There was no login to %s in %s.\n", printable.Line(account.Name), account.StateDir)
+			}
+			return nil
+		},
+	}
+	config.AddFlags(cmd.Flags(), "state_dir")
+	return cmd
+}
+
+func oneUpstream(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("%s takes the name of one upstream", cmd.Name())
+	}
+	return nil
+}
+
+func findAccount(cmd *cobra.Command, name string) (login.Account, error) {
+	cfg, _, err := configure(cmd)
+	if err != nil {
+		return login.Account{}, err
+	}
+	if cfg.File == "" {
+		return login.Account{}, usagef("there is no mcpgate.yaml in this folder; name the file that has %q with --config", name)
+	}
+	upstream, ok := cfg.Upstream(name)
+	if !ok {
+		var names []string
+		for _, u := range cfg.Upstreams {
+			names = append(names, u.Name)
+		}
+		if meant, ok := suggest.Closest(name, names); ok {
+			return login.Account{}, usagef("%s has no upstream %q; did you mean %q?", cfg.File, name, meant)
+		}
+		return login.Account{}, usagef("%s has no upstream %q; add it with `mcpgate add NAME --url URL`", cfg.File, name)
+	}
+	account, ok := cfg.Account(upstream.Config)
+	switch {
+	case upstream.Err != nil:
+		return account, upstream.Err
+	case upstream.URL == "":
+		return account, usagef("%s is a command, and only a url has a login; give it its secrets in env", name)
+	case !ok:
+		return account, usagef("%s has credentials in its Authorization header or its url; take them out to use a login", name)
+	}
+	return account, nil
+}
+
+// signIn takes the answer from whichever comes first: a browser that can reach
+// this machine, or the address pasted from one that cannot.
+func signIn(ctx context.Context, cmd *cobra.Command, account login.Account, browser bool, scopes []string) error {
+	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("no answer came within ten minutes; run the command again"))
+	defer cancel()
+	name, pasted := printable.Line(account.Name), make(chan string)
+	err := account.SignIn(ctx, login.User{
+		Visit: func(address string) {
+			cmd.PrintErrf("To sign in to %s, open this address in a browser:\n\n  %s\n\n"+
+				"A browser on another machine will end on a page that does not load. Paste that page's address here.\n", name, printable.Line(address))
+			if browser {
+				openBrowser(address)
+			}
+			go readPasted(ctx, cmd.InOrStdin(), pasted)
+		},
+		Pasted: pasted,
+		Mistyped: func() {
+			cmd.PrintErrln("That is not the answer to this login. Paste the whole address, with its code= and state=.")
+		},
+	}, scopes)
+	if err != nil {
+		return fmt.Errorf("cannot sign in to %s: %w", account.Name, err)
+	}
+	cmd.PrintErrf("Signed in to %s.\n", name)
+	return nil
+}
+
+// readPasted has no owner to wait for it, since a read cannot be interrupted.
+func readPasted(ctx context.Context, in io.Reader, pasted chan<- string) {
+	for lines := bufio.NewScanner(in); lines.Scan(); {
+		if strings.TrimSpace(lines.Text()) == "" {
+			continue
+		}
+		select {
+		case pasted <- lines.Text():
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+// openBrowser may fail quietly, since the address has been printed.
+func openBrowser(address string) {
+	var opener *exec.Cmd
+	switch chosen := os.Getenv("BROWSER"); {
+	case chosen != "":
+		opener = exec.Command(chosen, address)
+	case !term.IsTerminal(int(os.Stderr.Fd())), os.Getenv("SSH_CONNECTION") != "":
+		return // Nobody is at this machine's screen.
+	case runtime.GOOS == "darwin":
+		opener = exec.Command("open", address)
+	case runtime.GOOS == "windows":
+		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", address)
+	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
+		opener = exec.Command("xdg-open", address)
+	default:
+		return
+	}
+	if opener.Start() == nil {
+		_ = opener.Process.Release() // The browser outlives us.
+	}
+}
