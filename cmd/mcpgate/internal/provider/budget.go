@@ -1,0 +1,141 @@
+package provider
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
+
+// What Anthropic allows one request, summed over its strict tools.
+const (
+	maxStrictTools = 20
+	maxOptional    = 24
+	maxUnions      = 16
+)
+
+// countless stands for a count with no end, and keeps sums from overflowing.
+const countless = 1 << 20
+
+type cost struct{ tools, optional, unions int }
+
+func (c cost) plus(d cost) cost {
+	return cost{c.tools + d.tools, min(c.optional+d.optional, countless), min(c.unions+d.unions, countless)}
+}
+
+// share is the part of the budgets that c takes, on a common scale.
+func (c cost) share() int { return c.optional*maxUnions + c.unions*maxOptional }
+
+// A Loose tool is one that goes without strict, though its row asks for it.
+type Loose struct {
+	Name   string `json:"name"`
+	Reason string `json:"reason"`
+}
+
+// FitBudget turns Strict off for the tools that Anthropic's limits leave no room
+// for. Those named in first have first claim, then those that change things;
+// among equals the cheaper, so that more fit.
+func FitBudget(tools []Tool, first []string) []Loose {
+	costs := make([]cost, len(tools))
+	order := make([]int, len(tools))
+	for i, tool := range tools {
+		costs[i], order[i] = costOf(tool), i
+	}
+	place := func(i int) int {
+		if named := slices.Index(first, tools[i].Name); named >= 0 {
+			return named
+		}
+		return len(first) + int(tools[i].Effect)
+	}
+	slices.SortStableFunc(order, func(a, b int) int {
+		return cmp.Or(place(a)-place(b), costs[a].share()-costs[b].share())
+	})
+
+	var spent cost
+	var loose []Loose
+	for _, i := range order {
+		if reason := overBudget(spent, costs[i]); reason != "" {
+			tools[i].Strict = false
+			loose = append(loose, Loose{tools[i].Name, reason})
+		} else {
+			spent = spent.plus(costs[i])
+		}
+	}
+	return loose
+}
+
+func overBudget(spent, c cost) string {
+	switch {
+	case c.optional == countless || c.unions == countless:
+		return "its schema is recursive, or too large to count"
+	case c.optional > maxOptional:
+		return fmt.Sprintf("it has %d optional parameters, and a request may have %d", c.optional, maxOptional)
+	case c.unions > maxUnions:
+		return fmt.Sprintf("it has %d unions, and a request may have %d", c.unions, maxUnions)
+	case spent.tools+c.tools > maxStrictTools:
+		return fmt.Sprintf("a request may have %d strict tools, and those are taken", maxStrictTools)
+	case spent.optional+c.optional > maxOptional:
+		return fmt.Sprintf("it needs %d of the %d optional parameters, with %d left", c.optional, maxOptional, maxOptional-spent.optional)
+	case spent.unions+c.unions > maxUnions:
+		return fmt.Sprintf("it needs %d of the %d unions, with %d left", c.unions, maxUnions, maxUnions-spent.unions)
+	}
+	return ""
+}
+
+func costOf(tool Tool) cost {
+	root, err := jsontree.Parse(tool.Schema)
+	if err != nil {
+		return cost{1, countless, countless}
+	}
+	c := counter{root: root, refs: map[string]cost{}}
+	return c.count(root).plus(cost{tools: 1})
+}
+
+// A counter charges a shared definition at each use. Anthropic does not say how
+// it counts them, and no other way gives more.
+type counter struct {
+	root jsontree.Value
+	refs map[string]cost
+}
+
+func (c counter) count(schema jsontree.Value) cost {
+	var total cost
+	if kind, _ := schema.Get("type"); kind.Kind == jsontree.Array || schema.Has("anyOf") {
+		total.unions = 1
+	}
+	required, _ := schema.Get("required")
+	for _, keyword := range schema.Members {
+		switch keyword.Key {
+		case "properties":
+			for _, property := range keyword.Value.Members {
+				if !slices.ContainsFunc(required.Items, jsontree.Str(property.Key).Equal) {
+					total.optional++
+				}
+				total = total.plus(c.count(property.Value))
+			}
+		case "items", "additionalProperties":
+			total = total.plus(c.count(keyword.Value))
+		case "anyOf", "prefixItems":
+			for _, branch := range keyword.Value.Items {
+				total = total.plus(c.count(branch))
+			}
+		case "$ref":
+			total = total.plus(c.follow(keyword.Value.Text))
+		}
+	}
+	return total
+}
+
+func (c counter) follow(ref string) cost {
+	if _, known := c.refs[ref]; !known {
+		c.refs[ref] = cost{optional: countless} // what a use inside itself finds
+		pointer, err := url.PathUnescape(strings.TrimPrefix(ref, "#"))
+		if target, found := c.root.At(jsontree.Split(pointer)...); err == nil && found {
+			c.refs[ref] = c.count(target)
+		}
+	}
+	return c.refs[ref]
+}

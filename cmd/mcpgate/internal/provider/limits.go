@@ -1,0 +1,55 @@
+package provider
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// serverName is what a client is taken to call the gateway. Clients put it
+// before each tool's name.
+const serverName = "mcpgate"
+
+// Warnings says where the tools pass a limit of the format's API or of a
+// common client.
+func (f Format) Warnings(tools []Tool, profile seal.Profile) []string {
+	var warnings []string
+	count := func(who string, most int) {
+		if len(tools) > most {
+			warnings = append(warnings, fmt.Sprintf("there are %d tools, and %s takes %d in one request; leave some out", len(tools), who, most))
+		}
+	}
+	switch f {
+	case OpenAIChat, OpenAIResponses:
+		count("OpenAI", 128)
+	case Gemini:
+		count("Gemini", 512)
+	}
+	count("VS Code", 128)
+
+	length := func(who string, most int) {
+		var long []string
+		for _, tool := range tools {
+			if len(tool.Name) > most {
+				long = append(long, tool.Name)
+			}
+		}
+		if more := len(long) - 3; more > 0 {
+			long = append(long[:3], fmt.Sprintf("and %d more", more))
+		}
+		if len(long) > 0 {
+			warnings = append(warnings, fmt.Sprintf("%s cuts names over %d characters, from a server called %q; give a shorter prefix to %s",
+				who, most, serverName, strings.Join(long, ", ")))
+		}
+	}
+	length("Cursor", 60-len(serverName))
+	length("Gemini CLI", 63-len("mcp_"+serverName+"_"))
+
+	suits := profile == f.Profile() || profile == seal.Strict || f == Gemini
+	if !suits && slices.ContainsFunc(tools, func(t Tool) bool { return t.Strict }) {
+		warnings = append(warnings, fmt.Sprintf("strict is on, but the %s profile is not made for the %s format; `mcpgate probe` shows whether it is accepted", profile, f))
+	}
+	return warnings
+}

@@ -1,0 +1,150 @@
+package provider
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+const (
+	maxAttempts    = 6
+	longestPause   = 5 * time.Minute
+	requestTimeout = 3 * time.Minute // A new schema is first compiled to a grammar.
+	maxAnswerBytes = 1 << 20
+)
+
+// A Prober asks a provider whether it takes tools in strict mode.
+type Prober struct {
+	Format   Format
+	Endpoint *url.URL
+	Model    string
+	Key      string
+	Profile  seal.Profile
+	// Pause waits before a request is sent again after that HTTP status.
+	Pause func(ctx context.Context, d time.Duration, status int) error
+}
+
+// A Verdict is what a provider made of one tool.
+type Verdict string
+
+// The verdicts.
+const (
+	Accepted Verdict = "accepted"
+	Refused  Verdict = "refused"
+	Unknown  Verdict = "unknown" // the provider kept failing on this one
+)
+
+// A Finding is a verdict, with the provider's words unless it is Accepted.
+type Finding struct {
+	Name    string  `json:"name"`
+	Verdict Verdict `json:"verdict"`
+	Status  int     `json:"status"`
+	Message string  `json:"message,omitzero"`
+}
+
+// Control tries a tool that any strict mode takes. Providers also answer a bad
+// key or an empty account with 400, which must not pass for a refused schema.
+// Refused therefore means that the model takes tools, but not strictly.
+func (p *Prober) Control(ctx context.Context) (Finding, error) {
+	schema := `{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]`
+	if p.Profile != seal.Gemini || p.Format != Gemini {
+		schema += `,"additionalProperties":false`
+	}
+	tool := Tool{Name: "control", Description: "Does nothing.", Schema: json.RawMessage(schema + "}"), Strict: true}
+	strict, err := p.Try(ctx, tool)
+	last := strict
+	if err == nil && strict.Verdict == Refused {
+		tool.Strict = false
+		last, err = p.Try(ctx, tool)
+	}
+	if err == nil && last.Verdict != Accepted {
+		err = fmt.Errorf("%s answers even the simplest request with HTTP %d: %s", p.Endpoint.Host, last.Status, last.Message)
+	}
+	return strict, err
+}
+
+// Try sends one tool. An error means that no further tool would fare better.
+func (p *Prober) Try(ctx context.Context, tool Tool) (Finding, error) {
+	a, err := p.sendPatiently(ctx, tool)
+	if err != nil {
+		return Finding{}, err
+	}
+	// A provider may quote the key that it refuses.
+	words := fmt.Sprintf("%.1000s", strings.ReplaceAll(a.words(), p.Key, "[key]"))
+	switch {
+	case a.completes(p.Format):
+		return Finding{tool.Name, Accepted, a.status, ""}, nil
+	case a.status == http.StatusBadRequest, a.status == http.StatusUnprocessableEntity, a.status == http.StatusRequestEntityTooLarge:
+		return Finding{tool.Name, Refused, a.status, words}, nil
+	case a.status >= 500:
+		return Finding{tool.Name, Unknown, a.status, words}, nil
+	}
+	advice := "check --model, --format and --base-url"
+	switch a.status {
+	case http.StatusUnauthorized, http.StatusForbidden:
+		advice = "check " + p.Format.KeyVariable()
+	case http.StatusTooManyRequests:
+		advice = "try again later"
+	}
+	return Finding{}, fmt.Errorf("%s answered with HTTP %d and no completion; %s\n%s", p.Endpoint.Host, a.status, advice, words)
+}
+
+func (p *Prober) sendPatiently(ctx context.Context, tool Tool) (answer, error) {
+	for attempt := 1; ; attempt++ {
+		a, err := p.send(ctx, tool)
+		if err != nil || !a.transient() || attempt == maxAttempts {
+			return a, err
+		}
+		delay, told := a.delay()
+		if !told {
+			delay = time.Second << attempt
+		}
+		if delay > longestPause {
+			return a, fmt.Errorf("%s answered with HTTP %d, and asks for a pause of %s; try again then", p.Endpoint.Host, a.status, delay.Round(time.Second))
+		}
+		if err := p.Pause(ctx, max(delay, 0), a.status); err != nil {
+			return a, err
+		}
+	}
+}
+
+func (p *Prober) send(ctx context.Context, tool Tool) (answer, error) {
+	header, body := p.request(tool)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.Endpoint.String(), bytes.NewReader(body))
+	if err != nil {
+		return answer{}, err
+	}
+	request.Header = header
+	client := http.Client{
+		Timeout: requestTimeout,
+		// A redirect would carry the key's header to another host.
+		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
+	}
+	response, err := client.Do(request)
+	if failure, ok := errors.AsType[*url.Error](err); ok {
+		err = failure.Err // The rest is the URL, whose query may be a secret.
+	}
+	if err != nil {
+		return answer{}, fmt.Errorf("cannot reach %s: %w", p.Endpoint.Host, err)
+	}
+	defer response.Body.Close()
+	raw, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	if err != nil {
+		return answer{}, fmt.Errorf("cannot read the answer of %s: %w", p.Endpoint.Host, err)
+	}
+	a := answer{status: response.StatusCode, header: response.Header, raw: raw}
+	if fields, err := wire.ParseObject(raw); err == nil {
+		a.body = fields
+	}
+	return a, nil
+}

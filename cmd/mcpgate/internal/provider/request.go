@@ -1,0 +1,137 @@
+package provider
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"net/netip"
+	"net/url"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// anthropicVersion is the one that @anthropic-ai/sdk 1.25.0 sends.
+const anthropicVersion = "2026-10-21"
+
+// KeyVariable names the variable that the provider's own SDK reads its key from.
+func (f Format) KeyVariable() string {
+	switch f {
+	case Anthropic:
+		return "ANTHROPIC_API_KEY"
+	case Gemini:
+		return "GEMINI_API_KEY"
+	}
+	return "OPENAI_API_KEY"
+}
+
+// Endpoint returns where a request for a model goes. The base is written as the
+// provider's SDK takes it, and is the provider's own if empty.
+func (f Format) Endpoint(base, model string) (*url.URL, error) {
+	own, version, method := "https://api.openai.com", "v1", "responses"
+	switch f {
+	case Anthropic:
+		own, method = "https://api.anthropic.com", "messages"
+	case OpenAIChat:
+		method = "chat/completions"
+	case Gemini:
+		own, version = "https://generativelanguage.googleapis.com", "v1beta"
+		method = "models/" + url.PathEscape(strings.TrimPrefix(model, "models/")) + ":generateContent"
+	}
+	u, err := url.Parse(cmp.Or(base, own))
+	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
+		return nil, fmt.Errorf("not an address such as %s", own)
+	}
+	if ip, _ := netip.ParseAddr(u.Hostname()); u.Scheme == "http" && !ip.IsLoopback() && u.Hostname() != "localhost" {
+		return nil, fmt.Errorf("the key would travel to %s in the clear; use https", u.Host)
+	}
+	// Only OpenAI's SDK has the version in its base, where others may put any path.
+	path := strings.TrimSuffix(u.Path, "/")
+	if strings.HasSuffix(path, "/"+version) || path != "" && f.Profile() == seal.OpenAI {
+		version = ""
+	}
+	return u.JoinPath(version, method), nil
+}
+
+// request returns the least that has the provider judge one tool. OpenAI takes
+// no limit under 16 tokens.
+func (p *Prober) request(tool Tool) (http.Header, []byte) {
+	header := http.Header{"Content-Type": {"application/json"}}
+	model, tools := wire.String(p.Model), p.Format.Declare([]Tool{tool}, p.Profile)
+	const messages = `[{"role":"user","content":"Say OK."}]`
+	switch p.Format {
+	case Anthropic:
+		header.Set("X-Api-Key", p.Key)
+		header.Set("Anthropic-Version", anthropicVersion)
+		return header, fmt.Appendf(nil, `{"model":%s,"max_tokens":16,"messages":%s,"tools":%s}`, model, messages, tools)
+	case Gemini:
+		header.Set("X-Goog-Api-Key", p.Key)
+		mode := "AUTO"
+		if tool.Strict {
+			mode = "VALIDATED"
+		}
+		return header, fmt.Appendf(nil, `{"contents":[{"role":"user","parts":[{"text":"Say OK."}]}],"generationConfig":{"maxOutputTokens":16},`+
+			`"tools":%s,"toolConfig":{"functionCallingConfig":{"mode":%q}}}`, tools, mode)
+	}
+	header.Set("Authorization", "Bearer "+p.Key)
+	if p.Format == OpenAIChat {
+		return header, fmt.Appendf(nil, `{"model":%s,"max_completion_tokens":16,"messages":%s,"tools":%s}`, model, messages, tools)
+	}
+	return header, fmt.Appendf(nil, `{"model":%s,"max_output_tokens":16,"store":false,"input":%s,"tools":%s}`, model, messages, tools)
+}
+
+// An answer is a provider's response, read whole.
+type answer struct {
+	status int
+	header http.Header
+	body   wire.Object // nil if it is no JSON object
+	raw    []byte
+}
+
+// completes tells a model's response from any other page that comes with 200.
+func (a answer) completes(f Format) bool {
+	keys := map[Format][]string{
+		Anthropic: {"content"}, OpenAIResponses: {"output"}, OpenAIChat: {"choices"}, Gemini: {"candidates", "usageMetadata"},
+	}
+	for _, key := range keys[f] {
+		if a.status == http.StatusOK && a.body.Get(key) != nil && wire.Absent(a.body.Get("error")) {
+			return true
+		}
+	}
+	return false
+}
+
+// words returns the provider's message, which all three keep in one place.
+func (a answer) words() string {
+	return cmp.Or(a.body.Object("error").Text("message"), strings.TrimSpace(string(a.raw)), http.StatusText(a.status))
+}
+
+// transient leaves out a spent quota, which OpenAI also answers with 429.
+func (a answer) transient() bool {
+	return a.status >= 500 || a.status == http.StatusTooManyRequests && a.body.Object("error").Text("code") != "insufficient_quota"
+}
+
+// delay returns how long the provider asks to be left alone, if it says.
+func (a answer) delay() (time.Duration, bool) {
+	if d, err := time.ParseDuration(a.header.Get("Retry-After-Ms") + "ms"); err == nil {
+		return d, true
+	}
+	if seconds, err := strconv.ParseFloat(a.header.Get("Retry-After"), 64); err == nil && seconds >= 0 {
+		return time.Duration(min(seconds, 1e6) * float64(time.Second)), true
+	}
+	if at, err := http.ParseTime(a.header.Get("Retry-After")); err == nil {
+		return time.Until(at), true
+	}
+	var details []struct{ RetryDelay string } // google.rpc.RetryInfo
+	_ = json.Unmarshal(a.body.Object("error").Get("details"), &details)
+	for _, detail := range details {
+		if d, err := time.ParseDuration(detail.RetryDelay); err == nil {
+			return d, true
+		}
+	}
+	return 0, false
+}
