@@ -5,6 +5,9 @@ import (
 	"database/sql"
 	"encoding/json"
 	"reflect"
+	"slices"
+	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -60,7 +63,7 @@ func (l *Ledger) Flush() {
 
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return insert(tx, batch) })
+	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return l.db.insert(ctx, tx, batch) })
 	if err == nil {
 		return
 	}
@@ -97,15 +100,8 @@ type sighting struct {
 	schema      json.RawMessage
 }
 
-// insert runs its statements without a context, for each of which the driver
-// would start a goroutine. The transaction has one.
-func insert(tx *sql.Tx, batch []*Record) error {
-	statement, err := tx.Prepare(`INSERT INTO calls (id, at, route, outcome, form, digest, took, upstream_took, trace_id, parent, detail)
-		VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)`)
-	if err != nil {
-		return err
-	}
-	defer statement.Close()
+func (db *database) insert(ctx context.Context, tx *sql.Tx, batch []*Record) error {
+	values := make([]any, 0, len(batch)*callColumns)
 	routes := map[Route]*sighting{}
 	var bytes int64
 	for _, r := range batch {
@@ -124,33 +120,71 @@ func insert(tx *sql.Tx, batch []*Record) error {
 			return err
 		}
 		bytes += recordBytes(len(detail), len(r.TraceID))
-		if _, err := statement.Exec(r.ID, at, seen.id, string(r.Outcome), int64(r.form()), r.Digest,
-			r.Duration.Microseconds(), r.UpstreamDuration.Microseconds(), r.TraceID, r.Parent, detail); err != nil {
-			return err
-		}
+		values = append(values, r.ID, at, seen.id, string(r.Outcome), int64(r.form()), r.Digest,
+			r.Duration.Microseconds(), r.UpstreamDuration.Microseconds(), r.TraceID, r.Parent, detail)
 	}
-	// First, since this row's lock keeps two batches from deadlocking on their routes.
-	if _, err := tx.Exec("UPDATE ledger SET bytes = bytes + $1", bytes); err != nil {
+	// First, for this row's lock: batches then commit in the order of their seq,
+	// which Follow needs, and cannot deadlock on their routes.
+	if _, err := tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes + $1", bytes); err != nil {
 		return err
 	}
 	for _, seen := range routes {
-		if err := seen.save(tx); err != nil {
+		if err := seen.save(ctx, tx); err != nil {
+			return err
+		}
+	}
+	return db.insertCalls(ctx, tx, values)
+}
+
+const callColumns = 11
+
+func insertCallsSQL(values int) string {
+	var statement strings.Builder
+	statement.WriteString("INSERT INTO calls (id, at, route, outcome, form, digest, took, upstream_took, trace_id, parent, detail) VALUES ($1")
+	for i := 1; i < values; i++ {
+		if i%callColumns == 0 {
+			statement.WriteString("), ($")
+		} else {
+			statement.WriteString(", $")
+		}
+		statement.WriteString(strconv.Itoa(i + 1))
+	}
+	return statement.String() + ")"
+}
+
+func (db *database) insertCalls(ctx context.Context, tx *sql.Tx, values []any) error {
+	if db.rowsPerInsert > 1 {
+		for rows := range slices.Chunk(values, db.rowsPerInsert*callColumns) {
+			if _, err := tx.ExecContext(ctx, insertCallsSQL(len(rows)), rows...); err != nil {
+				return err
+			}
+		}
+		return nil
+	}
+	statement, err := tx.PrepareContext(ctx, insertCallsSQL(callColumns))
+	if err != nil {
+		return err
+	}
+	defer statement.Close()
+	for row := range slices.Chunk(values, callColumns) {
+		// For each context, SQLite's driver would start a goroutine. The transaction has one.
+		if _, err := statement.Exec(row...); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *sighting) save(tx *sql.Tx) error {
+func (s *sighting) save(ctx context.Context, tx *sql.Tx) error {
 	r := s.route
-	_, err := tx.Exec(`INSERT INTO routes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
+	_, err := tx.ExecContext(ctx, `INSERT INTO routes VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11)
 		ON CONFLICT (route) DO UPDATE SET last_seen = excluded.last_seen WHERE routes.last_seen < excluded.last_seen`,
 		s.id, clip(r.Config, 4096), clip(r.Caller, maxName), clip(r.Client, maxName), clip(r.Model, maxName),
 		clip(r.Upstream, maxName), clip(r.Tool, maxName), clip(r.Profile, maxName), r.Contract, s.first, s.last)
 	if err != nil || s.schema == nil {
 		return err
 	}
-	_, err = tx.Exec(`INSERT INTO contracts VALUES ($1, $2, $3)
+	_, err = tx.ExecContext(ctx, `INSERT INTO contracts VALUES ($1, $2, $3)
 		ON CONFLICT (contract) DO UPDATE SET last_seen = excluded.last_seen WHERE contracts.last_seen < excluded.last_seen`,
 		r.Contract, s.last, []byte(s.schema))
 	return err

@@ -104,6 +104,8 @@ func (l *Ledger) await(ctx context.Context, id string, pause time.Duration) erro
 }
 
 func (l *Ledger) first(ctx context.Context, hash string) (*First, error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
 	var first *First
 	now := time.Now().UnixMicro()
 	err := l.each(ctx, "SELECT call_id, digest, state, lease_until, answer FROM idempotency_keys WHERE hash = $1 AND expires >= $2",

@@ -1,8 +1,8 @@
 // Package ledger keeps the record of calls, the idempotency keys, and what each
 // gateway last knew of its upstreams. Several processes may share one ledger.
 //
-// Only sqlite.go knows which database this is. Everywhere else the SQL is what
-// SQLite and PostgreSQL have in common, and times are microseconds since 1970.
+// Only sqlite.go and postgres.go know which database this is. Everywhere else
+// the SQL is what the two have in common, and times are microseconds since 1970.
 package ledger
 
 import (
@@ -39,6 +39,8 @@ var (
 type Config struct {
 	// Dir is the state folder.
 	Dir string
+	// URL names a PostgreSQL database, to use in place of a file in Dir.
+	URL string
 	// MaxAge and MaxBytes bound the records. Neither applies to keys.
 	MaxAge   time.Duration
 	MaxBytes int64
@@ -54,10 +56,14 @@ type database struct {
 	name           string // for people, so without credentials
 	reader, writer *sql.DB
 	// serial is the type of a primary key that counts up by itself, and blob that of bytes.
-	serial, blob string
+	serial, blob, text string
+	// rowsPerInsert is more than one where each statement costs a round trip.
+	rowsPerInsert int
 	// create makes the database exist. tune runs once its version is known to be ours.
 	create func() error
 	tune   func(context.Context) error
+	// missing reports that there is surely no ledger, without making one.
+	missing func(context.Context) bool
 	// exclusive, if set, is the statement that keeps other processes out of a migration.
 	exclusive string
 	// durable, if set, makes a connection's commits outlast a power cut, or not.
@@ -94,10 +100,19 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 // OpenExisting is [Open] for a command that only reads. It returns
 // [ErrNoLedger] instead of making one.
 func OpenExisting(ctx context.Context, cfg Config) (*Ledger, error) {
-	if sqliteMissing(cfg.Dir) {
-		return nil, fmt.Errorf("%w at %s", ErrNoLedger, sqlitePath(cfg.Dir))
+	l, err := newLedger(cfg)
+	if err != nil {
+		return nil, err
 	}
-	return Open(ctx, cfg)
+	if l.db.missing(ctx) {
+		err = fmt.Errorf("%w at %s", ErrNoLedger, l.Name())
+	} else {
+		err = l.prepare(ctx)
+	}
+	if err != nil {
+		return nil, errors.Join(err, l.Close())
+	}
+	return l, nil
 }
 
 // Start opens a ledger for a gateway, and keeps it within its bounds. Only
@@ -127,7 +142,11 @@ func newLedger(cfg Config) (*Ledger, error) {
 	cfg.KeyLifetime = cmp.Or(cfg.KeyLifetime, DefaultKeyLifetime)
 	cfg.Lease = cmp.Or(cfg.Lease, defaultLease)
 	cfg.Log = cmp.Or(cfg.Log, slog.New(slog.DiscardHandler))
-	db, err := openSQLite(cfg.Dir)
+	open, where := openSQLite, cfg.Dir
+	if cfg.URL != "" {
+		open, where = openPostgres, cfg.URL
+	}
+	db, err := open(where)
 	if err != nil {
 		return nil, err
 	}

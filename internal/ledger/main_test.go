@@ -1,10 +1,13 @@
 package ledger
 
 import (
+	"os"
 	"testing"
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/mcpgate/mcpgate/internal/pgtest"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -17,6 +20,9 @@ type place struct {
 
 // newPlace is the one spot where the tests choose a database.
 func newPlace(tb testing.TB) *place {
+	if url := os.Getenv(postgresVariable); url != "" {
+		return &place{tb, Config{URL: pgtest.Schema(tb, url), Lease: time.Hour}}
+	}
 	return &place{tb, Config{Dir: tb.TempDir(), Lease: time.Hour}}
 }
 

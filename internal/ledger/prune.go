@@ -38,6 +38,9 @@ func (l *Ledger) prune(ctx context.Context, now time.Time) error {
 			return err
 		}
 	}
+	if _, err := l.exec(ctx, outlastsProcess, "DELETE FROM notes WHERE expires < $1", now.UnixMicro()); err != nil {
+		return err
+	}
 	cutoff := now.Add(-l.cfg.MaxAge).UnixMicro()
 	for more := true; more; {
 		if err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) (err error) {
@@ -48,6 +51,10 @@ func (l *Ledger) prune(ctx context.Context, now time.Time) error {
 		}
 	}
 	return l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
+		// For its lock: a batch must not be saving the routes that go here.
+		if _, err := tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes"); err != nil {
+			return err
+		}
 		for _, statement := range []string{
 			"DELETE FROM routes WHERE last_seen < COALESCE((SELECT MIN(at) FROM calls), $1)",
 			"DELETE FROM contracts WHERE last_seen < COALESCE((SELECT MIN(at) FROM calls), $1)",

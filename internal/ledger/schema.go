@@ -9,7 +9,7 @@ import (
 
 // migrations returns the steps from each version to the next. One that has been
 // released never changes.
-func migrations() []string { return []string{version1} }
+func migrations() []string { return []string{version1, notesTable} }
 
 // Every call pays for each index on calls. So the texts that calls share are a
 // row of routes, which one index serves for tool, model and caller alike, and
@@ -112,7 +112,7 @@ func (l *Ledger) migrate(ctx context.Context, steps []string) error {
 	if err := l.db.tune(ctx); err != nil {
 		return err
 	}
-	types := strings.NewReplacer("{serial}", l.db.serial, "{blob}", l.db.blob)
+	types := strings.NewReplacer("{serial}", l.db.serial, "{blob}", l.db.blob, " TEXT", " "+l.db.text)
 	return l.transact(ctx, outlastsPower, func(tx *sql.Tx) error {
 		// The column bytes is the size of all records, as recordBytes counts it.
 		if _, err := tx.ExecContext(ctx, l.db.exclusive+`
@@ -139,7 +139,7 @@ func (l *Ledger) migrate(ctx context.Context, steps []string) error {
 
 func checkVersion(found, known int) error {
 	if found > known {
-		return fmt.Errorf("it was %w (version %d, and this one reads up to %d); upgrade mcpgate, or give this one another state_dir", ErrNewer, found, known)
+		return fmt.Errorf("it was %w (version %d, and this one reads up to %d); upgrade mcpgate, or give this one another ledger or state_dir", ErrNewer, found, known)
 	}
 	return nil
 }
