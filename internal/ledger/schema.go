@@ -68,6 +68,17 @@ CREATE TABLE idempotency_keys (
 );
 CREATE INDEX idempotency_keys_by_expiry ON idempotency_keys (expires);
 
+CREATE TABLE tokens (
+	hash      TEXT PRIMARY KEY,
+	name      TEXT NOT NULL,
+	member_of TEXT NOT NULL,
+	operator  BOOLEAN NOT NULL,
+	created   BIGINT NOT NULL,
+	expires   BIGINT NOT NULL,
+	revoked   BIGINT NOT NULL
+);
+CREATE UNIQUE INDEX tokens_by_name ON tokens (name) WHERE revoked = 0;
+
 CREATE TABLE upstreams (
 	config      TEXT NOT NULL,
 	name        TEXT NOT NULL,
