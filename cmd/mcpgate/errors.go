@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
@@ -62,7 +63,7 @@ func explain(cmd *cobra.Command, err error) int {
 	case !is[commandError](err):
 		fmt.Fprintf(cmd.ErrOrStderr(), "mcpgate: %s%s\nRun `%s --help` for usage.\n", message, flagHint(cmd, err), cmd.CommandPath())
 		return exitUsage
-	case is[usageError](err), is[*userfile.Error](err):
+	case is[usageError](err), is[*userfile.Error](err), is[*lock.Error](err):
 		fmt.Fprintln(cmd.ErrOrStderr(), "mcpgate:", message)
 		return exitUsage
 	}

@@ -25,13 +25,19 @@ func newRoot() *cobra.Command {
 		Use:   "mcpgate",
 		Short: "One endpoint for your MCP servers, with every schema sealed and every call checked",
 		Example: `  mcpgate demo                 see a bad call stopped
-  mcpgate seal -- COMMAND...   see what sealing does to a server's tools
+  mcpgate add NAME -- CMD...   look a server over, add it and pin it
   mcpgate serve                serve the upstreams in mcpgate.yaml`,
 		Version:       version.String(),
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
 	root.AddCommand(
+		newAdd(),
+		newRemove(),
+		newApprove(),
+		newDiff(),
+		newStatus(),
+		newCall(),
 		newServe(),
 		newSeal(),
 		newEncode(),

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
@@ -18,6 +17,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -44,12 +44,7 @@ UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set asi
 		Args: f.checkArgs,
 		RunE: f.run,
 	}
-	cmd.SetFlagErrorFunc(func(_ *cobra.Command, err error) error {
-		if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
-			return fmt.Errorf("%w; put -- before a server's command", err)
-		}
-		return err
-	})
+	cmd.SetFlagErrorFunc(hintAtDashes)
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "show the tool with this `name` alone, as a diff of source and contract")
 	flags.BoolVar(&f.json, "json", false, "write every source, contract and change as JSON")
@@ -59,6 +54,14 @@ UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set asi
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long a server may take to list its tools")
 	config.AddFlags(flags, "profile", "formats", "log_level")
 	return cmd
+}
+
+// hintAtDashes is for a command that takes a server's, whose flags look like its own.
+func hintAtDashes(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("%w; put -- before a server's command", err)
+	}
+	return err
 }
 
 func (f *sealFlags) checkArgs(cmd *cobra.Command, args []string) error {
@@ -85,27 +88,35 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	tools, err := f.read(cmd, args, cfg, log)
+	server, err := f.read(cmd, args, cfg, log)
 	if err != nil {
 		return err
 	}
+	if server.Lock, err = lock.Read(cfg.LockFile()); err != nil {
+		log.Warn("not checking for the names of other upstreams' tools", "error", err)
+	}
+	review := server.Review(cfg.SealOptions())
+	tools := review.Tools
 	if f.tool != "" {
 		tool, err := tools.Find(f.tool)
 		if err != nil {
 			return usageError{err}
 		}
 		tools = toollist.List{tool}
+		review = toollist.Review{Tools: tools}
 	}
-	tools.Seal(cfg.SealOptions())
 
 	var text string
 	switch {
 	case f.json:
-		text, err = report.JSON(tools, cfg.Profile)
+		text, err = report.JSON(review, cfg.Profile)
 	case f.tool != "":
 		text, err = report.Diff(tools[0], cfg.Profile)
 	default:
 		text = report.Summary(tools, cfg.Profile)
+		if len(review.Warnings) > 0 {
+			text = strings.TrimSpace(report.Warnings(toollist.Review{Warnings: review.Warnings})) + "\n\n" + text
+		}
 	}
 	if err != nil {
 		return err
@@ -114,7 +125,7 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	for _, tool := range tools {
-		if tool.Err != nil {
+		if tool.SetAside() {
 			return errFinding
 		}
 	}
@@ -122,8 +133,9 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 }
 
 // read gets the tools from the one source that the command line names.
-func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, log *slog.Logger) (toollist.List, error) {
+func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, log *slog.Logger) (toollist.Server, error) {
 	var server upstreams.Config
+	var out toollist.Server
 	var err error
 	switch {
 	case f.url != "":
@@ -133,12 +145,13 @@ func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, 
 	default:
 		upstream, configured := cfg.Upstream(args[0])
 		if !configured {
-			return readFileOrSuggest(cmd, args[0], cfg)
+			out.Tools, err = readFileOrSuggest(cmd, args[0], cfg)
+			return out, err
 		}
-		server, err = upstream.Config, upstream.Err
+		out.Upstream, server, err = upstream, upstream.Config, upstream.Err
 	}
 	if err != nil {
-		return nil, usageError{err}
+		return out, usageError{err}
 	}
 
 	ctx, stop := untilStopped(cmd)
@@ -147,26 +160,34 @@ func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, 
 	defer cancel()
 	listed, err := upstreams.List(ctx, server, log)
 	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return nil, fmt.Errorf("%s listed no tools within %s; check that it is an MCP server, or raise --timeout\n%w", server.Name, f.timeout, err)
+		return out, fmt.Errorf("%s listed no tools within %s; check that it is an MCP server, or raise --timeout\n%w", server.Name, f.timeout, err)
 	}
 	if err != nil {
-		return nil, fmt.Errorf("cannot list the tools of %s: %w", server.Name, err)
+		return out, fmt.Errorf("cannot list the tools of %s: %w", server.Name, err)
 	}
-	definitions := make([]jsontext.Value, len(listed.Tools))
-	for i, tool := range listed.Tools {
-		definitions[i] = jsontext.Value(tool.Definition)
+	out.Tools, out.Instructions = toollist.Of(listed.Tools), listed.Instructions
+	for _, prompt := range listed.Prompts {
+		out.Prompts = append(out.Prompts, lock.Item(prompt))
 	}
-	return toollist.New(definitions), nil
+	return out, nil
+}
+
+func splitHeader(header string) (name, value string, err error) {
+	name, value, ok := strings.Cut(header, ":")
+	if !ok {
+		return "", "", errors.New("--header takes a name, a colon and a value, as in 'X-Team: north'")
+	}
+	return strings.TrimSpace(name), strings.TrimSpace(value), nil
 }
 
 func (f *sealFlags) urlServer() (upstreams.Config, error) {
 	server := upstreams.Config{Name: "the server", URL: f.url, Headers: map[string]string{}}
 	for _, header := range f.headers {
-		name, value, ok := strings.Cut(header, ":")
-		if !ok {
-			return server, errors.New("--header takes a name, a colon and a value, as in 'X-Team: north'")
+		name, value, err := splitHeader(header)
+		if err != nil {
+			return server, err
 		}
-		server.Headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+		server.Headers[name] = value
 	}
 	return server, config.CheckURL(f.url)
 }

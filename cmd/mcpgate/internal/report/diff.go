@@ -49,7 +49,7 @@ func Diff(tool toollist.Tool, profile seal.Profile) (string, error) {
 	}
 	var out strings.Builder
 	out.WriteString(printable.Text(cmp.Or(diff, "The contract reads the same as the source:\n\n"+after)))
-	for i, change := range tool.Contract.Changes() {
+	for i, change := range tool.Changes() {
 		if i == 0 {
 			out.WriteString("\n")
 		}

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	width     = 100 // where lists of names wrap
-	shortList = 20  // up to this many tools, notices are spelt out as well as warnings
-	maxShown  = 4   // changes spelt out for one tool
+	width        = 100 // where lists of names wrap
+	shortList    = 20  // up to this many tools, notices are spelt out as well as warnings
+	maxShown     = 4   // changes spelt out for one tool
+	widestColumn = 40  // one long name must not push every line out
 )
 
 // Summary describes sealed tools, those that need a person's eye first. The
@@ -24,9 +25,11 @@ func Summary(tools toollist.List, profile seal.Profile) string {
 	if len(tools) == 0 {
 		return "There are no tools to seal.\n"
 	}
-	var setAside, warned, noticed, routine toollist.List
+	var hidden, setAside, warned, noticed, routine toollist.List
 	for _, tool := range tools {
 		switch {
+		case tool.Hidden != "":
+			hidden = append(hidden, tool)
 		case tool.Err != nil:
 			setAside = append(setAside, tool)
 		case len(changesAt(tool, seal.Warning)) > 0:
@@ -56,6 +59,7 @@ func Summary(tools toollist.List, profile seal.Profile) string {
 	section("With warnings", warned, spellOut(seal.Warning))
 	section("With notices", noticed, writeNotices)
 	section("With routine changes at most", routine, writeRoutine)
+	section("Hidden", hidden, writeReasons)
 
 	fmt.Fprintf(&out, "%s under the %s profile: %s.\n", count(len(tools), "tool"), profile, strings.Join(totals, ", "))
 	out.WriteString("Add --tool NAME for one tool's diff, or --json for everything.\n")
@@ -64,7 +68,7 @@ func Summary(tools toollist.List, profile seal.Profile) string {
 
 func writeReasons(out *strings.Builder, tools toollist.List) {
 	for _, tool := range tools {
-		fmt.Fprintf(out, "  %s\n    %s\n", printable.Line(tool.Name), printable.Line(tool.Err.Error()))
+		fmt.Fprintf(out, "  %s\n    %s\n", printable.Line(tool.Name), printable.Line(cmp.Or(tool.Hidden, fmt.Sprint(tool.Err))))
 	}
 }
 
@@ -75,7 +79,7 @@ func spellOut(level seal.Level) func(*strings.Builder, toollist.List) {
 			fmt.Fprintf(out, "  %s\n", printable.Line(tool.Name))
 			// A tool's gravest changes come first, so the rest follow these.
 			shown := min(len(changesAt(tool, level)), maxShown)
-			changes := tool.Contract.Changes()
+			changes := tool.Changes()
 			for _, change := range changes[:shown] {
 				fmt.Fprintf(out, "    %s\n", describe(change))
 			}
@@ -89,7 +93,6 @@ func spellOut(level seal.Level) func(*strings.Builder, toollist.List) {
 // tally gives each tool one line, with the rules of its changes at one level.
 func tally(level seal.Level) func(*strings.Builder, toollist.List) {
 	return func(out *strings.Builder, tools toollist.List) {
-		const widestColumn = 40 // one long name must not push every line out
 		column := 0
 		for _, tool := range tools {
 			column = max(column, min(len(tool.Name), widestColumn))
@@ -114,7 +117,7 @@ func writeNames(out *strings.Builder, tools toollist.List) {
 }
 
 func changesAt(tool toollist.Tool, level seal.Level) []seal.Change {
-	return slices.DeleteFunc(slices.Clone(tool.Contract.Changes()), func(c seal.Change) bool { return c.Level != level })
+	return slices.DeleteFunc(tool.Changes(), func(c seal.Change) bool { return c.Level != level })
 }
 
 func describe(change seal.Change) string {

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -23,6 +24,11 @@ type Tool struct {
 	Source   jsontext.Value // its input schema; empty if it has none
 	Contract *seal.Contract
 	Err      error // why it is set aside
+
+	// These are set by a [Server.Review].
+	Hidden   string // why it is not served
+	Override gateway.Override
+	remarks  []seal.Change
 
 	definition jsontext.Value
 }
@@ -115,6 +121,7 @@ func (o object) schema() (jsontext.Value, error) {
 func (l List) Seal(opts seal.Options) {
 	for i := range l {
 		if tool := &l[i]; tool.Err == nil {
+			opts.Overrides = tool.Override.Schema
 			tool.Contract, tool.Err = seal.Seal(tool.Source, opts)
 		}
 	}

@@ -1,0 +1,134 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/wire"
+)
+
+func newCall() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "call TOOL [JSON | @FILE | -]",
+		Short: "Make one call through the gateway",
+		Long: `Make one call, along the same path as a client's.
+
+TOOL is the name that clients see, and the arguments are in the shape of its
+contract. The exit code is 1 if the call is rejected or fails, or the tool reports an error.`,
+		Example: `  mcpgate call files__list_directory '{"path": "."}'
+  mcpgate call files__edit_file @arguments.json`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) == 0 || len(args) > 2 {
+				return errors.New("call needs a TOOL, and its arguments as one JSON object in quotes")
+			}
+			return nil
+		},
+		RunE: runCall,
+	}
+	cmd.Flags().Bool("json", false, "write the whole result as JSON")
+	cmd.Flags().Duration("timeout", 0, "how long to wait for the result, if not for as long as it takes")
+	cmd.Flags().String("model", "", "call as the model with this `id`")
+	config.AddFlags(cmd.Flags(), "state_dir", "profile", "on_mismatch", "formats", "log_level")
+	return cmd
+}
+
+func runCall(cmd *cobra.Command, args []string) error {
+	cfg, log, err := configureQuietly(cmd)
+	if err != nil {
+		return err
+	}
+	call := gateway.Call{Name: args[0]}
+	if len(args) > 1 {
+		if call.Arguments, err = readArguments(cmd, args[1]); err != nil {
+			return err
+		}
+	}
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	if timeout, _ := cmd.Flags().GetDuration("timeout"); timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no result within the --timeout of %s", timeout))
+		defer cancel()
+	}
+	gw, err := gateway.New(cfg.Gateway(log))
+	if err != nil {
+		return err
+	}
+	defer gw.Close()
+
+	caller := gateway.Caller{Client: "mcpgate-call"}
+	result, err := gw.CallTool(ctx, caller, call)
+	if errors.Is(err, gateway.ErrUnknownTool) {
+		return whyUnknown(ctx, cmd, gw, caller, err)
+	}
+	if err != nil {
+		return err
+	}
+	fields, _ := wire.ParseObject(result)
+	if err := show(cmd, result, resultText(fields)); err != nil {
+		return err
+	}
+	if string(fields.Get("isError")) == "true" {
+		return errFinding
+	}
+	return nil
+}
+
+func readArguments(cmd *cobra.Command, word string) (json.RawMessage, error) {
+	var file userfile.File
+	var err error
+	if path, ok := strings.CutPrefix(word, "@"); ok {
+		file, err = userfile.Open(path)
+	} else if word == "-" {
+		file, err = userfile.Read("stdin", cmd.InOrStdin())
+	} else {
+		file, err = userfile.Read("the arguments", strings.NewReader(word))
+	}
+	if err != nil {
+		return nil, err
+	}
+	return file.JSON()
+}
+
+// whyUnknown adds what a model is not told: the tool's upstream may be down.
+func whyUnknown(ctx context.Context, cmd *cobra.Command, gw *gateway.Gateway, caller gateway.Caller, unknown error) error {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	all, _ := gw.Status(ctx, caller)
+	message := fmt.Sprintf("%v\n%s says which tools are served, and why others are not", unknown, commandLine(cmd, "status"))
+	for _, s := range all {
+		if s.Error != "" {
+			message += fmt.Sprintf("\n%s does not answer: %s", s.Name, s.Error)
+		}
+	}
+	return errors.New(message)
+}
+
+// resultText shows a result's text, and names its other content.
+func resultText(result wire.Object) string {
+	var out strings.Builder
+	blocks, _ := wire.ParseArray(result.Get("content"))
+	for _, raw := range blocks {
+		block, _ := wire.ParseObject(raw)
+		text := cmp.Or(block.Text("text"), block.Object("resource").Text("text"))
+		if text == "" && block.Text("type") != "text" {
+			text = "(" + block.Text("type") + " content; --json shows it)"
+		}
+		fmt.Fprintln(&out, printable.Text(strings.TrimSuffix(strings.ReplaceAll(text, "\r\n", "\n"), "\n")))
+	}
+	if len(blocks) == 0 {
+		fmt.Fprintln(&out, printable.Text(cmp.Or(string(result.Get("structuredContent")), "(no content)")))
+	}
+	return out.String()
+}

@@ -1,0 +1,183 @@
+package config
+
+import (
+	"errors"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/spf13/pflag"
+	"go.yaml.in/yaml/v3"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/edit"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// An Entry is an upstream to write into the file. Its texts may hold variables.
+type Entry struct {
+	Command   string            `yaml:"command,omitempty" json:"command,omitempty"`
+	Args      []string          `yaml:"args,omitempty,flow" json:"args,omitempty"`
+	Cwd       string            `yaml:"cwd,omitempty" json:"cwd,omitempty"`
+	URL       string            `yaml:"url,omitempty" json:"url,omitempty"`
+	Transport string            `yaml:"transport,omitempty" json:"transport,omitempty"`
+	EnvFile   string            `yaml:"env_file,omitempty" json:"env_file,omitempty"`
+	Env       map[string]string `yaml:"env,omitempty" json:"env,omitempty"`
+	Headers   map[string]string `yaml:"headers,omitempty" json:"headers,omitempty"`
+	Timeout   string            `yaml:"timeout,omitempty" json:"timeout,omitempty"`
+	Prefix    *string           `yaml:"prefix,omitempty" json:"prefix,omitzero"`
+	Include   *[]string         `yaml:"include,omitempty,flow" json:"include,omitzero"`
+	Exclude   []string          `yaml:"exclude,omitempty,flow" json:"exclude,omitempty"`
+	Disabled  bool              `yaml:"disabled,omitempty" json:"disabled,omitzero"`
+}
+
+// Literal returns text written so that nothing in it is read as a variable.
+func Literal(text string) string { return strings.ReplaceAll(text, "${", "$${") }
+
+// LoadOrNew is [Load] for a command that creates the file if there is none.
+func LoadOrNew(flags *pflag.FlagSet) (*Config, error) {
+	return loadWith(flags, func(c *Config) error {
+		if _, err := os.Lstat(c.File); errors.Is(err, fs.ErrNotExist) {
+			return nil
+		}
+		return c.readFile()
+	})
+}
+
+// A Draft is the text of the file, with changes that are not yet saved.
+type Draft struct{ file userfile.File }
+
+// Draft reads the file afresh, for changes that will not be saved.
+func (c *Config) Draft() (*Draft, error) {
+	if _, err := os.Lstat(c.Path()); errors.Is(err, fs.ErrNotExist) {
+		return &Draft{userfile.File{Name: c.Path()}}, nil
+	}
+	file, err := userfile.Open(c.Path())
+	return &Draft{file}, err
+}
+
+// Edit saves what change does to the file, in one step, unless change fails.
+// Other processes wait their turn.
+func (c *Config) Edit(change func(*Draft) error) error {
+	return edit.Update(c.Path(), func(file userfile.File) ([]byte, error) {
+		draft := &Draft{file}
+		err := change(draft)
+		return draft.file.Text, err
+	})
+}
+
+// find returns the entry of that name, if any, and the section that it is or
+// would be in.
+func (d *Draft) find(name string) (section string, node *yaml.Node) {
+	tree, err := d.file.Tree()
+	if err != nil {
+		return "upstreams", nil
+	}
+	for _, section := range []string{"upstreams", "mcpServers"} {
+		if entries := lookUp(tree, section); entries != nil && lookUp(unalias(entries), name) != nil {
+			return section, lookUp(unalias(entries), name)
+		}
+	}
+	if lookUp(tree, "upstreams") == nil && lookUp(tree, "mcpServers") != nil {
+		return "mcpServers", nil
+	}
+	return "upstreams", nil
+}
+
+// Has reports whether the file has an entry of that name, even a disabled one.
+func (d *Draft) Has(name string) bool {
+	_, node := d.find(name)
+	return node != nil
+}
+
+// HasServer reports whether the entry of that name reaches the server that e does.
+func (d *Draft) HasServer(name string, e Entry) bool {
+	var theirs Entry
+	if _, node := d.find(name); node == nil || node.Decode(&theirs) != nil {
+		return false
+	}
+	identity := func(e Entry) string {
+		text, _ := yaml.Marshal(Entry{Command: e.Command, Args: e.Args, URL: e.URL, Env: e.Env, Headers: e.Headers})
+		return string(text)
+	}
+	return identity(theirs) == identity(e)
+}
+
+// Add puts an entry last, and returns it as serve would read it. If the file
+// would then be refused, the draft stays as it was.
+func (d *Draft) Add(name string, e Entry) (gateway.Upstream, error) {
+	section, node := d.find(name)
+	if node != nil {
+		return gateway.Upstream{}, d.file.Errorf(node.Line, "there is an upstream named %q already; choose another name, or remove that one first", name)
+	}
+	text, err := edit.Insert(d.file, section, name, e)
+	if err != nil {
+		return gateway.Upstream{}, err
+	}
+	next := userfile.File{Name: d.file.Name, Text: text}
+	cfg := &Config{Settings: defaults(), File: next.Name, setAt: map[string]place{}}
+	if err := cfg.read(next); err != nil {
+		return gateway.Upstream{}, err
+	}
+	upstream, ok := cfg.Upstream(name)
+	if !ok && !e.Disabled {
+		return upstream, d.file.Errorf(0, "%q would not be served: it starts mcpgate on this same file, or the file switches that name off", name)
+	}
+	d.file = next
+	return upstream, nil
+}
+
+// Remove takes an entry out.
+func (d *Draft) Remove(name string) error {
+	section, _ := d.find(name)
+	text, err := edit.Delete(d.file, section, name)
+	if err == nil {
+		d.file.Text = text
+	}
+	return err
+}
+
+// HoldsSecret reports whether a credential seems to be written out in e.
+func (e Entry) HoldsSecret() bool {
+	literal := func(all map[string]string) map[string]string {
+		all = maps.Clone(all)
+		maps.DeleteFunc(all, func(_, value string) bool { return strings.Contains(value, "${") })
+		return all
+	}
+	// Read as variables, headers count only if they look the part: X-Region does not.
+	named := map[string]string{}
+	maps.Copy(named, literal(e.Env))
+	maps.Copy(named, literal(e.Headers))
+	bare := func(text string) string { return reference.ReplaceAllString(text, "") }
+	cfg := upstreams.Config{URL: bare(e.URL), Env: named}
+	for _, arg := range e.Args {
+		cfg.Args = append(cfg.Args, bare(arg))
+	}
+	text := strings.Join(slices.Concat(cfg.Args, slices.Collect(maps.Values(named)), []string{cfg.URL}), "\n")
+	return cfg.Redactor()(text) != text
+}
+
+// Rebase returns how a configuration in folder writes a path that starts from
+// the working folder: relative if it lies within folder, and else in full.
+func Rebase(path, folder string) string {
+	if path == "" || filepath.IsAbs(path) || strings.HasPrefix(path, "~") || strings.HasPrefix(path, "${") {
+		return path
+	}
+	full, err := filepath.Abs(path)
+	if err != nil {
+		return path
+	}
+	folder, _ = filepath.Abs(folder)
+	switch relative, err := filepath.Rel(folder, full); {
+	case err != nil || !filepath.IsLocal(relative):
+		return full
+	case relative == ".":
+		return relative
+	default:
+		return "./" + filepath.ToSlash(relative)
+	}
+}

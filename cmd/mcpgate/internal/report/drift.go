@@ -1,0 +1,79 @@
+package report
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"strings"
+
+	"github.com/aymanbagabas/go-udiff"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/internal/lock"
+)
+
+// Drifts shows each change of each drift. Nothing new is cut short, since this
+// is what a person approves.
+func Drifts(drifts []lock.Drift) string {
+	var out strings.Builder
+	for _, drift := range drifts {
+		fmt.Fprintf(&out, "  %s\n", strings.TrimSpace(string(drift.Kind)+" "+printable.Line(drift.Name)))
+		for _, change := range drift.Changes {
+			head := fmt.Sprintf("    %-10s  %s", change.Class, strings.TrimSpace(change.Rule+" "+printable.Line(change.Path)))
+			before, after := printable.Line(string(change.Before)), printable.Line(string(change.After))
+			switch {
+			case before == "" && after == "":
+				fmt.Fprintln(&out, head)
+			case change.Class != lock.Wording && len(before)+len(after) <= width/2:
+				fmt.Fprintf(&out, "%s: %s -> %s\n", head, cmp.Or(before, "(none)"), cmp.Or(after, "(none)"))
+			default:
+				fmt.Fprintf(&out, "%s\n%s", head, changedLines(asText(change.Before), asText(change.After)))
+			}
+		}
+	}
+	return out.String()
+}
+
+// Tally counts drifts by their gravest class.
+func Tally(drifts []lock.Drift) string {
+	counts := map[lock.Class]int{}
+	for _, drift := range drifts {
+		counts[drift.Class]++
+	}
+	var parts []string
+	for _, class := range lock.Classes() {
+		if counts[class] > 0 {
+			parts = append(parts, fmt.Sprintf("%d %s", counts[class], class))
+		}
+	}
+	return strings.Join(parts, ", ")
+}
+
+// asText writes a string as it is, and any other value as YAML.
+func asText(value json.RawMessage) string {
+	text := string(value)
+	if node, err := tree(value); len(value) == 0 || err != nil {
+		return text
+	} else if value[0] == '"' {
+		text = node.Value
+	} else if rendered, err := render(node); err == nil {
+		return rendered
+	}
+	if text == "" {
+		return ""
+	}
+	return text + "\n"
+}
+
+func changedLines(before, after string) string {
+	unified, _ := udiff.ToUnified("", "", before, udiff.Lines(before, after), 0) // The edits are its own.
+	var out strings.Builder
+	inHunk := false
+	for line := range strings.Lines(unified) {
+		if inHunk && (line[0] == '-' || line[0] == '+') {
+			out.WriteString(quoted("      "+line[:1]+" ", line[1:]))
+		}
+		inHunk = inHunk || line[0] == '@'
+	}
+	return out.String()
+}

@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/gateway"
+)
+
+func newStatus() *cobra.Command {
+	var f surveyFlags
+	cmd := &cobra.Command{
+		Use:   "status [UPSTREAM...]",
+		Short: "Say which upstreams answer, and which of their tools are served",
+		Long: `Say which upstreams answer, and which of their tools are served.
+
+It starts the upstreams as serve would; it does not ask a running gateway. The
+exit code is 1 if one does not answer, or a tool is withheld or set aside.`,
+		RunE: f.status,
+	}
+	f.register(cmd, "state_dir", "profile", "formats")
+	return cmd
+}
+
+func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
+	cfg, log, err := configureQuietly(cmd)
+	if err != nil {
+		return err
+	}
+	if _, err := chosen(cfg, names); err != nil {
+		return err
+	}
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	// All are started, since a tool's name depends on those that clash with it.
+	gw, err := gateway.New(cfg.Gateway(log))
+	if err != nil {
+		return err
+	}
+	defer gw.Close()
+	ctx, cancel := context.WithTimeout(ctx, f.timeout)
+	defer cancel()
+	quiet := signOfLife(cmd, cfg.Upstreams)
+	all, err := gw.Status(ctx, gateway.Caller{})
+	if quiet(); err != nil {
+		return err
+	}
+	all = slices.DeleteFunc(all, func(s gateway.UpstreamStatus) bool { return len(names) > 0 && !slices.Contains(names, s.Name) })
+
+	var texts []string
+	var outcome error
+	states := map[string]bool{}
+	for _, s := range all {
+		texts = append(texts, statusText(s))
+		for _, tool := range s.Tools {
+			states[tool.State] = true
+		}
+		if s.State != "up" || states["withheld"] || states["set_aside"] {
+			outcome = errFinding
+		}
+	}
+	if len(all) == 0 {
+		texts = append(texts, "There are no upstreams; add one with "+commandLine(cmd, "add")+".\n")
+	}
+	if err := show(cmd, struct {
+		Upstreams []gateway.UpstreamStatus `json:"upstreams"`
+	}{all}, strings.Join(texts, "\n")); err != nil {
+		return err
+	}
+	if states["withheld"] {
+		conclude(cmd, "\nSee what is withheld with %s, and accept it with %s.", commandLine(cmd, "diff"), commandLine(cmd, "approve"))
+	}
+	return outcome
+}
+
+func statusText(s gateway.UpstreamStatus) string {
+	name := printable.Line(s.Name)
+	if s.State == "starting" {
+		return name + " has not answered yet; raise --timeout to wait longer.\n"
+	}
+	if s.State != "up" {
+		return fmt.Sprintf("%s does not answer: %s\n", name, indented(s.Error))
+	}
+	pinned := "is pinned"
+	if !s.Pinned {
+		pinned = "has no pin"
+	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "%s answers in MCP %s, and %s.\n", name, printable.Line(s.Revision), pinned)
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, state := range []string{"served", "hidden", "set_aside", "withheld"} {
+		for _, tool := range s.Tools {
+			if detail := tool.Reason; tool.State == state {
+				if state == "served" {
+					detail = "as " + tool.ListedAs
+				}
+				fmt.Fprintf(table, "  %s\t%s\t%s\n", strings.ReplaceAll(state, "_", " "), printable.Line(tool.Name), printable.Line(detail))
+			}
+		}
+	}
+	_ = table.Flush() // A Builder takes everything.
+	for _, note := range s.Notes {
+		fmt.Fprintf(&out, "  note: %s\n", printable.Line(note))
+	}
+	return out.String()
+}
