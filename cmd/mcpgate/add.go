@@ -12,7 +12,6 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
-	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/lock"
 )
 
@@ -22,6 +21,8 @@ type addFlags struct {
 	headers, env []string
 	include      []string
 	full         bool
+
+	login, noBrowser bool
 }
 
 func newAdd() *cobra.Command {
@@ -49,8 +50,10 @@ as a variable, which is how to keep a secret out of the file.`,
 	flags.StringSliceVar(&f.include, "include", nil, "serve only the tools that match these `globs`")
 	flags.StringSliceVar(&f.entry.Exclude, "exclude", nil, "hide the tools that match these `globs`")
 	flags.BoolVar(&f.full, "full", false, "show every definition in full")
+	flags.BoolVar(&f.login, "login", false, "if --url wants credentials, sign in without asking")
+	flags.BoolVar(&f.noBrowser, "no-browser", false, "to sign in, only print the address")
 	flags.BoolP("yes", "y", false, "do not ask")
-	f.register(cmd, "profile", "formats")
+	f.register(cmd, "state_dir", "profile", "formats")
 	return cmd
 }
 
@@ -73,7 +76,7 @@ func (f *addFlags) checkArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (f *addFlags) run(cmd *cobra.Command, args []string) error {
+func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	cfg, err := config.LoadOrNew(cmd.Flags())
 	if err != nil {
 		return err
@@ -100,7 +103,12 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	sightings, err := f.survey(cmd, []gateway.Upstream{upstream}, log)
+	sightings, undoLogin, err := f.surveyNew(cmd, cfg, upstream, log)
+	defer func() {
+		if err != nil {
+			undoLogin()
+		}
+	}()
 	if err != nil {
 		return err
 	}
@@ -230,5 +238,5 @@ func runRemove(cmd *cobra.Command, args []string) error {
 		return noSuchUpstream(cfg, name)
 	}
 	conclude(cmd, "Removed %s from %s.", name, strings.Join(from, " and "))
-	return nil
+	return forgetLogin(cfg, name)
 }

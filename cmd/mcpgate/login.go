@@ -9,7 +9,6 @@ import (
 	"os"
 	"os/exec"
 	"runtime"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -18,7 +17,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
 // loginTimeout is about as long as authorization servers keep a request open.
@@ -38,9 +36,7 @@ func newLogin() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			ctx, stop := untilStopped(cmd)
-			defer stop()
-			return signIn(ctx, cmd, account, !noBrowser, scopes)
+			return signIn(cmd, account, shareInput(cmd), !noBrowser, scopes)
 		},
 	}
 	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address, to be opened on any machine")
@@ -82,23 +78,13 @@ func oneUpstream(cmd *cobra.Command, args []string) error {
 }
 
 func findAccount(cmd *cobra.Command, name string) (login.Account, error) {
-	cfg, _, err := configure(cmd)
+	cfg, _, err := configureQuietly(cmd)
 	if err != nil {
 		return login.Account{}, err
 	}
-	if cfg.File == "" {
-		return login.Account{}, usagef("there is no mcpgate.yaml in this folder; name the file that has %q with --config", name)
-	}
 	upstream, ok := cfg.Upstream(name)
 	if !ok {
-		var names []string
-		for _, u := range cfg.Upstreams {
-			names = append(names, u.Name)
-		}
-		if meant, ok := suggest.Closest(name, names); ok {
-			return login.Account{}, usagef("%s has no upstream %q; did you mean %q?", cfg.File, name, meant)
-		}
-		return login.Account{}, usagef("%s has no upstream %q; add it with `mcpgate add NAME --url URL`", cfg.File, name)
+		return login.Account{}, noSuchUpstream(cfg, name)
 	}
 	account, ok := cfg.Account(upstream.Config)
 	switch {
@@ -114,10 +100,12 @@ func findAccount(cmd *cobra.Command, name string) (login.Account, error) {
 
 // signIn takes the answer from whichever comes first: a browser that can reach
 // this machine, or the address pasted from one that cannot.
-func signIn(ctx context.Context, cmd *cobra.Command, account login.Account, browser bool, scopes []string) error {
+func signIn(cmd *cobra.Command, account login.Account, pasted <-chan string, browser bool, scopes []string) error {
+	ctx, stop := untilStopped(cmd)
+	defer stop()
 	ctx, cancel := context.WithTimeoutCause(ctx, loginTimeout, errors.New("no answer came within ten minutes; run the command again"))
 	defer cancel()
-	name, pasted := printable.Line(account.Name), make(chan string)
+	name := printable.Line(account.Name)
 	err := account.SignIn(ctx, login.User{
 		Visit: func(address string) {
 			cmd.PrintErrf("To sign in to %s, open this address in a browser:\n\n  %s\n\n"+
@@ -125,7 +113,6 @@ func signIn(ctx context.Context, cmd *cobra.Command, account login.Account, brow
 			if browser {
 				openBrowser(address)
 			}
-			go readPasted(ctx, cmd.InOrStdin(), pasted)
 		},
 		Pasted: pasted,
 		Mistyped: func() {
@@ -139,18 +126,37 @@ func signIn(ctx context.Context, cmd *cobra.Command, account login.Account, brow
 	return nil
 }
 
-// readPasted has no owner to wait for it, since a read cannot be interrupted.
-func readPasted(ctx context.Context, in io.Reader, pasted chan<- string) {
-	for lines := bufio.NewScanner(in); lines.Scan(); {
-		if strings.TrimSpace(lines.Text()) == "" {
-			continue
+// shareInput makes stdin's lines readable from a channel as well. A read cannot
+// be interrupted, so a plain one that a login no longer needs would swallow the
+// answer to the next question. For the same reason, nobody waits for the reader.
+func shareInput(cmd *cobra.Command) <-chan string {
+	lines, scanner := make(chan string), bufio.NewScanner(cmd.InOrStdin())
+	go func() {
+		defer close(lines)
+		for scanner.Scan() {
+			lines <- scanner.Text()
 		}
-		select {
-		case pasted <- lines.Text():
-		case <-ctx.Done():
-			return
+	}()
+	cmd.SetIn(&lineReader{lines: lines})
+	return lines
+}
+
+type lineReader struct {
+	lines <-chan string
+	rest  string
+}
+
+func (r *lineReader) Read(p []byte) (int, error) {
+	if r.rest == "" {
+		line, ok := <-r.lines
+		if !ok {
+			return 0, io.EOF
 		}
+		r.rest = line + "\n"
 	}
+	n := copy(p, r.rest)
+	r.rest = r.rest[n:]
+	return n, nil
 }
 
 // openBrowser may fail quietly, since the address has been printed.

@@ -126,15 +126,15 @@ func (a Account) save(g grant) error {
 
 // SignOut forgets the account's tokens, and reports whether it had any.
 func (a Account) SignOut() (bool, error) {
+	if _, err := os.Lstat(a.path()); a.StateDir == "" || errors.Is(err, fs.ErrNotExist) {
+		return false, nil
+	}
 	unlock, err := a.lock()
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
 	err = os.Remove(a.path())
-	if errors.Is(err, fs.ErrNotExist) {
-		return false, nil
-	}
 	return err == nil, err
 }
 

@@ -69,13 +69,18 @@ func (c *callback) wait(ctx context.Context, user User) (url.Values, error) {
 		select {
 		case answer := <-c.answers:
 			return answer, nil
-		case line := <-user.Pasted:
+		case line, open := <-user.Pasted:
+			if !open {
+				user.Pasted = nil // The browser may still come.
+			}
 			// The address that we printed has the state too, but no answer.
 			u, err := url.Parse(strings.Trim(line, " \t\r\"'"))
 			if err == nil && u.Query().Get("state") == c.state && (u.Query().Has("code") || u.Query().Has("error")) {
 				return u.Query(), nil
 			}
-			user.Mistyped()
+			if strings.TrimSpace(line) != "" {
+				user.Mistyped()
+			}
 		case <-ctx.Done():
 			return nil, context.Cause(ctx)
 		}
