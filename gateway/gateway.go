@@ -128,7 +128,6 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	g.endpoint, err = endpoint.New(endpoint.Config{
 		Handler:        g.serve,
-		Capabilities:   json.RawMessage(`{"tools":{"listChanged":true}}`),
 		AllowedOrigins: cfg.AllowedOrigins,
 		Log:            g.log,
 	})
@@ -177,7 +176,7 @@ func (g *Gateway) Handler() http.Handler {
 // answered. If ctx ends or the gateway is closed, it cancels them and returns
 // nil, leaving a pending Read of in to finish on its own.
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	return g.endpoint.ServeStdio(ctx, in, out)
+	return g.endpoint.ServeStdio(ctx, in, out, 30*time.Second)
 }
 
 // Close ends all sessions, cancels the calls in flight, and stops the

@@ -17,6 +17,8 @@ func (g *Gateway) serve(ctx context.Context, request endpoint.Request) (json.Raw
 		return nil, err
 	}
 	switch request.Method {
+	case wire.MethodInitialize, wire.MethodDiscover:
+		return json.RawMessage(`{"capabilities":{"tools":{"listChanged":true}}}`), nil
 	case wire.MethodListTools:
 		return g.serveList(ctx, caller, request.Params)
 	case wire.MethodCallTool:

@@ -86,9 +86,9 @@ func (c *conn) initialize(ctx context.Context) error {
 		return fmt.Errorf("cannot read the result: %w", err)
 	}
 	revision := wire.Revision(result.Text("protocolVersion"))
-	if !revision.IsSupported() {
+	if !revision.HasHandshake() {
 		return fmt.Errorf("the server speaks protocol revision %.32q, and mcpgate speaks %s",
-			revision, strings.Join(wire.Supported(), ", "))
+			revision, strings.Join(wire.Supported()[1:], ", "))
 	}
 	c.revision, c.capabilities, c.instructions = revision, result.Object("capabilities"), result.Text("instructions")
 	announcesChanges := string(result.Object("capabilities").Object("tools").Get("listChanged")) == "true"

@@ -4,20 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"mime"
 	"net/http"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
-
-// keepAlive is shorter than the idle timeout of common proxies and clients.
-const keepAlive = 25 * time.Second
 
 // ServeHTTP is the streamable HTTP transport.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -26,17 +20,19 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		refuse(w, http.StatusForbidden, nil, "%v", err)
 		return
 	}
-	switch r.Method {
-	case http.MethodPost:
+	hasSessions := wire.Revision(r.Header.Get(wire.HeaderRevision)) != wire.Stateless
+	switch {
+	case r.Method == http.MethodPost:
 		s.post(w, r)
-	case http.MethodGet:
-		s.inSession(w, r, nil, func(session *session) { stream(w, r, session) })
-	case http.MethodDelete:
-		s.inSession(w, r, nil, func(session *session) {
+	case r.Method == http.MethodGet && hasSessions:
+		s.inSession(w, r, nil, func(session *Session) { stream(w, r, session) })
+	case r.Method == http.MethodDelete && hasSessions:
+		s.inSession(w, r, nil, func(session *Session) {
 			s.end(session, errClientGone)
+			s.forget(r.Context(), session)
 			w.WriteHeader(http.StatusNoContent)
 		})
-	case http.MethodOptions:
+	case r.Method == http.MethodOptions:
 		w.WriteHeader(http.StatusNoContent)
 	default:
 		w.Header().Set("Allow", "GET, POST, DELETE, OPTIONS")
@@ -54,25 +50,41 @@ func (s *Server) post(w http.ResponseWriter, r *http.Request) {
 	if !isBatch {
 		m, err = wire.Parse(body)
 	}
-	switch {
-	case err != nil:
+	if err != nil {
 		respond(w, http.StatusBadRequest, wire.Response(m.ID, nil, err).JSON())
-	case isBatch:
-		s.inSession(w, r, nil, func(session *session) {
-			reply, err := session.acceptBatch(batch, carrierOf(r))
-			if err != nil {
-				respond(w, http.StatusBadRequest, wire.Response(nil, nil, err).JSON())
-				return
-			}
-			answer(w, reply)
-		})
-	case m.IsRequest() && m.Method == wire.MethodDiscover:
-		answer(w, ready(m.ID, nil, noDiscovery()))
-	case m.IsRequest() && m.Method == wire.MethodInitialize:
-		s.handshake(w, m, carrierOf(r))
-	default:
-		s.inSession(w, r, m.ID, func(session *session) { answer(w, session.accept(m, carrierOf(r))) })
+		return
 	}
+	via := carrierOf(r)
+	if r.Header.Get(wire.HeaderSession) == "" || m.Method == wire.MethodInitialize || wire.Revision(r.Header.Get(wire.HeaderRevision)) == wire.Stateless {
+		request, err := via.request(m)
+		switch {
+		case err != nil:
+			respond(w, http.StatusBadRequest, wire.Response(m.ID, nil, err).JSON())
+			return
+		case isStateless(request) && !isBatch:
+			s.postStateless(w, r, m, request, via)
+			return
+		case m.IsRequest() && m.Method == wire.MethodInitialize:
+			s.handshake(w, r, m, via)
+			return
+		}
+	}
+	s.inSession(w, r, m.ID, func(session *Session) {
+		response := newResponse(w, r)
+		via.out = response.out
+		var work reply
+		if !isBatch {
+			work = session.accept(m, via)
+		} else if work, err = session.acceptBatch(batch, via); err != nil {
+			response.finish(http.StatusBadRequest, wire.Response(nil, nil, err).JSON())
+			return
+		}
+		var answer json.RawMessage
+		if work != nil {
+			answer = work()
+		}
+		response.finish(http.StatusOK, answer)
+	})
 }
 
 func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
@@ -91,27 +103,47 @@ func readBody(w http.ResponseWriter, r *http.Request) ([]byte, bool) {
 	return body, err == nil
 }
 
-func (s *Server) handshake(w http.ResponseWriter, m wire.Message, via carrier) {
-	session, err := s.open(via.owner.ID)
+func (s *Server) postStateless(w http.ResponseWriter, r *http.Request, m wire.Message, request Request, via carrier) {
+	if !m.IsRequest() {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	if err := identify(&request, via); err != nil {
+		respond(w, http.StatusBadRequest, wire.Response(m.ID, nil, err).JSON())
+		return
+	}
+	// In this era, closing the connection is how a client cancels.
+	ctx, cancel := context.WithCancelCause(s.life)
+	defer cancel(nil)
+	defer context.AfterFunc(r.Context(), func() { cancel(errCancelled) })()
+	response := newResponse(w, r)
+	via.out = response.out
+	result, err := s.serve(ctx, m.ID, request, via)
+	response.finish(statusOf(err), wire.Response(m.ID, result, err).JSON())
+}
+
+func (s *Server) handshake(w http.ResponseWriter, r *http.Request, m wire.Message, via carrier) {
+	session, err := s.open(via)
 	if err != nil {
 		respond(w, http.StatusServiceUnavailable, wire.Response(m.ID, nil, err).JSON())
 		return
 	}
 	defer s.release(session)
-	reply := session.accept(m, via)
+	answer := session.accept(m, via)()
 	if session.peer().Revision == "" {
 		s.end(session, errClientGone)
 	} else {
+		s.save(r.Context(), session)
 		w.Header().Set(wire.HeaderSession, session.id)
 	}
-	answer(w, reply)
+	respond(w, http.StatusOK, answer)
 }
 
 // inSession runs serve in the session that the request names, or refuses it.
-func (s *Server) inSession(w http.ResponseWriter, r *http.Request, id json.RawMessage, serve func(*session)) {
-	if revision := wire.Revision(r.Header.Get(wire.HeaderRevision)); revision != "" && !revision.IsSupported() {
-		refuse(w, http.StatusBadRequest, id, "mcpgate does not speak protocol revision %.32q; use one of %s",
-			revision, strings.Join(wire.Supported(), ", "))
+func (s *Server) inSession(w http.ResponseWriter, r *http.Request, id json.RawMessage, serve func(*Session)) {
+	if revision := wire.Revision(r.Header.Get(wire.HeaderRevision)); revision != "" && !revision.HasHandshake() {
+		refuse(w, http.StatusBadRequest, id, "mcpgate has no sessions of protocol revision %.32q; use one of %s",
+			revision, strings.Join(wire.Supported()[1:], ", "))
 		return
 	}
 	sessionID := r.Header.Get(wire.HeaderSession)
@@ -119,8 +151,11 @@ func (s *Server) inSession(w http.ResponseWriter, r *http.Request, id json.RawMe
 		refuse(w, http.StatusBadRequest, id, "POST initialize first, then send the %s header of its response with each request", wire.HeaderSession)
 		return
 	}
-	session, ok := s.hold(sessionID, carrierOf(r).owner.ID)
-	if !ok {
+	session, err := s.find(r.Context(), sessionID, carrierOf(r))
+	if err != nil {
+		refuse(w, http.StatusServiceUnavailable, id, "%v", err)
+		return
+	} else if session == nil {
 		refuse(w, http.StatusNotFound, id, "the session is unknown or has expired; send initialize again")
 		return
 	}
@@ -130,50 +165,4 @@ func (s *Server) inSession(w http.ResponseWriter, r *http.Request, id json.RawMe
 	defer release()
 	defer context.AfterFunc(r.Context(), release)()
 	serve(session)
-}
-
-func answer(w http.ResponseWriter, r reply) {
-	if r != nil {
-		if response := r(); response != nil {
-			respond(w, http.StatusOK, response)
-			return
-		}
-	}
-	w.WriteHeader(http.StatusAccepted)
-}
-
-// stream sends a session's notifications until either side has had enough.
-func stream(w http.ResponseWriter, r *http.Request, session *session) {
-	w.Header().Set("Content-Type", "text/event-stream")
-	w.Header().Set("Cache-Control", "no-store")
-	w.Header().Set("X-Accel-Buffering", "no")
-	control := http.NewResponseController(w)
-	ticker := time.NewTicker(keepAlive)
-	defer ticker.Stop()
-	// A failed write also fails the flush that follows it.
-	for control.Flush() == nil {
-		select {
-		case <-r.Context().Done():
-			return
-		case <-session.life.Done():
-			return
-		case <-ticker.C:
-			_, _ = io.WriteString(w, ": keep-alive\n\n")
-		case <-session.hasNews:
-			for _, message := range session.takeNews() {
-				_, _ = fmt.Fprintf(w, "event: message\ndata: %s\n\n", message)
-			}
-		}
-	}
-}
-
-func refuse(w http.ResponseWriter, status int, id json.RawMessage, format string, args ...any) {
-	respond(w, status, wire.Response(id, nil, wire.Errorf(wire.CodeInvalidRequest, format, args...)).JSON())
-}
-
-func respond(w http.ResponseWriter, status int, body []byte) {
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // If the client has gone, there is nobody to tell.
 }

@@ -50,7 +50,7 @@ func TestStatuses(t *testing.T) {
 		{"POST", request(1, "who"), session, 200, `{"jsonrpc":"2.0","id":1,"result":{"client":"tester"}}`},
 		{"POST", "[" + request(1, "ping") + "]", session, 200, `[{"jsonrpc":"2.0","id":1,"result":{}}]`},
 		{"POST", `{"jsonrpc":"2.0","method":"notifications/initialized"}`, session, 202, ""},
-		{"POST", request(1, "server/discover"), []string{wire.HeaderRevision, "2026-07-28"}, 200, `…"code":-32601…`},
+		{"POST", request(1, "server/discover"), []string{wire.HeaderRevision, "2026-07-28"}, 400, `…"code":-32602…`},
 		{"POST", request(1, "who"), nil, 400, `…"id":1,…POST initialize first…`},
 		{"POST", request(1, "who"), []string{wire.HeaderSession, "made-up"}, 404, "…send initialize again…"},
 		{"POST", request(1, "who"), append([]string{wire.HeaderRevision, "1999-01-01"}, session...), 400, "…use one of 2025-11-25…"},
@@ -123,14 +123,14 @@ func TestSessionsAreCapped(t *testing.T) {
 		time.Sleep(time.Second)
 		newer := openSession(t, s)
 		for range maxSessions - 1 {
-			if _, err := s.open(""); err != nil {
+			if _, err := s.open(carrier{}); err != nil {
 				t.Fatal(err)
 			}
 		}
 		if known(t, s, oldest) || !known(t, s, newer) {
 			t.Error("want the longest idle session to make room")
 		}
-		s.hold(newer, "")
+		s.hold(newer, carrier{})
 		if got := do(t.Context(), s, "POST", initialize("2025-11-25")); got.Code != http.StatusServiceUnavailable {
 			t.Errorf("with every session in use, got %d", got.Code)
 		}

@@ -1,6 +1,7 @@
 package endpoint
 
 import (
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"time"
@@ -18,15 +19,36 @@ var (
 	errFull    = fmt.Errorf("all %d sessions are in use; try again later", maxSessions)
 )
 
-// open starts a session and holds it. At the cap, the session that has been
-// idle longest makes room.
-func (s *Server) open(owner string) (*session, error) {
+// open starts a session and holds it.
+func (s *Server) open(via carrier) (*Session, error) {
+	return s.register(s.newSession(rand.Text(), via))
+}
+
+// register adds and holds a session, or else the one that has its id already.
+// At the cap, the session that has been idle longest makes room.
+func (s *Server) register(session *Session) (*Session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.closed {
-		return nil, errClosed
+	if known := s.sessions[session.id]; known != nil {
+		session.end(nil)
+		known.holds++
+		return known, nil
 	}
-	var idlest *session
+	if err := s.makeRoom(); err != nil {
+		session.end(err)
+		return nil, err
+	}
+	session.holds, session.saved = 1, time.Now()
+	s.sessions[session.id] = session
+	return session, nil
+}
+
+// makeRoom needs s.mu.
+func (s *Server) makeRoom() error {
+	if !s.Accepting() {
+		return errClosed
+	}
+	var idlest *Session
 	for _, other := range s.sessions {
 		if other.expired() {
 			s.drop(other, errExpired)
@@ -36,50 +58,47 @@ func (s *Server) open(owner string) (*session, error) {
 	}
 	if len(s.sessions) >= maxSessions {
 		if idlest == nil {
-			return nil, errFull
+			return errFull
 		}
 		s.drop(idlest, errExpired)
 	}
-	session := newSession(&s.cfg)
-	session.owner = owner
-	session.holds++
-	s.sessions[session.id] = session
-	return session, nil
+	return nil
 }
 
-// hold finds an owner's session, and keeps it from expiring until release.
-func (s *Server) hold(id, owner string) (*session, bool) {
+// hold finds a session of the request's owner and route, or returns nil, and
+// keeps it from expiring until release.
+func (s *Server) hold(id string, via carrier) *Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	session, ok := s.sessions[id]
-	if !ok || session.owner != owner {
-		return nil, false
+	session := s.sessions[id]
+	if session == nil || session.owner != via.owner.ID || session.scope != via.scope {
+		return nil
 	}
 	if session.expired() {
 		s.drop(session, errExpired)
-		return nil, false
+		return nil
 	}
 	session.holds++
-	return session, true
+	return session
 }
 
-func (s *Server) release(session *session) {
+func (s *Server) release(session *Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	session.holds--
 	session.released = time.Now()
 }
 
-func (s *Server) end(session *session, cause error) {
+func (s *Server) end(session *Session, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.drop(session, cause)
 }
 
 // drop and expired need s.mu.
-func (s *Server) drop(session *session, cause error) {
+func (s *Server) drop(session *Session, cause error) {
 	delete(s.sessions, session.id)
 	session.end(cause)
 }
 
-func (s *session) expired() bool { return s.holds == 0 && time.Since(s.released) > sessionIdle }
+func (s *Session) expired() bool { return s.holds == 0 && time.Since(s.released) > sessionIdle }

@@ -2,17 +2,25 @@ package endpoint
 
 import (
 	"context"
+	"fmt"
 	"net/http"
 	"net/url"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
+// ScopeWildcard names the part of a route's pattern that is [Client.Scope].
+const ScopeWildcard = "scope"
+
 // A Client is what a peer said of itself: at initialize, or in this request if
 // its revision is stateless. It never changes under a session.
 type Client struct {
 	Name     string
 	Revision wire.Revision
+	// Capabilities are the kinds of input that the client can be asked for.
+	Capabilities wire.Object
+	// Scope is the NAME of /mcp/NAME.
+	Scope string
 	// Query and Header, which lacks the credentials, are nil on stdio.
 	Query  url.Values
 	Header http.Header
@@ -27,6 +35,24 @@ type Request struct {
 	Header http.Header
 	Method string
 	Params wire.Object
+	// Meta is the _meta of Params, or nil if that is no object.
+	Meta wire.Object
+	// LogLevel is the least severe that the client asked to hear of, or "".
+	LogLevel string
+	// Session is nil for a stateless request over HTTP.
+	Session *Session
+	// Mailbox is where the updates go that a resources/subscribe asks for.
+	Mailbox *Mailbox
+
+	back *wayBack
+}
+
+type requestKey struct{}
+
+// RequestOf returns the request that a [Handler] was given ctx for, or nil.
+func RequestOf(ctx context.Context) *Request {
+	r, _ := ctx.Value(requestKey{}).(*Request)
+	return r
 }
 
 // An Owner is who authentication found behind an HTTP request.
@@ -45,26 +71,45 @@ func WithOwner(ctx context.Context, owner Owner) context.Context {
 	return context.WithValue(ctx, ownerKey{}, owner)
 }
 
-// A carrier is what the transport knows of a message.
+// A carrier is what the transport knows of a message, and its way back.
 type carrier struct {
-	owner  Owner
-	header http.Header
-	query  string
+	owner        Owner
+	header       http.Header
+	scope, query string
+	out          *outbox // nil if nothing can go ahead of the response
 }
 
 func carrierOf(r *http.Request) carrier {
 	owner, _ := r.Context().Value(ownerKey{}).(Owner)
-	return carrier{owner: owner, header: r.Header, query: r.URL.RawQuery}
+	return carrier{owner: owner, header: r.Header, scope: r.PathValue(ScopeWildcard), query: r.URL.RawQuery}
 }
 
-// client returns the part of a [Client] that comes from the transport.
-func (c carrier) client() Client {
-	if c.header == nil {
-		return Client{}
+// request reads a message's params.
+func (c carrier) request(m wire.Message) (Request, error) {
+	r := Request{Owner: c.owner, Header: c.header, Method: m.Method}
+	if wire.Absent(m.Params) {
+		return r, nil
 	}
-	query, _ := url.ParseQuery(c.query) // It keeps the pairs that it can read.
-	header := c.header.Clone()
-	header.Del("Authorization")
-	header.Del("Cookie")
-	return Client{Query: query, Header: header}
+	params, err := wire.ParseObject(m.Params)
+	if err != nil {
+		return r, wire.Errorf(wire.CodeInvalidParams, "params: %v", err)
+	}
+	if r.Params = params; params.Get("_meta") != nil {
+		r.Meta = params.Object("_meta")
+	}
+	return r, nil
+}
+
+func (c carrier) client(revision wire.Revision, info, capabilities wire.Object) Client {
+	client := Client{
+		Name: fmt.Sprintf("%.128s", info.Text("name")), Revision: revision,
+		Capabilities: wire.Inputs(capabilities), Scope: c.scope,
+	}
+	if c.header != nil {
+		client.Query, _ = url.ParseQuery(c.query) // It keeps the pairs that it can read.
+		client.Header = c.header.Clone()
+		client.Header.Del("Authorization")
+		client.Header.Del("Cookie")
+	}
+	return client
 }

@@ -1,6 +1,7 @@
-// Package endpoint faces MCP clients. It owns the transports (streamable HTTP
-// and stdio), the handshake, sessions and cancellation, and hands every other
-// request to one [Handler].
+// Package endpoint faces MCP clients of both eras. It owns the transports
+// (streamable HTTP and stdio), the handshake, sessions, cancellation and the
+// way back to a client, and hands every other request to one [Handler], which
+// need not know the client's era.
 package endpoint
 
 import (
@@ -8,9 +9,9 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
-	"maps"
-	"slices"
+	"runtime/debug"
 	"sync"
+	"time"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
@@ -19,21 +20,28 @@ import (
 // model that oversteps that one gets a rejection that it can read.
 const maxMessageBytes = 16 << 20
 
-var errClosed = errors.New("the gateway is shutting down")
+var (
+	errClosed   = errors.New("the gateway is shutting down")
+	errDraining = errors.New("not sent: the gateway is shutting down")
+)
 
 // A Handler returns the result of a request, or an error, which is sent with
 // its own code if it is a [*wire.Error]. Its context ends when the client
 // cancels the request or the session ends.
+//
+// For initialize and server/discover it returns the capabilities and the
+// instructions. A subscriptions/listen comes to it as one resources/subscribe
+// for each URI, and a change of the client's roots as a request.
 type Handler func(context.Context, Request) (json.RawMessage, error)
 
 // Config is what a [Server] needs.
 type Config struct {
 	Handler Handler
-	// Capabilities is the object of that name in the answer to initialize.
-	Capabilities json.RawMessage
 	// AllowedOrigins are the web origins, beside loopback, that may call.
 	AllowedOrigins []string
-	Log            *slog.Logger
+	// Store, if set, lets other processes serve the sessions that this one opens.
+	Store Store
+	Log   *slog.Logger
 }
 
 // A Server serves any number of clients, on both transports.
@@ -41,9 +49,18 @@ type Server struct {
 	cfg   Config
 	guard guard
 
-	mu       sync.Mutex
-	sessions map[string]*session
-	closed   bool
+	life      context.Context
+	stop      context.CancelCauseFunc
+	accepting context.Context // ends before life does
+	refuse    context.CancelCauseFunc
+	detached  sync.WaitGroup // the handlers that can outlast their request
+
+	mu        sync.Mutex
+	running   int           // requests
+	idle      chan struct{} // closed once none runs and none is accepted
+	sessions  map[string]*Session
+	listeners map[*Mailbox]bool
+	parked    map[string]*suspension
 }
 
 // New returns a server. It fails only on an allowed origin that is no origin.
@@ -52,32 +69,103 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Server{cfg: cfg, guard: guard, sessions: map[string]*session{}}, nil
+	s := &Server{
+		cfg: cfg, guard: guard, running: 1, idle: make(chan struct{}),
+		sessions: map[string]*Session{}, listeners: map[*Mailbox]bool{}, parked: map[string]*suspension{},
+	}
+	s.life, s.stop = context.WithCancelCause(context.Background())
+	s.accepting, s.refuse = context.WithCancelCause(s.life)
+	// The one request counted above stands for those yet to come.
+	context.AfterFunc(s.accepting, s.leave)
+	return s, nil
 }
 
-// Announce sends every client a notification that has no params. It never
-// blocks: a client that is not listening gets it, once, when it next is.
+// Announce tells every client that a list has changed. It never blocks: a
+// session that is not listening gets it, once, when it next is.
 func (s *Server) Announce(method string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.sessions {
-		session.announce(method)
+		if session.peer().Revision != "" {
+			session.Post(method, nil)
+		}
+	}
+	for listener := range s.listeners {
+		if listener.wants[method] {
+			listener.Post(method, nil)
+		}
+	}
+}
+
+// Accepting reports whether the server takes new requests.
+func (s *Server) Accepting() bool { return s.accepting.Err() == nil }
+
+// Drain refuses new requests, and waits until those in flight are answered or
+// patience runs out.
+func (s *Server) Drain(patience time.Duration) {
+	s.refuse(errDraining)
+	select {
+	case <-s.idle:
+	case <-time.After(patience):
 	}
 }
 
 // Close ends every session, which cancels its requests, and waits until their
 // handlers have returned.
 func (s *Server) Close() {
+	s.stop(errClosed)
+	<-s.idle
+	s.detached.Wait()
+}
+
+// enter counts a request in, unless it comes too late.
+func (s *Server) enter() bool {
 	s.mu.Lock()
-	s.closed = true
-	sessions := slices.Collect(maps.Values(s.sessions))
-	for _, session := range sessions {
-		s.drop(session, errClosed)
+	defer s.mu.Unlock()
+	if !s.Accepting() {
+		return false
 	}
-	s.mu.Unlock()
-	for _, session := range sessions {
-		session.wait()
+	s.running++
+	return true
+}
+
+func (s *Server) leave() {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.running--; s.running == 0 {
+		close(s.idle)
 	}
+}
+
+// serve answers a request in the terms of its revision.
+func (s *Server) serve(ctx context.Context, id json.RawMessage, r Request, via carrier) (json.RawMessage, error) {
+	if !s.enter() {
+		return nil, errDraining
+	}
+	defer s.leave()
+	r.back = newWayBack(r, via.out)
+	var result json.RawMessage
+	var err error
+	if r.Client.Revision == wire.Stateless {
+		result, err = s.serveStateless(ctx, id, r)
+	} else {
+		result, err = s.handle(ctx, r)
+	}
+	if err != nil {
+		return nil, r.Client.Revision.Error(r.Method, err)
+	}
+	return r.Client.Revision.Result(r.Method, result), nil
+}
+
+// handle keeps a bug that one request meets from ending everyone's session.
+func (s *Server) handle(ctx context.Context, r Request) (result json.RawMessage, err error) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			s.cfg.Log.Error("panic while serving a request", "method", r.Method, "panic", bug, "stack", string(debug.Stack()))
+			err = errors.New("mcpgate met a bug of its own, and the outcome is unknown; its log has the details")
+		}
+	}()
+	return s.cfg.Handler(context.WithValue(ctx, requestKey{}, &r), r)
 }
 
 func tooLarge() error {

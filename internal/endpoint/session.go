@@ -2,17 +2,12 @@ package endpoint
 
 import (
 	"context"
-	"crypto/rand"
 	"encoding/json"
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/version"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -21,69 +16,109 @@ const maxInFlight = 4096
 
 var errCancelled = errors.New("the client cancelled the request")
 
-// A session is one client's conversation, whatever carries it.
-type session struct {
-	id    string
-	owner string
-	cfg   *Config
-	life  context.Context
-	end   context.CancelCauseFunc
+// A Session is one client's conversation: what follows an initialize on HTTP,
+// or all that comes on stdio, in either era.
+type Session struct {
+	*Mailbox
+	id     string
+	server *Server
+	end    context.CancelCauseFunc
+	// reading ends when no more will come from the client.
+	reading     context.Context
+	stopReading context.CancelFunc
 
 	// Guarded by the server's lock.
-	holds    int
-	released time.Time
+	owner, scope    string
+	holds           int
+	released, saved time.Time
 
 	mu       sync.Mutex
 	client   Client // zero until initialize, and fixed from then on
+	logLevel string
+	pinned   any
 	inFlight map[string]context.CancelCauseFunc
-	handlers sync.WaitGroup
-	news     []string      // the notifications not yet sent
-	hasNews  chan struct{} // signalled when news grows
+	asked    map[string]chan<- wire.Message
 }
 
 // A reply finishes the work that a message asked for, and returns the response,
-// or nil if the client cancelled. It must be called, once.
+// or nil if there is none. It must be called, once.
 type reply func() json.RawMessage
 
-func newSession(cfg *Config) *session {
-	s := &session{id: rand.Text(), cfg: cfg, inFlight: map[string]context.CancelCauseFunc{}, hasNews: make(chan struct{}, 1)}
-	s.life, s.end = context.WithCancelCause(context.Background())
-	return s
+func (s *Server) newSession(id string, via carrier) *Session {
+	life, end := context.WithCancelCause(s.life)
+	session := &Session{
+		Mailbox: newMailbox(life), id: id, server: s, end: end, owner: via.owner.ID, scope: via.scope,
+		inFlight: map[string]context.CancelCauseFunc{}, asked: map[string]chan<- wire.Message{},
+	}
+	session.reading, session.stopReading = context.WithCancel(life)
+	return session
 }
 
-// accept takes in one message, and returns nil if it needs no response. It
+// ID is a secret on HTTP: with the owner's credentials, it is the session.
+func (s *Session) ID() string { return s.id }
+
+// Pin returns the first value that it was ever given.
+func (s *Session) Pin(value any) any {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.pinned == nil {
+		s.pinned = value
+	}
+	return s.pinned
+}
+
+// accept takes in one message, and returns nil if that is all it needs. It
 // does at once whatever depends on the order of messages, so that a request is
 // always known to the cancellation that follows it. The rest is in the reply.
-func (s *session) accept(m wire.Message, via carrier) reply {
+func (s *Session) accept(m wire.Message, via carrier) reply {
 	if m.IsResponse() {
-		return nil
-	}
-	var params wire.Object
-	var err error
-	if !wire.Absent(m.Params) {
-		params, err = wire.ParseObject(m.Params)
-	}
-	if !m.IsRequest() {
-		if err == nil && m.Method == wire.MethodCancelled {
-			s.cancel(params.Get("requestId"))
+		if answered := s.claim(m.ID); answered != nil {
+			answered <- m
 		}
 		return nil
 	}
+	r, err := via.request(m)
+	s.mu.Lock()
+	r.Client, r.LogLevel, r.Session, r.Mailbox = s.client, s.logLevel, s, s.Mailbox
+	s.mu.Unlock()
 	switch {
+	case !m.IsRequest():
+		return s.note(r, via)
 	case err != nil:
-		return ready(m.ID, nil, wire.Errorf(wire.CodeInvalidParams, "params: %v", err))
+		return ready(m.ID, nil, err)
+	case m.Method == wire.MethodDiscover || r.Client.Revision == "" && isStateless(r):
+		if err := identify(&r, via); err != nil {
+			return ready(m.ID, nil, err)
+		}
 	case m.Method == wire.MethodInitialize:
-		return ready(m.ID, s.initialize(params, via), nil)
+		result, err := s.initialize(r, via)
+		return ready(m.ID, result, err)
 	case m.Method == wire.MethodPing:
 		return ready(m.ID, json.RawMessage("{}"), nil)
-	case m.Method == wire.MethodDiscover:
-		return ready(m.ID, nil, noDiscovery())
+	case r.Client.Revision == "":
+		return ready(m.ID, nil, wire.Errorf(wire.CodeInvalidRequest, "send initialize first"))
+	case m.Method == wire.MethodSetLevel:
+		return ready(m.ID, json.RawMessage("{}"), s.setLevel(r.Params.Text("level")))
 	}
-	return s.begin(m.ID, Request{Owner: via.owner, Header: via.header, Method: m.Method, Params: params})
+	return s.begin(m.ID, r, via)
+}
+
+// note takes in a notification.
+func (s *Session) note(r Request, via carrier) reply {
+	switch {
+	case r.Method == wire.MethodCancelled:
+		s.cancel(r.Params.Get("requestId"))
+	case r.Method == wire.MethodRootsChanged && r.Client.Revision != "":
+		return func() json.RawMessage {
+			_, _ = s.server.serve(s.life, nil, r, via) // Nobody waits to hear how it went.
+			return nil
+		}
+	}
+	return nil
 }
 
 // acceptBatch is accept for an array of messages, which then run side by side.
-func (s *session) acceptBatch(batch []json.RawMessage, via carrier) (reply, error) {
+func (s *Session) acceptBatch(batch []json.RawMessage, via carrier) (reply, error) {
 	if revision := s.peer().Revision; !revision.HasBatches() {
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "this session's protocol revision has no batches; send one message at a time")
 	}
@@ -117,39 +152,45 @@ func ready(id, result json.RawMessage, err error) reply {
 	return wire.Response(id, result, err).JSON
 }
 
-// noDiscovery is the answer that makes a newer client fall back to initialize.
-func noDiscovery() error {
-	return wire.Errorf(wire.CodeMethodNotFound, "mcpgate does not serve %s; send initialize, with one of the revisions %s",
-		wire.MethodDiscover, strings.Join(wire.Supported(), ", "))
-}
-
-func (s *session) initialize(params wire.Object, via carrier) json.RawMessage {
+func (s *Session) initialize(r Request, via carrier) (json.RawMessage, error) {
+	if r.Client.Revision == "" {
+		r.Client = via.client(wire.Negotiate(r.Params.Text("protocolVersion")), r.Params.Object("clientInfo"), r.Params.Object("capabilities"))
+	}
+	description, err := s.server.serve(s.life, nil, r, via)
+	if err != nil {
+		return nil, err
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.client.Revision == "" {
-		s.client = via.client()
-		s.client.Name = fmt.Sprintf("%.128s", params.Object("clientInfo").Text("name"))
-		s.client.Revision = wire.Negotiate(params.Text("protocolVersion"))
-	}
-	return fmt.Appendf(nil, `{"protocolVersion":%s,"capabilities":%s,"serverInfo":{"name":"mcpgate","version":%s}}`,
-		wire.String(string(s.client.Revision)), s.cfg.Capabilities, wire.String(version.String()))
+	s.client = r.Client
+	return wire.Prepend(description,
+		wire.Member{Key: "protocolVersion", Value: wire.String(string(r.Client.Revision))},
+		wire.Member{Key: "serverInfo", Value: wire.Self()}), nil
 }
 
-func (s *session) peer() Client {
+func (s *Session) setLevel(level string) error {
+	if wire.Severity(level) == 0 {
+		return badLevel(level)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.logLevel = level
+	return nil
+}
+
+func (s *Session) peer() Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.client
 }
 
-func (s *session) begin(id json.RawMessage, request Request) reply {
+func (s *Session) begin(id json.RawMessage, r Request, via carrier) reply {
 	key := wire.IDKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
 	case s.life.Err() != nil:
 		return ready(id, nil, context.Cause(s.life))
-	case s.client.Revision == "":
-		return ready(id, nil, wire.Errorf(wire.CodeInvalidRequest, "send initialize first"))
 	case s.inFlight[key] != nil:
 		return ready(id, nil, wire.Errorf(wire.CodeInvalidRequest, "a request with this id is still running; give each its own id"))
 	case len(s.inFlight) >= maxInFlight:
@@ -157,13 +198,10 @@ func (s *session) begin(id json.RawMessage, request Request) reply {
 	}
 	ctx, cancel := context.WithCancelCause(s.life)
 	s.inFlight[key] = cancel
-	s.handlers.Add(1)
-	request.Client = s.client
 
 	return func() json.RawMessage {
-		defer s.handlers.Done()
 		defer cancel(nil)
-		result, err := s.handle(ctx, request)
+		result, err := s.server.serve(ctx, id, r, via)
 		s.mu.Lock()
 		delete(s.inFlight, key)
 		s.mu.Unlock()
@@ -174,57 +212,10 @@ func (s *session) begin(id json.RawMessage, request Request) reply {
 	}
 }
 
-// handle keeps a bug that one request meets from ending everyone's session.
-func (s *session) handle(ctx context.Context, request Request) (result json.RawMessage, err error) {
-	defer func() {
-		if bug := recover(); bug != nil {
-			s.cfg.Log.Error("panic while serving a request", "method", request.Method, "panic", bug, "stack", string(debug.Stack()))
-			err = errors.New("mcpgate met a bug of its own, and the outcome is unknown; its log has the details")
-		}
-	}()
-	return s.cfg.Handler(ctx, request)
-}
-
-func (s *session) cancel(id json.RawMessage) {
+func (s *Session) cancel(id json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cancel := s.inFlight[wire.IDKey(id)]; cancel != nil {
 		cancel(errCancelled)
 	}
-}
-
-// wait returns when the handlers of a session that has ended have returned.
-func (s *session) wait() {
-	// The lock also lets a begin that missed the end finish counting itself in.
-	s.mu.Lock()
-	idle := len(s.inFlight) == 0
-	s.mu.Unlock()
-	if !idle {
-		s.handlers.Wait()
-	}
-}
-
-func (s *session) announce(method string) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.client.Revision == "" || slices.Contains(s.news, method) {
-		return
-	}
-	s.news = append(s.news, method)
-	select {
-	case s.hasNews <- struct{}{}:
-	default:
-	}
-}
-
-// takeNews returns the notifications that are due, and forgets them.
-func (s *session) takeNews() []json.RawMessage {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	var messages []json.RawMessage
-	for _, method := range s.news {
-		messages = append(messages, wire.Message{Method: method}.JSON())
-	}
-	s.news = nil
-	return messages
 }

@@ -7,42 +7,62 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// drainTimeout is how long requests may run on after the input has ended.
-const drainTimeout = 30 * time.Second
+// stuckAfter is how long a write may hold up the end of a session.
+const stuckAfter = 200 * time.Millisecond
 
 var errClientGone = errors.New("the client went away")
 
-// ServeStdio serves one client, a message a line, until in ends and the
-// requests in flight are answered. If ctx ends or the server is closed, it
-// cancels them. It returns an error only if reading or writing fails.
+// ServeStdio serves one client, a message a line, until in or ctx ends. The
+// requests in flight then have as long as drain to be answered, and are
+// cancelled after that. It returns an error only if reading or writing fails.
 //
-// A Read cannot be interrupted, so one that is pending on return is left to
-// finish, and what it reads is dropped.
-func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	session, err := s.open("")
+// Neither a Read nor a Write can be interrupted, so one that is pending on
+// return is left to finish.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, drain time.Duration) error {
+	session, err := s.open(carrier{})
 	if err != nil {
 		return err
 	}
-	defer context.AfterFunc(ctx, func() { session.end(errClosed) })()
+	defer s.end(session, errClientGone)
+	defer context.AfterFunc(ctx, session.stopReading)()
 	p := &pipe{session: session, out: out}
+	served := make(chan error, 1)
+	go func() {
+		var replying sync.WaitGroup
+		readErr := p.serve(readLines(session.reading, in), &replying)
+		session.stopReading()
+		replying.Wait()
+		served <- errors.Join(readErr, p.writeErr)
+	}()
 
-	var replying sync.WaitGroup
-	readErr := p.serve(readLines(session.life, in), &replying)
-	overdue := time.AfterFunc(drainTimeout, func() { session.end(errClientGone) })
-	replying.Wait()
-	overdue.Stop()
-	s.end(session, errClientGone)
-	return errors.Join(readErr, p.writeErr)
+	<-session.reading.Done()
+	for patience := drain; ; patience = stuckAfter {
+		writing := p.writing.Load()
+		select {
+		case err := <-served:
+			return err
+		case <-time.After(patience):
+		}
+		if session.life.Err() != nil && writing%2 == 1 && writing == p.writing.Load() {
+			return errors.New("write to the client: it has stopped reading")
+		}
+		if ctx.Err() != nil {
+			session.end(errClosed)
+		}
+		session.end(errClientGone)
+	}
 }
 
 // A pipe is a session's two streams.
 type pipe struct {
-	session *session
+	session *Session
+	writing atomic.Int64 // counts the starts and ends of writes
 
 	mu       sync.Mutex
 	out      io.Writer
@@ -72,10 +92,10 @@ func readLines(ctx context.Context, in io.Reader) <-chan line {
 func (p *pipe) serve(lines <-chan line, replying *sync.WaitGroup) error {
 	for {
 		select {
-		case <-p.session.life.Done():
+		case <-p.session.reading.Done():
 			return nil
 		case <-p.session.hasNews:
-			for _, message := range p.session.takeNews() {
+			for _, message := range p.session.take() {
 				p.write(message)
 			}
 		case next, more := <-lines:
@@ -99,15 +119,16 @@ func (p *pipe) take(next line, replying *sync.WaitGroup) {
 		return
 	}
 	var (
-		m wire.Message
-		r reply
+		m   wire.Message
+		r   reply
+		via = carrier{out: &outbox{write: p.write}}
 	)
 	batch, isBatch, err := wire.Split(next.text)
 	if err == nil && isBatch {
-		r, err = p.session.acceptBatch(batch, carrier{})
+		r, err = p.session.acceptBatch(batch, via)
 	} else if err == nil {
 		if m, err = wire.Parse(next.text); err == nil {
-			r = p.session.accept(m, carrier{})
+			r = p.session.accept(m, via)
 		}
 	}
 	switch {
@@ -117,7 +138,11 @@ func (p *pipe) take(next line, replying *sync.WaitGroup) {
 	case m.Method == wire.MethodInitialize:
 		p.write(r())
 	default:
-		replying.Go(func() { p.write(r()) })
+		replying.Go(func() {
+			response := r()
+			via.out.close()
+			p.write(response)
+		})
 	}
 }
 
@@ -127,6 +152,8 @@ func (p *pipe) write(message json.RawMessage) {
 	if message == nil || p.writeErr != nil {
 		return
 	}
+	p.writing.Add(1)
+	defer p.writing.Add(1)
 	if _, err := p.out.Write(append(message, '\n')); err != nil {
 		p.writeErr = fmt.Errorf("write to the client: %w", err)
 		p.session.end(errClientGone)

@@ -34,7 +34,7 @@ func request(id int, method string) string {
 func newServer(t *testing.T, origins ...string) (*Server, <-chan context.Context) {
 	hanging := make(chan context.Context, 1)
 	s, err := New(Config{
-		Capabilities: json.RawMessage(`{}`), AllowedOrigins: origins, Log: slog.New(slog.DiscardHandler),
+		AllowedOrigins: origins, Log: slog.New(slog.DiscardHandler),
 		Handler: func(ctx context.Context, r Request) (json.RawMessage, error) {
 			switch r.Method {
 			case "hang":
@@ -60,7 +60,7 @@ func connect(t *testing.T, s *Server) *puppet.Peer {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = s.ServeStdio(context.Background(), far, far)
+		_ = s.ServeStdio(context.Background(), far, far, time.Millisecond)
 	}()
 	t.Cleanup(func() { <-done })
 	return puppet.NewPeer(t, near)
@@ -71,7 +71,7 @@ func TestHandshake(t *testing.T) {
 	for asked, want := range map[string]string{"2024-11-05": "2024-11-05", "2025-06-18": "2025-06-18", "2026-07-28": "2025-11-25", "1.0": "2025-11-25"} {
 		client := connect(t, s)
 		client.Send(request(1, "server/discover"))
-		client.Expect(`…"id":1,"error":{"code":-32601,…`)
+		client.Expect(`…"id":1,"error":{"code":-32602,…`)
 		client.Send(request(2, "who"))
 		client.Expect(`…"id":2,"error":{"code":-32600,"message":"send initialize first"}}`)
 		client.Send(initialize(asked))
@@ -124,10 +124,10 @@ func TestEndOfInputDrains(t *testing.T) {
 			lines = append(lines, request(id+1, "slow"))
 		}
 		var out strings.Builder
-		if err := s.ServeStdio(t.Context(), strings.NewReader(strings.Join(lines, "\n")), &out); err != nil {
+		if err := s.ServeStdio(t.Context(), strings.NewReader(strings.Join(lines, "\n")), &out, 2*time.Second); err != nil {
 			t.Fatal(err)
 		}
-		for text, want := range map[string]int{`"tester"`: maxInFlight - 1, "requests are still running": 1, "the client went away": 1} {
+		for text, want := range map[string]int{`"tester"`: maxInFlight, "requests are still running": 1, "the client went away": 1} {
 			if got := strings.Count(out.String(), text); got != want {
 				t.Errorf("%d responses say %s, want %d", got, text, want)
 			}
@@ -146,7 +146,7 @@ func TestContextEndsStdio(t *testing.T) {
 		cancel()
 	}()
 	var out strings.Builder
-	if err := s.ServeStdio(ctx, in, &out); err != nil || !strings.Contains(out.String(), "shutting down") {
+	if err := s.ServeStdio(ctx, in, &out, time.Millisecond); err != nil || !strings.Contains(out.String(), "shutting down") {
 		t.Errorf("got %v and %s", err, &out)
 	}
 }
@@ -155,7 +155,7 @@ func TestBrokenOutputEndsStdio(t *testing.T) {
 	s, _ := newServer(t)
 	_, out := io.Pipe()
 	out.Close()
-	if err := s.ServeStdio(t.Context(), strings.NewReader(request(1, wire.MethodPing)), out); !errors.Is(err, io.ErrClosedPipe) {
+	if err := s.ServeStdio(t.Context(), strings.NewReader(request(1, wire.MethodPing)), out, time.Minute); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
 }

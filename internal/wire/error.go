@@ -18,6 +18,14 @@ const (
 	CodeInternal       = mcp.INTERNAL_ERROR
 )
 
+// The error codes of MCP.
+const (
+	CodeNoResource        = mcp.RESOURCE_NOT_FOUND // in the handshake era
+	CodeHeaderMismatch    = mcp.HEADER_MISMATCH
+	CodeMissingCapability = mcp.MISSING_REQUIRED_CLIENT_CAPABILITY
+	CodeBadRevision       = mcp.UNSUPPORTED_PROTOCOL_VERSION
+)
+
 // An Error is a JSON-RPC error object.
 type Error struct {
 	Code    int
@@ -30,6 +38,12 @@ type Error struct {
 // Errorf returns an [*Error].
 func Errorf(code int, format string, args ...any) error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// ErrorWithData returns an [*Error] that has details.
+func ErrorWithData(code int, message string, data Object) error {
+	raw := Object{{"code", json.RawMessage(strconv.Itoa(code))}, {"message", String(message)}, {"data", data.JSON()}}
+	return &Error{Code: code, Message: message, Raw: raw.JSON()}
 }
 
 // MethodNotFound returns the error for a method that is not served.

@@ -1,0 +1,124 @@
+package endpoint
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"encoding/json"
+	"errors"
+	"net/http"
+	"net/url"
+	"strings"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+)
+
+const (
+	storedVersion = 1
+	// resaveAfter is how often a session in use is checked against the store and
+	// has its life there extended.
+	resaveAfter = time.Minute
+)
+
+// A Store shares what clients said at initialize among processes, so that any
+// of them can serve a session's lists and calls. Keys are hashes of the ids.
+type Store interface {
+	// SaveSession adds or replaces a record, which may be dropped after expires.
+	SaveSession(ctx context.Context, key string, record []byte, expires time.Time) error
+	// LoadSession returns nil for a key that is unknown or has expired.
+	LoadSession(ctx context.Context, key string) ([]byte, error)
+	DeleteSession(ctx context.Context, key string) error
+}
+
+type storedSession struct {
+	Version      int             `json:"version"`
+	Owner        string          `json:"owner"`
+	Scope        string          `json:"scope"`
+	Name         string          `json:"name"`
+	Revision     wire.Revision   `json:"revision"`
+	Capabilities json.RawMessage `json:"capabilities"`
+	Query        url.Values      `json:"query"`
+	Header       http.Header     `json:"header"`
+}
+
+func storeKey(id string) string {
+	sum := sha256.Sum256([]byte(id))
+	return hex.EncodeToString(sum[:])
+}
+
+// save only logs a failure, since this process can serve the session anyway.
+func (s *Server) save(ctx context.Context, session *Session) {
+	if s.cfg.Store == nil {
+		return
+	}
+	client := session.peer()
+	// Any other header could be a proxy's credential.
+	header := http.Header{}
+	for name, values := range client.Header {
+		if strings.HasPrefix(name, "Mcpgate-") || name == "User-Agent" {
+			header[name] = values
+		}
+	}
+	record, err := json.Marshal(storedSession{
+		storedVersion, session.owner, client.Scope, client.Name, client.Revision, client.Capabilities.JSON(), client.Query, header,
+	})
+	if err == nil {
+		err = s.cfg.Store.SaveSession(ctx, storeKey(session.id), record, time.Now().Add(sessionIdle))
+	}
+	if err != nil {
+		s.cfg.Log.Warn("cannot share a session with other replicas", "error", err)
+	}
+}
+
+// find holds the session that a request names, here or in the store. It returns
+// nil if there is none.
+func (s *Server) find(ctx context.Context, id string, via carrier) (*Session, error) {
+	session := s.hold(id, via)
+	if s.cfg.Store == nil || session != nil && !s.dueForSaving(session) {
+		return session, nil
+	}
+	record, err := s.cfg.Store.LoadSession(ctx, storeKey(id))
+	switch {
+	case session != nil && err != nil:
+		return session, nil // What this process knows will do until the store is back.
+	case err != nil:
+		s.cfg.Log.Warn("cannot look up a session", "error", err)
+		return nil, errors.New("the store of sessions is out of reach; try again later")
+	case record == nil && session != nil:
+		s.end(session, errClientGone) // It was ended on another replica.
+		return nil, nil
+	case session == nil:
+		var stored storedSession
+		if json.Unmarshal(record, &stored) != nil || stored.Version != storedVersion || stored.Owner != via.owner.ID || stored.Scope != via.scope {
+			return nil, nil
+		}
+		session = s.newSession(id, via)
+		capabilities, _ := wire.ParseObject(stored.Capabilities)
+		session.client = Client{stored.Name, stored.Revision, capabilities, stored.Scope, stored.Query, stored.Header}
+		if session, err = s.register(session); err != nil {
+			return nil, err
+		}
+	}
+	s.save(ctx, session)
+	return session, nil
+}
+
+func (s *Server) dueForSaving(session *Session) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	due := time.Since(session.saved) > resaveAfter
+	if due {
+		session.saved = time.Now()
+	}
+	return due
+}
+
+func (s *Server) forget(ctx context.Context, session *Session) {
+	if s.cfg.Store == nil {
+		return
+	}
+	if err := s.cfg.Store.DeleteSession(ctx, storeKey(session.id)); err != nil {
+		s.cfg.Log.Warn("cannot end a session on other replicas", "error", err)
+	}
+}
