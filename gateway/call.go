@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -24,44 +25,47 @@ type Call struct {
 	Arguments json.RawMessage
 	// Meta is the request's _meta object, if it has one.
 	Meta json.RawMessage
+
+	inbound telemetry.Inbound // how it came, if not from Go
 }
 
-// An admitted call has met its contract. It holds all that will be sent, and
-// none of the bytes that the caller wrote for its arguments.
+// An admitted call has met its contract. It holds all that will be sent. The
+// bytes that the caller wrote for its arguments are only for the record.
 type admitted struct {
 	entry     *entry
+	contract  *seal.Contract
 	arguments json.RawMessage // restored to the upstream's shape
 	repairs   []seal.Repair
 	meta      wire.Object
 	row       ModelRow // the caller's
 	model     string   // for attribution
 	permit    *permit  // from decide
+	attempt   *attempt // from begin
 }
 
 // CallTool checks a call against its contract, forwards it once, and returns
 // the upstream's result, with a note of any repairs. It is the only way to an upstream's tool.
+//
+// Each call leaves one record in the ledger. One with an idempotency key in its
+// Meta is forwarded at most once, however often it is made.
 //
 // A call that is rejected, or that gets no answer, also has a result: one with
 // isError set, written for a model to act on. An error means an unknown tool
 // ([ErrUnknownTool]), an upstream's own [*upstreams.RPCError], a malformed
 // Caller or Meta, or that ctx ended while the upstream was starting.
 func (g *Gateway) CallTool(ctx context.Context, caller Caller, call Call) (json.RawMessage, error) {
+	ctx, attempt := g.begin(ctx, caller, call)
 	checked, err := g.admit(ctx, caller, call)
-	if rejection, ok := errors.AsType[*seal.Rejection](err); ok {
-		return g.rejected(caller, call.Name, rejection), nil
-	}
+	checked.attempt = attempt
 	if err == nil {
 		err = g.decide(caller, &checked)
 	}
 	var result json.RawMessage
 	if err == nil {
-		g.logRepairs(caller, checked)
-		result, err = g.dispatch(ctx, caller, checked)
+		result, err = g.dispatch(ctx, checked)
 	}
-	if denial, ok := errors.AsType[*Denial](err); ok {
-		return g.denied(caller, call.Name, denial, err)
-	}
-	return withRepairs(result, checked.repairs), err
+	g.record(ctx, checked, result, err)
+	return answer(checked, result, err)
 }
 
 // A Checked call is one that [Gateway.CallTool] would forward.
@@ -89,7 +93,7 @@ func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Chec
 }
 
 // admit finds the tool in the caller's view, checks the arguments against its
-// contract, and restores them.
+// contract, and restores them. With an error it returns what it had found.
 func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted, error) {
 	var meta wire.Object
 	if !wire.Absent(call.Meta) {
@@ -101,21 +105,18 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 
 	c, err := g.await(ctx, func(c *catalog) bool { return c.settled(call.Name) })
 	if err != nil {
-		return admitted{}, fmt.Errorf("%w: the tool's upstream was still starting: %w", upstreams.ErrNotSent, err)
+		return admitted{meta: meta}, fmt.Errorf("%w: the tool's upstream was still starting: %w", upstreams.ErrNotSent, err)
 	}
 	row, err := c.models.Resolve(caller)
 	if err != nil {
 		return admitted{}, err
 	}
-	entry, contract, err := c.find(call.Name, c.models.sealing(row), c.viewOf(caller))
-	if err != nil {
-		return admitted{}, err
+	checked := admitted{entry: c.byName[call.Name], meta: meta, row: row, model: attributedModel(row, meta)}
+	if checked.contract, err = c.find(call.Name, c.models.sealing(row), c.viewOf(caller)); err != nil {
+		return checked, err
 	}
-	arguments, repairs, err := contract.Repair(call.Arguments, row.tolerance())
-	if err != nil {
-		return admitted{}, err
-	}
-	return admitted{entry: entry, arguments: arguments, repairs: repairs, meta: wire.EndToEnd(meta), row: row, model: attributedModel(row, meta)}, nil
+	checked.arguments, checked.repairs, err = checked.contract.Repair(call.Arguments, row.tolerance())
+	return checked, err
 }
 
 // decide puts the exact arguments to the policy, and gives the calls a permit,
@@ -136,8 +137,19 @@ func (g *Gateway) decide(caller Caller, calls ...*admitted) error {
 	return nil
 }
 
-// dispatch forwards a decided call, once. A rate limit gives a [*Denial].
-func (g *Gateway) dispatch(ctx context.Context, caller Caller, call admitted) (json.RawMessage, error) {
+// dispatch forwards a decided call, unless its idempotency key already has an answer.
+func (g *Gateway) dispatch(ctx context.Context, call admitted) (json.RawMessage, error) {
+	claim, replay, err := g.claim(ctx, call)
+	if replay != nil || err != nil {
+		return replay, err
+	}
+	result, err := g.forward(ctx, call)
+	g.settle(claim, result, err)
+	return result, err
+}
+
+// forward sends a call, once. A rate limit gives a [*Denial].
+func (g *Gateway) forward(ctx context.Context, call admitted) (json.RawMessage, error) {
 	if err := g.redeem(call.permit); err != nil {
 		return nil, err
 	}
@@ -147,12 +159,11 @@ func (g *Gateway) dispatch(ctx context.Context, caller Caller, call admitted) (j
 		{Key: "name", Value: wire.String(call.entry.tool.name)},
 		{Key: "arguments", Value: call.arguments},
 	}
-	if len(call.meta) > 0 {
-		params = append(params, wire.Member{Key: "_meta", Value: call.meta.JSON()})
+	meta, span := g.telemetry.Send(ctx, wire.MethodCallTool, call.entry.upstream.name, call.entry.tool.name, wire.EndToEnd(call.meta))
+	if len(meta) > 0 {
+		params = append(params, wire.Member{Key: "_meta", Value: meta.JSON()})
 	}
 	result, err := call.entry.upstream.server.CallTool(ctx, params.JSON())
-	if errors.Is(err, upstreams.ErrNotSent) || errors.Is(err, upstreams.ErrOutcomeUnknown) {
-		return g.failed(caller, call.entry, err), nil
-	}
+	call.attempt.answered(ctx, &span, result, err)
 	return result, err
 }

@@ -26,6 +26,7 @@ type catalog struct {
 type settings struct {
 	models *ModelTable
 	policy *policy.Policy
+	ledger LedgerConfig
 }
 
 // An entry is a tool under the name that callers know it by.
@@ -86,19 +87,19 @@ func (c *catalog) settled(name string) bool {
 }
 
 // find returns a tool of the caller's view. One that the policy hides looks unknown.
-func (c *catalog) find(name string, opts seal.Options, view *policy.View) (*entry, *seal.Contract, error) {
+func (c *catalog) find(name string, opts seal.Options, view *policy.View) (*seal.Contract, error) {
 	if e, ok := c.byName[name]; ok {
 		if decision := view.Foresee(e.target()); decision.Effect == policy.Deny {
-			return nil, nil, concealed{c.unknown(name, opts, view), denialOf(decision)}
+			return nil, concealed{c.unknown(name, opts, view), denialOf(decision)}
 		}
 		if e.tool.withheld {
-			return nil, nil, unapproved(e)
+			return nil, unapproved(e)
 		}
 		if contract := e.tool.contract(opts); contract != nil {
-			return e, contract, nil
+			return contract, nil
 		}
 	}
-	return nil, nil, c.unknown(name, opts, view)
+	return nil, c.unknown(name, opts, view)
 }
 
 func (c *catalog) unknown(name string, opts seal.Options, view *policy.View) error {

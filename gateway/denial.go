@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
 	"strconv"
 	"time"
@@ -88,15 +87,4 @@ func (d *Denial) result(id, name string) json.RawMessage {
 	}
 	text := fmt.Sprintf("Not executed: this call of `%s` was refused, since %s\n%s (rejection %s)", name, d.Message, advice, id)
 	return errorResult(text, "mcpgate/rejection", d.details(id))
-}
-
-// denied logs a denial, and returns the caller's answer. The message stays out
-// of the log, since it can quote a value.
-func (g *Gateway) denied(caller Caller, name string, denial *Denial, err error) (json.RawMessage, error) {
-	id := newID()
-	g.log.Warn("call denied", "id", id, "tool", name, "caller", caller.Name, "reason", denial.Reason, "rule", denial.Rule)
-	if hidden, ok := errors.AsType[concealed](err); ok {
-		return nil, hidden
-	}
-	return denial.result(id, name), nil
 }

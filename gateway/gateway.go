@@ -19,6 +19,8 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -49,8 +51,12 @@ type Config struct {
 	// RequireLock withholds all of an upstream that has no pin.
 	RequireLock bool
 	// StateDir keeps each upstream's last seen tools, so that a list need not
-	// wait for it to start. If empty, nothing is kept.
+	// wait for it to start, and the ledger of calls. If empty, nothing is kept,
+	// and calls with an idempotency key are refused.
 	StateDir string
+	Ledger   LedgerConfig
+	// Console, if set, is served at every path that is not the gateway's own.
+	Console http.Handler
 	// ListWait is how long the first list waits for upstreams that are starting
 	// and were never seen. Zero means four seconds; negative, not at all.
 	ListWait time.Duration
@@ -95,11 +101,15 @@ type Caller struct {
 
 // A Gateway is safe for concurrent use.
 type Gateway struct {
-	log      *slog.Logger
-	lastSeen lastSeen
-	pins     *pins
-	meter    policy.Meter
-	endpoint *endpoint.Server
+	log       *slog.Logger
+	lastSeen  lastSeen
+	pins      *pins
+	meter     policy.Meter
+	endpoint  *endpoint.Server
+	console   http.Handler
+	ledger    *ledger.Ledger // nil without a state folder
+	telemetry *telemetry.Telemetry
+	exported  sync.Once
 	// listDeadline is fixed by the first list, so that an upstream that hangs
 	// delays clients once, not on every list.
 	listDeadline func() time.Time
@@ -120,6 +130,7 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	g := &Gateway{
 		log:          cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
+		console:      cfg.Console,
 		lastSeen:     lastSeen{cfg.StateDir},
 		listDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cmp.Or(cfg.ListWait, defaultListWait)) }),
 	}
@@ -127,11 +138,14 @@ func New(cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	g.endpoint, err = endpoint.New(endpoint.Config{
-		Handler:        g.serve,
+		Handler:        g.serveTraced,
 		AllowedOrigins: cfg.AllowedOrigins,
 		Log:            g.log,
 	})
 	if err != nil {
+		return nil, err
+	}
+	if err := g.openRecords(cfg); err != nil {
 		return nil, err
 	}
 
@@ -142,7 +156,8 @@ func New(cfg Config) (*Gateway, error) {
 	for i, upstream := range cfg.Upstreams {
 		members[i] = g.start(upstream)
 	}
-	g.catalog.Store(newCatalog(members, settings{models: models, policy: cfg.Policy}))
+	g.catalog.Store(newCatalog(members, settings{models: models, policy: cfg.Policy, ledger: cfg.Ledger}))
+	g.publish(g.catalog.Load())
 	g.followPins()
 	return g, nil
 }
@@ -161,14 +176,12 @@ func checkNames(all []Upstream) error {
 	return nil
 }
 
-// Handler serves streamable HTTP at /mcp. Clients hold streams open, so
-// [http.Server.Shutdown] returns only after [Gateway.Close].
+// Handler serves streamable HTTP at /mcp, and Prometheus metrics at /metrics.
+// Clients hold streams open, so [http.Server.Shutdown] returns only after [Gateway.Close].
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", g.endpoint)
-	mux.HandleFunc("/", func(w http.ResponseWriter, _ *http.Request) {
-		http.Error(w, "not found; the MCP endpoint is /mcp", http.StatusNotFound)
-	})
+	mux.Handle("/", g.operatorPages())
 	return mux
 }
 
@@ -193,5 +206,5 @@ func (g *Gateway) Close() error {
 	stopping.Wait()
 	// This wakes whoever still waits for an upstream to start.
 	g.replace(func(m *member) { m.phase = down })
-	return nil
+	return g.closeRecords()
 }

@@ -93,6 +93,7 @@ func (g *Gateway) replace(change func(*member)) {
 		change(&members[i])
 	}
 	g.catalog.Store(newCatalog(members, old.settings))
+	g.publish(g.catalog.Load())
 	close(old.replaced)
 }
 

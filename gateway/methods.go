@@ -22,7 +22,7 @@ func (g *Gateway) serve(ctx context.Context, request endpoint.Request) (json.Raw
 	case wire.MethodListTools:
 		return g.serveList(ctx, caller, request.Params)
 	case wire.MethodCallTool:
-		return g.serveCall(ctx, caller, request.Params)
+		return g.serveCall(ctx, caller, request)
 	}
 	return nil, wire.MethodNotFound(request.Method)
 }
@@ -39,8 +39,9 @@ func (g *Gateway) serveList(ctx context.Context, caller Caller, params wire.Obje
 	return wire.Object{{Key: "tools", Value: wire.Array(tools...)}}.JSON(), nil
 }
 
-func (g *Gateway) serveCall(ctx context.Context, caller Caller, params wire.Object) (json.RawMessage, error) {
-	call := Call{Name: params.Text("name"), Arguments: params.Get("arguments"), Meta: params.Get("_meta")}
+func (g *Gateway) serveCall(ctx context.Context, caller Caller, request endpoint.Request) (json.RawMessage, error) {
+	params := request.Params
+	call := Call{Name: params.Text("name"), Arguments: params.Get("arguments"), Meta: params.Get("_meta"), inbound: inboundOf(request)}
 	if call.Name == "" {
 		return nil, wire.Errorf(wire.CodeInvalidParams, `params: "name" must be the name of a tool`)
 	}

@@ -14,19 +14,6 @@ func (r ModelRow) tolerance() seal.Tolerance {
 	return seal.Tolerance{OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields}
 }
 
-// logRepairs comes before the call is sent, so that no outcome can lose it.
-func (g *Gateway) logRepairs(caller Caller, call admitted) {
-	if len(call.repairs) == 0 {
-		return
-	}
-	// Messages stay out of the log, since they can quote values.
-	made := make([]string, len(call.repairs))
-	for i, repair := range call.repairs {
-		made[i] = repair.Rule + " at " + cmp.Or(repair.Path, "(arguments)")
-	}
-	g.log.Info("call repaired", "tool", call.entry.name, "client", caller.Client, "model", call.model, "repairs", strings.Join(made, ", "))
-}
-
 // withRepairs states in a result what was changed in its call. The note goes
 // after the upstream's content, whose first block programs often parse.
 func withRepairs(result json.RawMessage, repairs []seal.Repair) json.RawMessage {

@@ -26,6 +26,8 @@ type tool struct {
 	override Override
 	withheld bool // it differs from its pin, which source then is, and has no contract
 
+	digests sync.Map // of its contracts, for the record
+
 	mu        sync.Mutex
 	contracts map[seal.Options]*seal.Contract // nil for options that it is set aside under
 }

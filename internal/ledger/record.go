@@ -42,6 +42,9 @@ const (
 	UnknownTool      = "unknown_tool"
 )
 
+// Local is the caller on stdio, and wherever there is no authentication.
+const Local = "(local)"
+
 // A Record is one call.
 type Record struct {
 	ID   string

@@ -2,10 +2,8 @@ package ledger
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"regexp"
-	"slices"
 	"strings"
 	"sync"
 
@@ -45,19 +43,16 @@ var (
 	})
 )
 
-// IsSecretName reports whether a key, a variable or a flag is named like a secret.
-func IsSecretName(name string) bool { return secretName().MatchString(name) }
+func isSecretName(name string) bool { return secretName().MatchString(name) }
 
-// A Redactor takes secrets out of what is to be recorded: the values that it
-// lists, what looks like a credential, and whatever is named like one.
-type Redactor []string
+// A Redactor takes secrets out of what is to be recorded. The function removes
+// those that are known; its methods add what looks like a credential, and
+// whatever is named like one.
+type Redactor func(string) string
 
 // Text redacts by value.
 func (r Redactor) Text(text string) string {
-	// The longest first, since one secret may hold another.
-	for _, secret := range slices.SortedFunc(slices.Values(r), func(a, b string) int { return cmp.Compare(len(b), len(a)) }) {
-		text = strings.ReplaceAll(text, secret, Redacted)
-	}
+	text = r(text)
 	return secretValue().ReplaceAllString(text, "${1}${2}${4}"+Redacted+"${3}")
 }
 
@@ -107,7 +102,7 @@ func (c *copier) value(dec *jsontext.Decoder, secret bool, depth int) (jsontree.
 		return jsontree.Flag(token.Bool()), nil
 	case secret:
 		return jsontree.Str(Redacted), nil
-	case kind == '0' && len(token.String()) <= maxName && !slices.Contains(c.Redactor, token.String()):
+	case kind == '0' && len(token.String()) <= maxName && c.Redactor(token.String()) == token.String():
 		c.room -= len(token.String())
 		return jsontree.Value{Kind: jsontree.Number, Text: token.String()}, nil
 	}
@@ -138,8 +133,8 @@ func (c *copier) children(dec *jsontext.Decoder, object, secret bool, depth int)
 			secretPair = secretPair || key == "key" || key == "name"
 			continue
 		}
-		afterFlag := !object && len(v.Items) > 0 && strings.HasPrefix(v.Items[len(v.Items)-1].Text, "--") && IsSecretName(v.Items[len(v.Items)-1].Text)
-		child, err := c.value(dec, secret || afterFlag || IsSecretName(key[max(0, len(key)-maxName):]), depth)
+		afterFlag := !object && len(v.Items) > 0 && strings.HasPrefix(v.Items[len(v.Items)-1].Text, "--") && isSecretName(v.Items[len(v.Items)-1].Text)
+		child, err := c.value(dec, secret || afterFlag || isSecretName(key[max(0, len(key)-maxName):]), depth)
 		if err != nil {
 			return v, err
 		}
@@ -148,7 +143,7 @@ func (c *copier) children(dec *jsontext.Decoder, object, secret bool, depth int)
 			continue
 		}
 		// A sealed map, like many a list of headers, puts the name in a value.
-		secretPair = secretPair || (key == "key" || key == "name") && IsSecretName(child.Text)
+		secretPair = secretPair || (key == "key" || key == "name") && isSecretName(child.Text)
 		v.Add(c.text(key, maxDepth), child)
 	}
 	for i, member := range v.Members {

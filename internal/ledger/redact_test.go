@@ -22,7 +22,7 @@ func TestRedaction(t *testing.T) {
 		`"[1]"`:          `"[1]"`,
 		`{"token":"a`:    `"(not JSON)"`,
 	} {
-		got, _ := Redactor{"open-sesame"}.Arguments([]byte(sent))
+		got, _ := Redactor(known).Arguments([]byte(sent))
 		if want = strings.ReplaceAll(want, "#", Redacted); string(got) != want {
 			t.Errorf("\n got %s\nwant %s", got, want)
 		}
@@ -36,9 +36,11 @@ func TestKeptArgumentsAreCappedAndStillJSON(t *testing.T) {
 		"many items":          `[` + strings.Repeat(`"abc",`, 100_000) + `1]`,
 		"deep":                strings.Repeat("[", 5000) + strings.Repeat("]", 5000),
 	} {
-		got, truncated := Redactor{"open-sesame"}.Arguments([]byte(sent))
+		got, truncated := Redactor(known).Arguments([]byte(sent))
 		if !truncated || len(got) > maxArguments+2*maxString || !json.Valid(got) || strings.Contains(string(got), "open") {
 			t.Errorf("%s: truncated is %v, with %d bytes: %.80s", name, truncated, len(got), got)
 		}
 	}
 }
+
+func known(text string) string { return strings.ReplaceAll(text, "open-sesame", Redacted) }

@@ -29,7 +29,8 @@ type Tool struct {
 	Name       string          `json:"name"`
 	Definition json.RawMessage `json:"definition"`
 	// Sealing is the options of package seal, for a caller that names no profile.
-	Sealing json.RawMessage `json:"sealing"`
+	Sealing  json.RawMessage `json:"sealing"`
+	Withheld bool            `json:"withheld,omitempty"`
 }
 
 // A board is this process's view of its upstreams, on its way to the database.

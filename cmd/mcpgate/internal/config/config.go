@@ -172,6 +172,7 @@ func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
 		LockFile:      c.LockFile(),
 		RequireLock:   c.RequireLock,
+		Ledger:        c.ledger(),
 		Logger:        log,
 	}
 	c.setModels(&cfg)

@@ -81,6 +81,8 @@ state_dir: ./state
 log_level:
 `, "--profile", "exact")
 	equal(t, cfg.Settings, Settings{
+		LogFormat:      "text",
+		LedgerSettings: ledgerDefaults(),
 		Listen:         "localhost:9000",
 		AllowedOrigins: []Origin{"https://a.example", "http://b.example:81"},
 		StateDir:       Path(inHome("sub/state")),

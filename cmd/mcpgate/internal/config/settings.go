@@ -24,7 +24,7 @@ import (
 type Settings struct {
 	Listen         Address       `key:"listen" help:"loopback address of the HTTP endpoint"`
 	AllowedOrigins []Origin      `key:"allowed_origins" help:"web origins that may call the endpoint, separated by commas"`
-	StateDir       Path          `key:"state_dir" help:"folder for each upstream's last seen tools"`
+	StateDir       Path          `key:"state_dir" help:"folder for the ledger, and for each upstream's last seen tools"`
 	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream"`
 	Profile        seal.Profile  `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
 	OnMismatch     string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit: reject, repair or forgive"`
@@ -32,16 +32,21 @@ type Settings struct {
 	RequireLock    bool          `key:"require_lock" help:"withhold the tools of an upstream that has no pin"`
 	Formats        string        `key:"formats" choices:"advise assert" help:"what a schema's formats do: advise or assert"`
 	LogLevel       slog.Level    `key:"log_level" choices:"debug info warn error" help:"debug, info, warn or error"`
+	LogFormat      string        `key:"log_format" choices:"text json" help:"text or json"`
+	LedgerSettings
 }
 
 func defaults() Settings {
 	return Settings{
-		Listen:   "127.0.0.1:8742",
-		StateDir: defaultStateDir(),
-		ListWait: 4 * time.Second,
-		Profile:  seal.Strict,
-		Formats:  "advise",
-		LogLevel: slog.LevelInfo,
+		Listen:    "127.0.0.1:8742",
+		StateDir:  defaultStateDir(),
+		ListWait:  4 * time.Second,
+		Profile:   seal.Strict,
+		Formats:   "advise",
+		LogLevel:  slog.LevelInfo,
+		LogFormat: "text",
+
+		LedgerSettings: ledgerDefaults(),
 	}
 }
 

@@ -1,0 +1,117 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/telemetry"
+)
+
+// LedgerConfig says what the ledger in [Config.StateDir] keeps. Zero values
+// are defaults.
+type LedgerConfig struct {
+	// Scope tells this gateway's records and idempotency keys from those of
+	// others that share the ledger. The program uses its configuration's path.
+	Scope string
+	// RecordArguments is "none", "all", or by default "rejected", which takes in
+	// denied and repaired calls.
+	RecordArguments string
+	// MaxAge and MaxBytes bound the records: by default 30 days and 512 MiB.
+	MaxAge   time.Duration
+	MaxBytes int64
+	// KeyLifetime is how long an idempotency key outlives its call: by default a day.
+	KeyLifetime time.Duration
+	// CallIDKeys makes a provider's call id, with its thread, an idempotency key.
+	CallIDKeys bool
+}
+
+// openRecords opens the ledger, if there is a folder for one, and telemetry.
+func (g *Gateway) openRecords(cfg Config) (err error) {
+	if !slices.Contains([]string{"", "none", "rejected", "all"}, cfg.Ledger.RecordArguments) {
+		return fmt.Errorf("RecordArguments is %q; choose from none, rejected and all", cfg.Ledger.RecordArguments)
+	}
+	ctx, lost := context.Background(), func() int64 { return 0 }
+	if cfg.StateDir != "" {
+		g.ledger, err = ledger.Start(ctx, ledger.Config{
+			Dir: cfg.StateDir, MaxAge: cfg.Ledger.MaxAge, MaxBytes: cfg.Ledger.MaxBytes, KeyLifetime: cfg.Ledger.KeyLifetime, Log: g.log,
+		})
+		if err != nil {
+			return err
+		}
+		lost = g.ledger.Lost
+	}
+	if g.telemetry, err = telemetry.New(ctx, g.log, lost); err != nil {
+		return errors.Join(err, g.closeRecords())
+	}
+	return nil
+}
+
+// closeRecords does not fail for a collector that is down: the gateway did its work.
+func (g *Gateway) closeRecords() (err error) {
+	if g.ledger != nil {
+		err = g.ledger.Close()
+	}
+	g.exported.Do(func() {
+		if g.telemetry == nil {
+			return
+		}
+		if err := g.telemetry.Close(); err != nil {
+			g.log.Warn("the last spans or metrics were not exported", "error", err)
+		}
+	})
+	return err
+}
+
+// publish leaves the catalog in the ledger, where the console of any process finds it.
+func (g *Gateway) publish(c *catalog) {
+	if g.ledger != nil {
+		g.ledger.Publish(c.published)
+	}
+}
+
+// published seals nothing. The console does that for the tool that it shows.
+func (c *catalog) published() []ledger.Upstream {
+	row, _ := c.models.Resolve(Caller{}) // Only a caller's own profile can be at fault.
+	tools := map[*member][]ledger.Tool{}
+	for _, e := range c.entries {
+		opts := c.models.sealing(row)
+		opts.Overrides = e.tool.override.Schema
+		sealing, _ := json.Marshal(opts) // Overrides that are not JSON leave the tool set aside.
+		tools[e.upstream] = append(tools[e.upstream], ledger.Tool{
+			Name: e.name, Definition: json.RawMessage(e.tool.fields.JSON()), Sealing: sealing, Withheld: e.tool.withheld,
+		})
+	}
+	published := make([]ledger.Upstream, len(c.members))
+	for i := range c.members {
+		m := &c.members[i]
+		u := ledger.Upstream{Config: c.ledger.Scope, Name: m.name, State: "down", Tools: tools[m]}
+		switch {
+		case m.phase == live:
+			u.State = "up"
+		case m.phase.starting():
+			u.State = "starting"
+		case m.err != nil:
+			u.Error = c.redactor().Text(m.err.Error())
+		}
+		published[i] = u
+	}
+	return published
+}
+
+// redactor knows the secrets of every upstream, since a model may hand one
+// server's to another.
+func (c *catalog) redactor() ledger.Redactor {
+	return func(text string) string {
+		for i := range c.members {
+			if redact := c.members[i].approval.redact; redact != nil {
+				text = redact(text)
+			}
+		}
+		return text
+	}
+}
