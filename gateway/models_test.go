@@ -1,0 +1,200 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http/httptest"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+	"github.com/mark3labs/mcp-go/server"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+func wantRow(t *testing.T, cfg Config, caller Caller, want string) {
+	t.Helper()
+	table, err := NewModelTable(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	row, err := table.Resolve(caller)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got := fmt.Sprintf("%s %t %s %s", row.Profile, *row.Strict, row.OnMismatch, row.IgnoreFields); got != want {
+		t.Errorf("model %q, client %q: got %s, want %s", caller.Model, caller.Client, got, want)
+	}
+}
+
+func TestBuiltInRows(t *testing.T) {
+	for want, models := range map[string]string{
+		"anthropic true":  "claude-opus-4-5-20251101 claude-sonnet-4-6 claude-haiku-4-5 Claude-Fable-5 anthropic/claude-opus-4.6 us.anthropic.claude-opus-5-v1:0",
+		"anthropic false": "claude-3-5-sonnet-latest claude-opus-4-1 claude-opus-4-20250514 anthropic/claude-sonnet-4",
+		"openai true":     "gpt-4o gpt-4.1-mini gpt-5.6 openai/gpt-6 o3 openai/o3-mini ft:gpt-4o:acme",
+		"openai false":    "gpt-4 gpt-4-turbo gpt-3.5-turbo gpt-4o-2024-05-13",
+		"gemini true":     "gemini-3-pro models/gemini-3.1-flash gemini-10-pro",
+		"gemini false":    "gemini-2.5-flash google/gemini-1.5-pro",
+		"strict true":     "llama-4 gpt-oss-120b olmo3",
+	} {
+		for model := range strings.FieldsSeq(models) {
+			wantRow(t, Config{}, Caller{Model: model}, want+" reject []")
+		}
+	}
+	table, _ := NewModelTable(Config{})
+	for _, row := range table.Rows() {
+		if _, err := time.Parse("2006-01", row.Date); row.Origin == originBuiltIn && (err != nil || row.Source == "" || row.OnMismatch == seal.ModeForgive) {
+			t.Errorf("a built-in row needs a date and a source, and must not forgive: %+v", row)
+		}
+	}
+}
+
+func TestPrecedenceIsPerField(t *testing.T) {
+	const geminiCLI = "gemini-cli-mcp-client"
+	rows := []ModelRow{
+		{Model: "gpt-5-nano", Client: "mine", Strict: new(false)},
+		{Model: "gpt-5-*", OnMismatch: seal.ModeRepair, IgnoreFields: []string{"a"}},
+		{Model: "gpt-*", OnMismatch: seal.ModeReject, Profile: seal.Strict},
+		{Model: "plain", IgnoreFields: []string{}},
+		{Model: "*", Client: "other", Profile: seal.Gemini},
+	}
+	own := Config{Models: rows, OnMismatch: seal.ModeForgive, IgnoreFields: []string{"b"}}
+	wantRow(t, own, Caller{Model: "gpt-5-nano", Client: "mine"}, "strict false repair [a]")
+	wantRow(t, own, Caller{Model: "gpt-5-nano"}, "strict true repair [a]")
+	wantRow(t, own, Caller{Model: "claude-opus-5"}, "anthropic true forgive [b]")
+	wantRow(t, own, Caller{Client: "other"}, "strict true forgive [b]")
+	wantRow(t, own, Caller{Model: "gpt-5", Profile: seal.Exact}, "exact false reject [b]")
+	wantRow(t, own, Caller{Client: geminiCLI}, "exact false forgive [b wait_for_previous]")
+	wantRow(t, own, Caller{Client: geminiCLI, Model: "plain"}, "exact false forgive []")
+
+	wantRow(t, Config{}, Caller{Model: "gpt-5", Client: "codex-mcp-client"}, "exact false reject []")
+	wantRow(t, Config{Profile: seal.OpenAI}, Caller{Client: "codex-mcp-client"}, "openai false reject []")
+	wantRow(t, Config{Model: "gpt-5"}, Caller{}, "openai true reject []")
+	wantRow(t, Config{Model: "gpt-5"}, Caller{Model: "claude-opus-5"}, "anthropic true reject []")
+}
+
+func TestModelInMetaIsOnlyForAttribution(t *testing.T) {
+	for meta, want := range map[string]string{
+		`{}`:                  "own",
+		`{"mcpgate/model":7}`: "own",
+		`{"x-codex-turn-metadata":{"model":"gpt-5"}}`:                     "gpt-5",
+		`{"x-codex-turn-metadata":{"model":"gpt-5"},"mcpgate/model":"m"}`: "m",
+	} {
+		fields, _ := wire.ParseObject([]byte(meta))
+		if got := attributedModel(ModelRow{Model: "own"}, fields); got != want {
+			t.Errorf("%s: got %q, want %q", meta, got, want)
+		}
+	}
+
+	g, _ := start(t, withSearch(t, Config{Models: []ModelRow{{Model: "lax", OnMismatch: seal.ModeRepair}}}, new(atomic.Int32)))
+	call := Call{Name: "up__search", Arguments: json.RawMessage(`{"Query":"a"}`), Meta: json.RawMessage(`{"mcpgate/model":"lax"}`)}
+	result, _ := g.CallTool(t.Context(), Caller{}, call)
+	wantMatch(t, string(result), "…Not executed…")
+}
+
+// withSearch adds an upstream whose one tool answers with its arguments.
+func withSearch(t *testing.T, cfg Config, calls *atomic.Int32) Config {
+	upstream := server.NewMCPServer("real", "1")
+	schema := `{"type":"object","properties":{"query":{"type":"string"},"limit":{"type":"integer"}},"required":["query"]}`
+	upstream.AddTool(mcp.NewToolWithRawSchema("search", "", json.RawMessage(schema)), func(_ context.Context, r mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		calls.Add(1)
+		return mcp.NewToolResultText(string(r.Params.RawArguments)), nil
+	})
+	back := httptest.NewServer(server.NewStreamableHTTPServer(upstream))
+	t.Cleanup(back.Close)
+	cfg.ListWait, cfg.Upstreams = time.Minute, []Upstream{{Config: upstreams.Config{Name: "up", URL: back.URL}}}
+	return cfg
+}
+
+func connectNaming(t *testing.T, url string, header map[string]string) *client.Client {
+	t.Helper()
+	c, err := client.NewStreamableHttpClient(url, transport.WithHTTPHeaders(header))
+	if err == nil {
+		t.Cleanup(func() { c.Close() })
+		err = c.Start(t.Context())
+	}
+	if err == nil {
+		_, err = c.Initialize(t.Context(), mcp.InitializeRequest{})
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func TestTwoModelsShareOneEndpoint(t *testing.T) {
+	g, _ := start(t, withSearch(t, Config{}, new(atomic.Int32)))
+	front := httptest.NewServer(g.Handler())
+	t.Cleanup(front.Close)
+	url := front.URL + "/mcp"
+
+	var callers sync.WaitGroup
+	for _, c := range []struct {
+		*client.Client
+		required, arguments string
+	}{
+		{connectNaming(t, url+"?model=claude-opus-5", nil), "[query]", `{"query":"a"}`},
+		{connectNaming(t, url, map[string]string{"Mcpgate-Model": "gpt-5"}), "[query limit]", `{"query":"a","limit":null}`},
+		{connectNaming(t, url+"?model=gpt-5&profile=exact", nil), "[query]", `{"query":"a"}`},
+	} {
+		callers.Go(func() {
+			list, err := c.ListTools(t.Context(), mcp.ListToolsRequest{})
+			if err != nil || len(list.Tools) != 1 || fmt.Sprint(list.Tools[0].InputSchema.Required) != c.required {
+				t.Errorf("want a contract that requires %s, got %+v, %v", c.required, list, err)
+			}
+			result, err := c.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "up__search", Arguments: json.RawMessage(c.arguments)}})
+			if err != nil || mcp.GetTextFromContent(result.Content[0]) != `{"query":"a"}` {
+				t.Errorf("%s arrived as %+v, %v", c.arguments, result, err)
+			}
+		})
+	}
+	callers.Wait()
+
+	_, err := connectNaming(t, url+"?profile=loose", nil).ListTools(t.Context(), mcp.ListToolsRequest{})
+	wantMatch(t, fmt.Sprint(err), `…?profile= in the URL: unknown profile "loose"…`)
+}
+
+func TestRepairsAreStated(t *testing.T) {
+	g, log := start(t, withSearch(t, Config{OnMismatch: seal.ModeRepair, IgnoreFields: []string{"toolCallId"}}, new(atomic.Int32)))
+	result := <-callAsync(t, g, Caller{Model: "m"}, "up__search", `{"query":"a","limit":"12345"}`)
+	wantMatch(t, result, `…"text":"{\"query\":\"a\",\"limit\":12345}"},{"type":"text","text":"Note: …\n- /limit: …`)
+	wantMatch(t, result, `…"mcpgate/repairs":[{"path":"/limit","rule":"unquoted","message":"…`)
+	wantMatch(t, log.String(), `…call repaired…model=m repairs="unquoted at /limit"…`)
+
+	if result := <-callAsync(t, g, Caller{}, "up__search", `{"query":"a","toolCallId":"7"}`); !strings.Contains(result, `{\"query\":\"a\"}`) || strings.Contains(result, "repair") {
+		t.Errorf("an ignored key is dropped, and is no repair; got %s", result)
+	}
+}
+
+func TestRepairNoteKeepsTheResult(t *testing.T) {
+	repairs := []seal.Repair{{Path: "/a", Rule: "r", Message: "m"}}
+	for result, want := range map[string]string{
+		`{"structuredContent":{"n":9007199254740993},"_meta":{"k":1.0}}`: `{"structuredContent":{"n":9007199254740993},"_meta":{"k":1.0,"mcpgate/repairs":[…]},"content":[{"type":"text",…}]}`,
+		`{"resultType":"input_required"}`:                                `{"resultType":"input_required","_meta":{"mcpgate/repairs":[{"path":"/a","rule":"r","message":"m"}]}}`,
+	} {
+		wantMatch(t, string(withRepairs(json.RawMessage(result), repairs)), want)
+	}
+}
+
+func TestCheckCallSendsNothing(t *testing.T) {
+	var calls atomic.Int32
+	g, _ := start(t, withSearch(t, Config{}, &calls))
+	checked, err := g.CheckCall(t.Context(), Caller{}, Call{Name: "up__search", Arguments: json.RawMessage(`{"query":"a","limit":null}`)})
+	if err != nil || checked.Upstream != "up" || checked.Tool != "search" || string(checked.Arguments) != `{"query":"a"}` {
+		t.Errorf("got %+v, %v", checked, err)
+	}
+	_, err = g.CheckCall(t.Context(), Caller{}, Call{Name: "up__search"})
+	if _, ok := errors.AsType[*seal.Rejection](err); !ok || calls.Load() != 0 {
+		t.Errorf("got %v, and %d calls at the upstream", err, calls.Load())
+	}
+}
