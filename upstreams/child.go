@@ -14,7 +14,7 @@ import (
 
 // exitGrace is the wait at each step of stopping a child. The steps together
 // must fit in the two seconds that clients give the gateway itself.
-const exitGrace = 400 * time.Millisecond
+const exitGrace = 300 * time.Millisecond
 
 // A child is a server's process, together with whatever that starts.
 type child struct {

@@ -4,108 +4,186 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
+	"net/http"
 	"strconv"
-	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/version"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-const (
-	maxMessageBytes = 64 << 20
-	// courtesyTimeout bounds a message that nobody waits for: a cancellation,
-	// or the end of a session.
-	courtesyTimeout = time.Second
-)
-
-var errTooLarge = fmt.Errorf("the answer is larger than the limit of %d MiB", maxMessageBytes>>20)
+// courtesyTimeout bounds a message that nobody waits for: a cancellation, or
+// the end of a session.
+const courtesyTimeout = 500 * time.Millisecond
 
 // A transport carries messages to one server. What the server sends of its own
 // accord goes to the transport's [receiver].
 type transport interface {
 	// roundTrip returns the response to a request, or a [*failure].
-	roundTrip(ctx context.Context, request wire.Message) (wire.Message, error)
+	roundTrip(ctx context.Context, request outgoing) (wire.Message, error)
 	// send delivers a message that has no response.
 	send(ctx context.Context, message wire.Message) error
-	// open completes the handshake, given the server's half of it.
-	open(ctx context.Context, revision wire.Revision, announcesChanges bool) error
-	// alive ends, with a cause, when the transport can carry no more.
+	// open completes the handshake, given the server's half of it. reopened is
+	// for whenever the server's news may have been missed.
+	open(ctx context.Context, revision wire.Revision, reopened func()) error
+	// alive ends, with a cause, when the transport takes no more requests.
 	alive() context.Context
 	// close waits for all that the transport started, and returns the tail of
 	// the server's stderr, if it has one.
 	close() (stderr string)
 }
 
-// A receiver takes a request or a notification from the server, and returns the
-// response to a request. It must not block.
-type receiver func(wire.Message) wire.Message
+// An outgoing request has what streamable HTTP needs beside the message.
+type outgoing struct {
+	wire.Message
+	header http.Header // only for a stateless request
+	origin *call       // nil for a request of our own
+}
+
+// A receiver takes any message from the server but an awaited response. origin
+// is the call on whose stream it came, if any. It must not block.
+type receiver func(m wire.Message, origin *call)
 
 // A conn speaks MCP, as a client, over a transport.
 type conn struct {
-	transport    transport
-	log          *slog.Logger
-	secrets      secrets
-	lastID       atomic.Int64
-	toolsChanged chan struct{}
+	cfg       Config
+	transport transport
+	dialled   chan struct{} // closed once transport is set
+	log       *slog.Logger
+	secrets   secrets
+	watches   *watches
+	crew      *crew
 
-	// What the server said in the handshake.
+	lastID   atomic.Int64
+	inFlight atomic.Int64
+	useful   atomic.Bool // it has answered a client
+	calls    calls
+	changes  changes
+	mirrors  atomic.Pointer[map[string]wire.Mirrors] // by tool
+	acks     sync.Map                                // a listen's id → what to do when it is acknowledged
+
+	levelling sync.Mutex
+	logLevel  string
+
+	// What the server said of itself, set before the conn is shared.
 	revision     wire.Revision
 	capabilities wire.Object
 	instructions string
 }
 
-func dial(cfg Config, log *slog.Logger, secrets secrets) (*conn, error) {
-	if err := cfg.check(); err != nil {
-		return nil, err
-	}
-	c := &conn{log: log, secrets: secrets, toolsChanged: make(chan struct{}, 1)}
-	if cfg.URL != "" {
-		c.transport = newHTTP(cfg, log, secrets, c.receive)
-		return c, nil
-	}
+func (s *Server) dial(sse bool) (*conn, error) {
+	c := &conn{cfg: s.cfg, log: s.log, secrets: s.secrets, watches: &s.watches, crew: newCrew(), dialled: make(chan struct{})}
+	defer close(c.dialled)
+	c.changes.signal = make(chan struct{}, 1)
 	var err error
-	c.transport, err = newStdio(cfg, log, secrets, c.receive)
+	switch {
+	case s.cfg.URL == "":
+		c.transport, err = newStdio(s.cfg, s.log, s.secrets, c.receive)
+	case sse:
+		c.transport = newSSE(s.cfg, s.log, s.secrets, c.receive)
+	default:
+		c.transport = newHTTP(s.cfg, s.log, s.secrets, c.receive)
+	}
 	return c, err
 }
 
-func (c *conn) initialize(ctx context.Context) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTooSlow)
-	defer cancel()
-	params := fmt.Appendf(nil, `{"protocolVersion":%s,"capabilities":{},"clientInfo":{"name":"mcpgate","version":%s}}`,
-		wire.String(string(wire.LatestHandshake)), wire.String(version.String()))
-	raw, err := c.request(ctx, wire.MethodInitialize, params)
-	if err != nil {
-		return err
-	}
-	result, err := wire.ParseObject(raw)
-	if err != nil {
-		return fmt.Errorf("cannot read the result: %w", err)
-	}
-	revision := wire.Revision(result.Text("protocolVersion"))
-	if !revision.HasHandshake() {
-		return fmt.Errorf("the server speaks protocol revision %.32q, and mcpgate speaks %s",
-			revision, strings.Join(wire.Supported()[1:], ", "))
-	}
-	c.revision, c.capabilities, c.instructions = revision, result.Object("capabilities"), result.Text("instructions")
-	announcesChanges := string(result.Object("capabilities").Object("tools").Get("listChanged")) == "true"
-	return c.transport.open(ctx, revision, announcesChanges)
+func (c *conn) isLost() bool { return c.transport.alive().Err() != nil }
+
+func (c *conn) close() (stderr string) {
+	c.crew.end(errClosed)
+	stderr = c.transport.close()
+	c.crew.dismiss()
+	return stderr
 }
 
-// request returns a result, which is an object, an [*RPCError] or a [*failure].
-func (c *conn) request(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+func (c *conn) nextID() json.RawMessage { return strconv.AppendInt(nil, c.lastID.Add(1), 10) }
+
+// request sends one of our own.
+func (c *conn) request(ctx context.Context, method string, params wire.Object) (json.RawMessage, error) {
+	return c.exchange(ctx, c.compose(c.nextID(), c.revision, c.own(method, params)))
+}
+
+func (c *conn) own(method string, params wire.Object) Request {
+	return Request{Method: method, Params: params.JSON(), Caller: Caller{Capabilities: c.declared()}}
+}
+
+// call sends a client's request, and routes to that client what it causes.
+func (c *conn) call(ctx context.Context, r Request, clock *clock) (json.RawMessage, error) {
+	request := c.compose(c.nextID(), c.revision, r)
+	request.origin = &call{ctx: ctx, caller: r.Caller, clock: clock}
+	c.calls.add(request.ID, request.origin)
+	result, err := c.exchange(ctx, request)
+	if errors.Is(err, ErrOutcomeUnknown) && ctx.Err() != nil {
+		c.calls.abandon(request.ID)
+	} else {
+		c.calls.remove(request.ID)
+	}
+	if err == nil {
+		c.useful.Store(true)
+	}
+	return result, err
+}
+
+// compose writes a request for one hop, in the given revision.
+func (c *conn) compose(id json.RawMessage, revision wire.Revision, r Request) outgoing {
+	var meta, more wire.Object
+	if r.Meta != nil {
+		meta, _ = wire.ParseObject(r.Meta)
+	}
+	if r.Caller.Progress {
+		meta = meta.With(wire.MetaProgress, id)
+	}
+	request := outgoing{Message: wire.Message{ID: id, Method: r.Method}}
+	if revision == wire.Stateless {
+		if wire.Absent(r.Caller.Capabilities) {
+			r.Caller.Capabilities = json.RawMessage("{}")
+		}
+		meta = append(meta,
+			wire.Member{Key: wire.MetaRevision, Value: wire.String(string(revision))},
+			wire.Member{Key: wire.MetaClient, Value: wire.Self()},
+			wire.Member{Key: wire.MetaCapabilities, Value: r.Caller.Capabilities})
+		if r.Caller.LogLevel != "" {
+			meta = meta.With(wire.MetaLogLevel, wire.String(r.Caller.LogLevel))
+		}
+		more = wire.Object{{Key: "inputResponses", Value: r.InputResponses}, {Key: "requestState", Value: r.RequestState}}
+		if c.cfg.URL != "" {
+			request.header = c.headerFor(r)
+		}
+	}
+	if len(meta) > 0 {
+		more = append(more, wire.Member{Key: "_meta", Value: meta.JSON()})
+	}
+	request.Params = wire.Append(r.Params, more...)
+	return request
+}
+
+// headerFor mirrors what is really sent, by the server's own schema.
+func (c *conn) headerFor(r Request) http.Header {
+	header := http.Header{}
+	params, _ := wire.ParseObject(r.Params)
+	wire.SetHeaders(header, r.Method, params)
+	if mirrors := c.mirrors.Load(); mirrors != nil && r.Method == wire.MethodCallTool {
+		(*mirrors)[params.Text("name")].Set(header, params.Get("arguments"))
+	}
+	return header
+}
+
+// exchange returns a result, which is an object, an [*RPCError] or a [*failure].
+func (c *conn) exchange(ctx context.Context, request outgoing) (json.RawMessage, error) {
 	if ctx.Err() != nil {
 		return nil, notSent(context.Cause(ctx))
 	}
-	id := strconv.AppendInt(nil, c.lastID.Add(1), 10)
-	response, err := c.transport.roundTrip(ctx, wire.Message{ID: id, Method: method, Params: params})
+	c.inFlight.Add(1)
+	defer c.inFlight.Add(-1)
+	response, err := c.transport.roundTrip(ctx, request)
 	switch {
 	case err != nil:
-		if ctx.Err() != nil && errors.Is(err, ErrOutcomeUnknown) && method != wire.MethodInitialize {
-			c.cancel(ctx, id)
+		// To cancel a stateless request on HTTP is to hang up, which is done.
+		opening := request.Method == wire.MethodInitialize || request.Method == wire.MethodDiscover
+		if ctx.Err() != nil && errors.Is(err, ErrOutcomeUnknown) && request.header == nil && !opening {
+			c.tell(wire.Message{Method: wire.MethodCancelled, Params: wire.Object{{Key: "requestId", Value: request.ID}}.JSON()})
 		}
 		return nil, err
 	case response.Error != nil:
@@ -117,24 +195,48 @@ func (c *conn) request(ctx context.Context, method string, params json.RawMessag
 	return response.Result, nil
 }
 
-func (c *conn) cancel(ctx context.Context, id json.RawMessage) {
-	ctx, done := context.WithTimeout(context.WithoutCancel(ctx), courtesyTimeout)
+// tell sends a notification without waiting for a server that is not reading.
+func (c *conn) tell(notification wire.Message) {
+	c.crew.spawn(func() { c.post(notification) })
+}
+
+func (c *conn) post(m wire.Message) {
+	<-c.dialled
+	ctx, done := context.WithTimeout(c.crew.life, 10*time.Second)
 	defer done()
-	params := wire.Object{{Key: "requestId", Value: id}}.JSON()
-	if err := c.transport.send(ctx, wire.Message{Method: wire.MethodCancelled, Params: params}); err != nil {
-		c.log.Debug("cannot pass on a cancellation", "error", c.secrets.hideIn(err))
+	if err := c.transport.send(ctx, m); err != nil {
+		c.log.Debug("cannot send a message", "method", m.Method, "error", c.secrets.hideIn(err))
 	}
 }
 
-func (c *conn) receive(m wire.Message) wire.Message {
-	switch m.Method {
-	case wire.MethodPing:
-		return wire.Response(m.ID, json.RawMessage("{}"), nil)
-	case wire.MethodToolsChanged, "notifications/prompts/list_changed":
-		select {
-		case c.toolsChanged <- struct{}{}:
-		default: // One reading of the list covers any number of changes.
-		}
+// A crew is the goroutines that work for one thing, for as long as it lives.
+type crew struct {
+	life    context.Context
+	end     context.CancelCauseFunc
+	mu      sync.Mutex // orders spawn before dismiss
+	workers sync.WaitGroup
+}
+
+func newCrew() *crew {
+	c := &crew{}
+	c.life, c.end = context.WithCancelCause(context.Background())
+	return c
+}
+
+// spawn runs work in a goroutine that dismiss waits for, unless it is too late.
+func (c *crew) spawn(work func()) bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.life.Err() != nil {
+		return false
 	}
-	return wire.Response(m.ID, nil, wire.MethodNotFound(m.Method))
+	c.workers.Go(work)
+	return true
+}
+
+func (c *crew) dismiss() {
+	c.mu.Lock()
+	c.end(errClosed)
+	c.mu.Unlock()
+	c.workers.Wait()
 }

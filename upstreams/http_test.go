@@ -28,7 +28,7 @@ func TestAgainstMCPGoServer(t *testing.T) {
 	site := httptest.NewServer(server.NewStreamableHTTPServer(upstream, server.WithStateful(true)))
 	t.Cleanup(site.Close)
 
-	w := watch(t, Config{URL: site.URL})
+	w := supervised(t, Config{URL: site.URL})
 	if got := <-w.reports; !slices.Equal(names(got.tools), []string{"a", "b"}) {
 		t.Fatalf("got %+v", got)
 	}
@@ -46,9 +46,9 @@ func TestAgainstMCPGoServer(t *testing.T) {
 	}
 }
 
-// A site is an HTTP server that shakes hands and lists on its own, leaves calls
+// A fakeSite is an HTTP server that shakes hands and lists on its own, leaves calls
 // to the test, and notes every other message.
-type site struct {
+type fakeSite struct {
 	*httptest.Server
 	calls atomic.Int32
 	notes chan string
@@ -56,8 +56,8 @@ type site struct {
 
 type callHandler func(w http.ResponseWriter, r *http.Request, request string)
 
-func connectedTo(t *testing.T, onCall callHandler) (*watched, *site) {
-	s := &site{notes: make(chan string, 10)}
+func connectedTo(t *testing.T, onCall callHandler) (*watched, *fakeSite) {
+	s := &fakeSite{notes: make(chan string, 10)}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		request := string(body)
@@ -84,7 +84,7 @@ func connectedTo(t *testing.T, onCall callHandler) (*watched, *site) {
 		}
 	}))
 	t.Cleanup(s.Close)
-	w := watch(t, Config{URL: s.URL + "/mcp?key=swordfish", Headers: map[string]string{"authorization": "Bearer hunter22", "Idempotency-Key": "k"}})
+	w := supervised(t, Config{URL: s.URL + "/mcp?key=swordfish", Headers: map[string]string{"authorization": "Bearer hunter22", "Idempotency-Key": "k"}})
 	if got := <-w.reports; got.err != nil {
 		t.Fatal(got.err)
 	}
@@ -107,11 +107,12 @@ func TestEventStreamThatStaysOpen(t *testing.T) {
 	if got := <-w.call(t.Context(), `{}`); got.result != `{"n":9007199254740993}` {
 		t.Errorf("got %+v", got)
 	}
+	if got := <-s.notes; got != `POST {"jsonrpc":"2.0","id":"p","result":{}}` {
+		t.Errorf("the server saw %s", got)
+	}
 	w.Close()
-	for _, want := range []string{`POST {"jsonrpc":"2.0","id":"p","result":{}}`, "DELETE "} {
-		if got := <-s.notes; got != want {
-			t.Errorf("the server saw %s, want %s", got, want)
-		}
+	if got := <-s.notes; got != "DELETE " {
+		t.Errorf("the server saw %s", got)
 	}
 }
 
@@ -147,7 +148,6 @@ func TestHTTPFailures(t *testing.T) {
 		"unauthorized": {status(401), ErrNotSent, "the server answered HTTP 401 Unauthorized: [redacted] at /mcp/?[redacted]; check the credentials…"},
 		"bad gateway":  {status(502), ErrOutcomeUnknown, "the server answered HTTP 502…"},
 		"redirect":     {status(307), ErrNotSent, "the server answered HTTP 307…"},
-		"lost session": {status(404), ErrNotSent, "the server no longer knows the session"},
 		"hang-up":      {func(http.ResponseWriter, *http.Request, string) { panic(http.ErrAbortHandler) }, ErrOutcomeUnknown, "…"},
 		"web page":     {func(w http.ResponseWriter, _ *http.Request, _ string) { fmt.Fprint(w, "<html>") }, ErrOutcomeUnknown, "cannot read the server's answer…"},
 		"short stream": {func(w http.ResponseWriter, _ *http.Request, _ string) { events(w, ": bye\n\n") }, ErrOutcomeUnknown, "…ended without an answer"},

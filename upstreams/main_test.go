@@ -28,7 +28,7 @@ type watched struct {
 	log     puppet.Log
 }
 
-func watch(t *testing.T, cfg Config) *watched {
+func supervised(t *testing.T, cfg Config) *watched {
 	w := &watched{reports: make(chan listing, 100)}
 	w.Server = Start(cfg, w.log.Logger(), func(l Listing, err error) { w.reports <- listing{l.Tools, err} })
 	t.Cleanup(w.Close)
@@ -43,7 +43,7 @@ type outcome struct {
 func (w *watched) call(ctx context.Context, params string) <-chan outcome {
 	done := make(chan outcome, 1)
 	go func() {
-		result, err := w.CallTool(ctx, json.RawMessage(params))
+		result, err := w.Do(ctx, Request{Method: "tools/call", Params: json.RawMessage(params)})
 		done <- outcome{string(result), err}
 	}()
 	return done

@@ -2,10 +2,11 @@ package upstreams
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"log/slog"
+	"net/http"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,9 +16,12 @@ import (
 const (
 	// listTimeout is generous since a first `npx -y` downloads the server.
 	listTimeout = 2 * time.Minute
-	// relistPause keeps a server that announces a change on every list from
-	// spinning both sides.
-	relistPause = 100 * time.Millisecond
+	// The wait before a server is tried again doubles between these.
+	minBackoff = 100 * time.Millisecond
+	maxBackoff = 15 * time.Second
+	// comeback is how long requests wait for a server that was lost. If it is
+	// back by then, nobody hears that it was gone.
+	comeback = 3 * time.Second
 )
 
 var (
@@ -31,31 +35,39 @@ type Server struct {
 	cfg     Config
 	log     *slog.Logger
 	secrets secrets
+	gate    gate
+	watches watches
+	// statelessFirst says which era to try first. Only connect uses it.
+	statelessFirst bool
 
-	conn    atomic.Pointer[conn] // nil unless the server takes calls
+	state   atomic.Pointer[state]
+	mu      sync.Mutex // held to replace the state, and to report
+	report  func(Listing, error)
 	stop    context.CancelCauseFunc
 	stopped chan struct{}
 }
 
-// Start connects in the background, and returns at once. It calls report, from
-// one goroutine, with the server's listing when it is first read and whenever
-// the server announces a change, and with an error if the server cannot start
-// or is lost. The log may be nil.
+// A state is what a request finds: a connection, or why there is none, or
+// neither while one is expected.
+type state struct {
+	conn     *conn
+	err      error
+	replaced chan struct{}
+}
+
+// Start connects in the background, and returns at once. A server that cannot
+// start, or is lost, is tried again until [Server.Close].
+//
+// report is called, never twice at once, with the server's listing when it is
+// first read on a connection and whenever it may have changed, and with an error
+// when the server is down. The log may be nil.
 func Start(cfg Config, log *slog.Logger, report func(Listing, error)) *Server {
 	ctx, stop := context.WithCancelCause(context.Background())
 	s := newServer(cfg, log)
-	s.stop, s.stopped = stop, make(chan struct{})
+	s.report, s.stop, s.stopped = report, stop, make(chan struct{})
 	go func() {
 		defer close(s.stopped)
-		err := s.connect(ctx, func(c *conn, listing Listing) error {
-			s.conn.Store(c)
-			defer s.conn.Store(nil)
-			report(listing, nil)
-			return s.follow(ctx, c, report)
-		})
-		if ctx.Err() == nil {
-			report(Listing{}, err)
-		}
+		s.supervise(ctx)
 	}()
 	return s
 }
@@ -63,6 +75,9 @@ func Start(cfg Config, log *slog.Logger, report func(Listing, error)) *Server {
 // List starts a server, reads every page of its lists, and stops it. An error
 // carries the tail of the server's stderr. The log may be nil.
 func List(ctx context.Context, cfg Config, log *slog.Logger) (listing Listing, err error) {
+	if err := cfg.check(); err != nil {
+		return Listing{}, err
+	}
 	err = newServer(cfg, log).connect(ctx, func(_ *conn, listed Listing) error {
 		listing = listed
 		return nil
@@ -74,77 +89,153 @@ func newServer(cfg Config, log *slog.Logger) *Server {
 	if log == nil {
 		log = slog.New(slog.DiscardHandler)
 	}
-	return &Server{cfg: cfg, log: log.With("upstream", cfg.Name), secrets: newSecrets(cfg)}
+	cfg = cfg.withDefaults()
+	s := &Server{
+		cfg: cfg, log: log.With("upstream", cfg.Name), secrets: newSecrets(cfg),
+		gate:    gate{running: make(chan struct{}, cfg.MaxConcurrent), queue: max(cfg.MaxQueue, 0)},
+		watches: watches{turn: make(chan struct{}, 1), byURI: map[string]*watch{}},
+		// Some stdio servers exit or fall silent if initialize is not first, and
+		// nearly all take it. On HTTP a wrong guess costs one round trip.
+		statelessFirst: cfg.URL != "",
+	}
+	s.state.Store(&state{replaced: make(chan struct{})})
+	return s
+}
+
+func (s *Server) supervise(ctx context.Context) {
+	if err := s.cfg.check(); err != nil {
+		s.become(nil, Listing{}, err)
+		return
+	}
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer s.swap(nil, errClosed)
+	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
+		var lost *state
+		err := s.connect(ctx, func(c *conn, listing Listing) error {
+			began := time.Now()
+			s.become(c, listing, nil)
+			c.crew.spawn(c.resubscribe)
+			err := s.follow(ctx, c, listing)
+			if lost = s.swap(nil, nil); c.useful.Load() || time.Since(began) > maxBackoff {
+				backoff = minBackoff
+			}
+			if errors.Is(err, errSessionLost) {
+				// Each request in flight is about to learn that it was not taken.
+				patience, cancel := context.WithTimeout(ctx, time.Second)
+				defer cancel()
+				awaitNone(patience, &c.inFlight)
+			}
+			return err
+		})
+		switch {
+		case ctx.Err() != nil:
+			return
+		case lost == nil || backoff > comeback:
+			s.become(nil, Listing{}, err)
+		default:
+			s.log.Warn("lost the upstream; connecting again", "error", err)
+			watchers.Go(func() { s.giveUpOn(lost, err) })
+		}
+		if sleep(ctx, backoff) != nil {
+			return
+		}
+	}
+}
+
+// giveUpOn reports a server as down if it does not come back in time.
+func (s *Server) giveUpOn(lost *state, err error) {
+	select {
+	case <-lost.replaced:
+	case <-time.After(comeback):
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if s.state.Load() == lost {
+			s.store(nil, err)
+			s.report(Listing{}, err)
+		}
+	}
+}
+
+// become sets the state and reports it, unless it is the same failure again.
+func (s *Server) become(c *conn, listing Listing, err error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old := s.state.Load(); err != nil && old.err != nil && old.err.Error() == err.Error() {
+		return
+	}
+	s.store(c, err)
+	s.report(listing, err)
+}
+
+func (s *Server) swap(c *conn, err error) *state {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.store(c, err)
+}
+
+func (s *Server) store(c *conn, err error) *state {
+	next := &state{conn: c, err: err, replaced: make(chan struct{})}
+	close(s.state.Swap(next).replaced)
+	return next
+}
+
+// connection waits for a server that is starting or expected back.
+func (s *Server) connection(ctx context.Context) (*conn, error) {
+	for {
+		now := s.state.Load()
+		if now.conn != nil && !now.conn.isLost() {
+			return now.conn, nil
+		} else if now.err != nil {
+			return nil, notSent(errNotConnected)
+		}
+		select {
+		case <-now.replaced:
+		case <-ctx.Done():
+			return nil, notSent(fmt.Errorf("%w: %w", errNotConnected, context.Cause(ctx)))
+		}
+	}
 }
 
 // connect is the life of one connection: it lasts until use returns.
-func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) (err error) {
-	c, err := dial(s.cfg, s.log, s.secrets)
+func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) error {
+	c, err := s.dial(s.cfg.SSE)
 	if err != nil {
 		return s.secrets.hideIn(err)
 	}
-	defer func() {
-		stderr := c.transport.close()
-		if err == nil {
-			return
-		}
-		if stderr != "" {
-			err = fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
-		}
-		err = s.secrets.hideIn(err)
-	}()
-
-	if err := c.initialize(ctx); err != nil {
-		return fmt.Errorf("initialize: %w", err)
-	}
-	listing, err := c.listing(ctx)
-	if err != nil {
-		return err
-	}
-	return use(c, listing)
-}
-
-// follow reports each change of the list, and returns why it can no longer.
-func (s *Server) follow(ctx context.Context, c *conn, report func(Listing, error)) error {
-	var pause <-chan time.Time
-	for changed := c.toolsChanged; ; {
-		select {
-		case <-ctx.Done():
-			return context.Cause(ctx)
-		case <-c.transport.alive().Done():
-			return context.Cause(c.transport.alive())
-		case <-pause:
-			changed = c.toolsChanged
-		case <-changed:
-			if listing, err := c.listing(ctx); err == nil {
-				report(listing, nil)
-			} else if ctx.Err() == nil {
-				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.secrets.hideIn(err))
-			}
-			changed, pause = nil, time.After(relistPause)
+	err = c.greet(ctx, s.statelessFirst && !s.cfg.SSE)
+	if status := statusOf(err); !s.cfg.SSE && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
+		// That is how a server of the old transport answers a POST to its stream.
+		if old, _ := s.dial(true); old.greet(ctx, false) == nil {
+			c.close()
+			c, err = old, nil
+		} else {
+			old.close()
 		}
 	}
+	if err == nil {
+		s.statelessFirst = c.revision == wire.Stateless
+		listing := c.blankListing()
+		if err = c.read(ctx, &listing, wire.MethodToolsChanged, wire.MethodPromptsChanged); err == nil {
+			err = use(c, listing)
+		}
+	} else if errors.Is(err, ErrOutcomeUnknown) {
+		s.statelessFirst = !s.statelessFirst // Perhaps it died or fell silent at our first word.
+	}
+	stderr := c.close()
+	if err == nil {
+		return nil
+	} else if stderr != "" {
+		err = fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
+	}
+	return s.secrets.hideIn(err)
 }
 
-// CallTool sends one tools/call request with the given params, which must be a
-// valid JSON object, and returns the result. It never sends a call twice. If
-// ctx ends first, the server is told to cancel.
-//
-// An error is an [*RPCError], or matches [ErrNotSent] or [ErrOutcomeUnknown].
-func (s *Server) CallTool(ctx context.Context, params json.RawMessage) (json.RawMessage, error) {
-	c := s.conn.Load()
-	if c == nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotSent, errNotConnected)
-	}
-	result, err := c.request(ctx, wire.MethodCallTool, params)
-	if failed, ok := errors.AsType[*failure](err); ok {
-		return nil, fmt.Errorf("%w: %w", failed.outcome, s.secrets.hideIn(failed.cause))
-	}
-	return result, err
-}
+// Drain waits until no request is in flight, or ctx ends.
+func (s *Server) Drain(ctx context.Context) { awaitNone(ctx, &s.gate.present) }
 
 // Close ends the connection, and waits until a child and its process group are
-// gone. Calls in flight fail.
+// gone. Requests in flight fail.
 func (s *Server) Close() {
 	s.stop(errClosed)
 	<-s.stopped

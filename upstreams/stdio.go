@@ -27,20 +27,11 @@ type stdio struct {
 	end     context.CancelCauseFunc
 	workers sync.WaitGroup
 
-	// outbox is unbuffered, so a message still waiting for it was provably not
-	// sent. responses is buffered, since the reader must never wait for a child
-	// that is itself waiting to write.
-	outbox    chan []byte
-	responses chan []byte
-	noise     int // used by the reader alone
-
-	mu      sync.Mutex
-	pending map[string]chan<- answer
-}
-
-type answer struct {
-	response wire.Message
-	err      error
+	// outbox is unbuffered, so a message still waiting for it was provably not sent.
+	outbox chan []byte
+	limit  int
+	noise  int // used by the reader alone
+	switchboard
 }
 
 func newStdio(cfg Config, log *slog.Logger, secrets secrets, receive receiver) (*stdio, error) {
@@ -50,7 +41,7 @@ func newStdio(cfg Config, log *slog.Logger, secrets secrets, receive receiver) (
 	}
 	t := &stdio{
 		child: child, log: log, secrets: secrets, receive: receive,
-		outbox: make(chan []byte), responses: make(chan []byte, 64), pending: map[string]chan<- answer{},
+		outbox: make(chan []byte), limit: cfg.messageLimit(),
 	}
 	t.life, t.end = context.WithCancelCause(context.Background())
 	t.workers.Go(t.read)
@@ -58,50 +49,21 @@ func newStdio(cfg Config, log *slog.Logger, secrets secrets, receive receiver) (
 	return t, nil
 }
 
-func (t *stdio) roundTrip(ctx context.Context, request wire.Message) (wire.Message, error) {
-	key, answered := string(request.ID), make(chan answer, 1)
-	t.mu.Lock()
-	t.pending[key] = answered
-	t.mu.Unlock()
-	defer t.claim(key)
-
-	if err := t.send(ctx, request); err != nil {
-		return wire.Message{}, notSent(err)
-	}
-	var cause error
-	select {
-	case a := <-answered:
-		return a.response, a.err
-	case <-ctx.Done():
-		cause = context.Cause(ctx)
-	case <-t.life.Done():
-		cause = context.Cause(t.life)
-	}
-	select {
-	case a := <-answered: // A child may answer with its last breath.
-		return a.response, a.err
-	default:
-		return wire.Message{}, outcomeUnknown(cause)
-	}
-}
-
-// claim removes a waiting request and returns its channel, or nil.
-func (t *stdio) claim(key string) chan<- answer {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	answered := t.pending[key]
-	delete(t.pending, key)
-	return answered
+func (t *stdio) roundTrip(ctx context.Context, request outgoing) (wire.Message, error) {
+	return t.switchboard.roundTrip(ctx, t.life, request.Message, t.send)
 }
 
 func (t *stdio) send(ctx context.Context, message wire.Message) error {
+	if t.life.Err() != nil {
+		return notSent(context.Cause(t.life))
+	}
 	select {
 	case t.outbox <- message.JSON():
 		return nil
 	case <-ctx.Done():
-		return context.Cause(ctx)
+		return notSent(context.Cause(ctx))
 	case <-t.life.Done():
-		return context.Cause(t.life)
+		return notSent(context.Cause(t.life))
 	}
 }
 
@@ -111,7 +73,6 @@ func (t *stdio) write() {
 		var line []byte
 		select {
 		case line = <-t.outbox:
-		case line = <-t.responses:
 		case <-t.life.Done():
 			return
 		}
@@ -129,7 +90,7 @@ func (t *stdio) write() {
 }
 
 func (t *stdio) read() {
-	for line, err := range wire.Lines(t.child.stdout, maxMessageBytes) {
+	for line, err := range wire.Lines(t.child.stdout, t.limit) {
 		if errors.Is(err, wire.ErrTooLong) {
 			t.tooLong(line)
 		} else if err == nil {
@@ -165,47 +126,25 @@ func (t *stdio) route(line []byte) {
 			if !broken || !t.settle(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
 				t.stray(raw)
 			}
-		case m.IsResponse():
-			if !t.settle(m, nil) && m.ID == nil {
-				t.stray(raw)
-			}
-		case m.IsRequest():
-			select {
-			case t.responses <- t.receive(m).JSON():
-			default:
-				t.log.Warn("dropped a response, since the server is not reading its stdin")
-			}
-		default:
-			t.receive(m)
+		case m.IsResponse() && m.ID == nil:
+			t.stray(raw)
+		case !m.IsResponse() || !t.settle(m, nil):
+			t.receive(m, nil)
 		}
 	}
-}
-
-// settle hands a response to the request that waits for it, if one does.
-func (t *stdio) settle(response wire.Message, err error) bool {
-	answered := t.claim(string(response.ID))
-	if answered != nil {
-		answered <- answer{response, err}
-	}
-	return answered != nil
 }
 
 // tooLong fails the call that an oversized line answers. If the id lay in the
 // part that was cut, that may be any call, and none must be left hanging.
 func (t *stdio) tooLong(start []byte) {
-	t.log.Warn("dropped a message from the server", "reason", errTooLarge)
+	t.log.Warn("dropped a message from the server", "reason", tooLarge(t.limit))
 	m, _ := wire.Parse(start)
 	switch {
 	case !m.IsResponse():
 	case m.ID != nil:
-		t.settle(m, outcomeUnknown(errTooLarge))
+		t.settle(m, outcomeUnknown(tooLarge(t.limit)))
 	default:
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		for _, answered := range t.pending {
-			answered <- answer{err: outcomeUnknown(errTooLarge)}
-		}
-		clear(t.pending)
+		t.failAll(outcomeUnknown(tooLarge(t.limit)))
 	}
 }
 
@@ -218,7 +157,7 @@ func (t *stdio) stray(line []byte) {
 		"line", t.secrets.excerpt(line), "count", t.noise)
 }
 
-func (t *stdio) open(ctx context.Context, _ wire.Revision, _ bool) error {
+func (t *stdio) open(ctx context.Context, _ wire.Revision, _ func()) error {
 	return t.send(ctx, wire.Message{Method: wire.MethodInitialized})
 }
 

@@ -18,7 +18,7 @@ func onStage(stage *puppet.Stage) Config {
 
 func running(t *testing.T) (*watched, *puppet.Peer, *puppet.Stage) {
 	stage := puppet.NewStage(t)
-	w := watch(t, onStage(stage))
+	w := supervised(t, onStage(stage))
 	server := stage.Accept()
 	server.Handshake()
 	server.List(`{"name":"a"}`)
@@ -69,7 +69,7 @@ func TestListFailures(t *testing.T) {
 		}, "initialize: the process ended (exit status 3); its stderr ends:\nnoise …bad key [redacted] in postgres://[redacted]@db/x"},
 		"future revision": {func(p *puppet.Peer) {
 			p.Answer(p.Expect("…"), `{"protocolVersion":"2031-01-01"}`)
-		}, `initialize: the server speaks protocol revision "2031-01-01", and mcpgate speaks 2025-11-25…`},
+		}, `initialize: the server speaks protocol revision "2031-01-01", and mcpgate speaks 2026-07-28, 2025-11-25…`},
 		"refusal": {func(p *puppet.Peer) {
 			p.Expect("…")
 			p.Send(`{"jsonrpc":"2.0","id":1,"error":{"code":-1,"message":"sk-live-123 is revoked"}}`)
@@ -143,7 +143,7 @@ func TestChildEnvironment(t *testing.T) {
 	cfg := onStage(stage)
 	cfg.Env["log.Level"] = "debug"
 	cfg.Env["PATH"], cfg.Command = filepath.Split(cfg.Command)
-	watch(t, cfg)
+	supervised(t, cfg)
 	server := stage.Accept()
 	server.Expect(`…"initialize"…`)
 	server.Send("!env")
@@ -175,7 +175,7 @@ func TestUnusableAnswerFailsOnlyItsCall(t *testing.T) {
 	for result, want := range map[string]string{
 		`{"n":NaN}`: "cannot read the server's answer: malformed JSON…",
 		`null`:      "the server's result is not a JSON object",
-		`{"text":"` + strings.Repeat("x", maxMessageBytes) + `"}`: "the answer is larger than the limit of 64 MiB",
+		`{"text":"` + strings.Repeat("x", defaultLimit) + `"}`: "the answer is larger than the limit of 64 MiB",
 	} {
 		call := w.call(t.Context(), `{}`)
 		server.Answer(server.Expect("…"), result)
@@ -215,9 +215,10 @@ func TestDeathIsSeenThoughGrandchildHoldsThePipes(t *testing.T) {
 		t.Errorf("lost the last answer: %+v", got)
 	}
 	wantFailure(t, <-cutOff, ErrOutcomeUnknown, "the process ended (exit status 9)")
+	grandchild.ExpectEnd()
+	// The next process never shakes hands, so the death is reported after all.
 	wantError(t, (<-w.reports).err, "the process ended…out of memory")
 	wantFailure(t, <-w.call(t.Context(), `{}`), ErrNotSent, "the server is not connected")
-	grandchild.ExpectEnd()
 }
 
 func TestCloseEndsStubbornProcesses(t *testing.T) {

@@ -163,9 +163,9 @@ func (s *Session) initialize(r Request, via carrier) (json.RawMessage, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.client = r.Client
-	return wire.Prepend(description,
-		wire.Member{Key: "protocolVersion", Value: wire.String(string(r.Client.Revision))},
-		wire.Member{Key: "serverInfo", Value: wire.Self()}), nil
+	described, _ := wire.ParseObject(description)
+	result := append(wire.Object{{Key: "protocolVersion", Value: wire.String(string(r.Client.Revision))}}, described...)
+	return result.With("serverInfo", wire.Self()).JSON(), nil
 }
 
 func (s *Session) setLevel(level string) error {

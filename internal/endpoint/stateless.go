@@ -78,7 +78,7 @@ func (s *Server) serveStateless(ctx context.Context, id json.RawMessage, r Reque
 		if err != nil {
 			return nil, err
 		}
-		return wire.Prepend(description,
+		return wire.Append(description,
 			wire.Member{Key: "supportedVersions", Value: supported()},
 			wire.Member{Key: "_meta", Value: wire.Object{{Key: wire.MetaServer, Value: wire.Self()}}.JSON()}), nil
 	case wire.MethodListen:

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"slices"
 	"strconv"
 )
 
@@ -33,17 +34,18 @@ func Interim(requests Object, state string) json.RawMessage {
 	return Object{{"resultType", String(inputRequired)}, {"inputRequests", requests.JSON()}, {"requestState", String(state)}}.JSON()
 }
 
-// Prepend adds members, which it must lack, to a JSON object without parsing it.
-func Prepend(object json.RawMessage, members ...Member) json.RawMessage {
-	head := Object(members).JSON()
-	rest := bytes.TrimSpace(bytes.TrimSpace(object)[1:])
-	if len(head) == len("{}") {
+// Append adds members, which it must lack, to a JSON object without parsing it.
+func Append(object json.RawMessage, members ...Member) json.RawMessage {
+	tail := Object(members).JSON()
+	if len(tail) == len("{}") {
 		return object
-	} else if rest[0] == '}' {
-		return head
 	}
-	head[len(head)-1] = ','
-	return append(head, rest...)
+	head := bytes.TrimSpace(bytes.TrimSuffix(bytes.TrimSpace(object), []byte("}")))
+	if len(head) <= len("{") {
+		return tail
+	}
+	tail[0] = ','
+	return slices.Concat(head, tail)
 }
 
 // Result puts the result of a method, from either era, in the form of r. All
@@ -64,7 +66,7 @@ func (r Revision) Result(method string, result json.RawMessage) json.RawMessage 
 		result = withCacheHints(result)
 	}
 	if object == nil {
-		return Prepend(result, Member{"resultType", String("complete")})
+		return Append(result, Member{"resultType", String("complete")})
 	}
 	return result
 }

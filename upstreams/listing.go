@@ -1,0 +1,275 @@
+package upstreams
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
+)
+
+const (
+	// Limits on a list, so that an endless cursor ends.
+	maxPages     = 10_000
+	maxListBytes = 256 << 20
+	// relistPause keeps a server that announces a change on every list from
+	// spinning both sides.
+	relistPause = 100 * time.Millisecond
+	// promptsTimeout is as long as a server's tools wait for its prompts.
+	promptsTimeout = 10 * time.Second
+)
+
+// A Listing is what a server offers. Its resources, which can be many and can
+// change unannounced, are read on demand.
+type Listing struct {
+	// Revision is the version of MCP in which mcpgate speaks to the server.
+	Revision string
+	// Capabilities is the server's object of that name.
+	Capabilities json.RawMessage
+	// Instructions are the server's advice to a model, if it has any.
+	Instructions string
+	Tools        []Tool
+	Prompts      []Prompt
+	// TTL is how long the server lets its lists be cached.
+	TTL time.Duration
+	// Announced names the list_changed notifications that led to this listing.
+	Announced []string
+}
+
+// A Tool is one entry of a server's list of tools.
+type Tool struct {
+	Name string
+	// Definition is the whole entry, as the server wrote it.
+	Definition json.RawMessage
+}
+
+// A Prompt is one entry of a server's list of prompts.
+type Prompt struct {
+	Name string
+	// Definition is the whole entry, as the server wrote it.
+	Definition json.RawMessage
+}
+
+// A Resource is one entry of a server's list of resources, or of templates.
+type Resource struct {
+	// URI is the uri, or the uriTemplate.
+	URI string
+	// Definition is the whole entry, as the server wrote it.
+	Definition json.RawMessage
+}
+
+// Resources reads every page of the server's resources. Errors are those of
+// [Server.Do].
+func (s *Server) Resources(ctx context.Context) ([]Resource, error) {
+	return s.resources(ctx, kind{"resource", wire.MethodListResources, "resources", "uri"})
+}
+
+// Templates is [Server.Resources] for resource templates.
+func (s *Server) Templates(ctx context.Context) ([]Resource, error) {
+	return s.resources(ctx, kind{"template", wire.MethodListTemplates, "resourceTemplates", "uriTemplate"})
+}
+
+func (s *Server) resources(ctx context.Context, of kind) (resources []Resource, err error) {
+	err = s.withConn(ctx, func(ctx context.Context, c *conn, _ *clock) error {
+		entries, _, err := c.list(ctx, of)
+		for _, entry := range entries {
+			resources = append(resources, Resource{entry.Name, entry.Definition})
+		}
+		if _, refused := errors.AsType[*RPCError](err); err != nil && !refused && !errors.Is(err, ErrNotSent) {
+			return outcomeUnknown(err)
+		}
+		return err
+	})
+	return resources, err
+}
+
+// A kind of list is read with a method, from a member of the result, and has
+// its entries told apart by a key.
+type kind struct{ noun, method, member, key string }
+
+func (c *conn) blankListing() Listing {
+	return Listing{Revision: string(c.revision), Capabilities: c.capabilities.JSON(), Instructions: c.instructions, TTL: 24 * time.Hour}
+}
+
+// read brings up to date the lists that the notifications are about.
+func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) error {
+	if slices.Contains(changed, wire.MethodToolsChanged) {
+		tools, ttl, err := c.list(ctx, kind{"tool", wire.MethodListTools, "tools", "name"})
+		if err != nil {
+			return fmt.Errorf("%s: %w", wire.MethodListTools, err)
+		}
+		listing.Tools, listing.TTL = tools, min(listing.TTL, ttl)
+		c.noteMirrors(tools)
+	}
+	if slices.Contains(changed, wire.MethodPromptsChanged) && !wire.Absent(c.capabilities.Get("prompts")) {
+		ctx, cancel := context.WithTimeout(ctx, promptsTimeout)
+		defer cancel()
+		entries, ttl, err := c.list(ctx, kind{"prompt", wire.MethodListPrompts, "prompts", "name"})
+		if err != nil {
+			c.log.Warn("cannot read the list of prompts", "error", c.secrets.hideIn(err))
+			return nil // They must not cost the server its tools.
+		}
+		listing.Prompts, listing.TTL = nil, min(listing.TTL, ttl)
+		for _, entry := range entries {
+			listing.Prompts = append(listing.Prompts, Prompt(entry))
+		}
+	}
+	return nil
+}
+
+func (c *conn) noteMirrors(tools []Tool) {
+	if c.revision != wire.Stateless || c.cfg.URL == "" {
+		return
+	}
+	mirrors := map[string]wire.Mirrors{}
+	for _, tool := range tools {
+		fields, _ := wire.ParseObject(tool.Definition)
+		mirrors[tool.Name] = wire.ReadMirrors(fields.Get("inputSchema"))
+	}
+	c.mirrors.Store(&mirrors)
+}
+
+func (c *conn) list(ctx context.Context, of kind) (entries []Tool, ttl time.Duration, err error) {
+	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTooSlow)
+	defer cancel()
+	var (
+		definitions []json.RawMessage
+		cursor      json.RawMessage
+		cursors     = map[string]bool{}
+		size        int
+	)
+	for range maxPages {
+		raw, err := c.request(ctx, of.method, wire.Object{{Key: "cursor", Value: cursor}})
+		if answer, ok := errors.AsType[*RPCError](err); ok && answer.Code == wire.CodeMethodNotFound && cursor == nil {
+			return nil, 0, nil // The server has none of this kind.
+		}
+		if err != nil {
+			return nil, 0, err
+		}
+		if size += len(raw); size > maxListBytes {
+			return nil, 0, fmt.Errorf("the list is larger than the limit of %d MiB", maxListBytes>>20)
+		}
+		result, page, err := readPage(raw, of.member)
+		if err != nil {
+			return nil, 0, err
+		}
+		ms, _ := strconv.ParseUint(string(result.Get("ttlMs")), 10, 32)
+		if pageTTL := time.Duration(ms) * time.Millisecond; cursor == nil || pageTTL < ttl {
+			ttl = pageTTL
+		}
+		definitions, cursor = append(definitions, page...), result.Get("nextCursor")
+		if wire.Absent(cursor) || string(cursor) == `""` {
+			return c.named(definitions, of), ttl, nil
+		}
+		if cursors[string(cursor)] {
+			return nil, 0, errors.New("the server repeats a cursor, so its list never ends")
+		}
+		cursors[string(cursor)] = true
+	}
+	return nil, 0, fmt.Errorf("the list is longer than the limit of %d pages", maxPages)
+}
+
+func readPage(raw json.RawMessage, member string) (result wire.Object, definitions []json.RawMessage, err error) {
+	if result, err = wire.ParseObject(raw); err != nil {
+		return nil, nil, fmt.Errorf("cannot read the result: %w", err)
+	}
+	// Go servers write an empty list as null.
+	if list := result.Get(member); string(list) != "null" {
+		if definitions, err = wire.ParseArray(list); err != nil {
+			return nil, nil, fmt.Errorf("cannot read %q in the result: %w", member, err)
+		}
+	}
+	return result, definitions, nil
+}
+
+// named keeps the entries that a request could address.
+func (c *conn) named(definitions []json.RawMessage, of kind) []Tool {
+	entries := make([]Tool, 0, len(definitions))
+	taken := make(map[string]bool, len(definitions))
+	for i, definition := range definitions {
+		fields, err := wire.ParseObject(definition)
+		name := fields.Text(of.key)
+		switch {
+		case err != nil:
+		case name == "":
+			err = fmt.Errorf("it has no %s", of.key)
+		case taken[name]:
+			err = fmt.Errorf("an earlier %s has the same %s", of.noun, of.key)
+		default:
+			taken[name] = true
+			entries = append(entries, Tool{Name: name, Definition: definition})
+			continue
+		}
+		c.log.Warn(of.noun+" set aside", "position", i+1, of.noun, c.secrets.hide(name), "reason", err)
+	}
+	return entries
+}
+
+// changes are the lists that are due to be read again. One reading covers any
+// number of notifications.
+type changes struct {
+	signal chan struct{}
+
+	mu  sync.Mutex
+	due map[string]bool // by notification; true if the server really sent it
+}
+
+func (c *changes) note(method string, announced bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.due == nil {
+		c.due = map[string]bool{}
+	}
+	c.due[method] = c.due[method] || announced
+	select {
+	case c.signal <- struct{}{}:
+	default:
+	}
+}
+
+func (c *changes) take() map[string]bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	due := c.due
+	c.due = nil
+	return due
+}
+
+// follow reports each change of the lists, and returns why it can no longer.
+func (s *Server) follow(ctx context.Context, c *conn, listing Listing) error {
+	var pause <-chan time.Time
+	var echoes int // readings in a row that a change followed at once
+	for changed := c.changes.signal; ; {
+		select {
+		case <-ctx.Done():
+			return context.Cause(ctx)
+		case <-c.transport.alive().Done():
+			return context.Cause(c.transport.alive())
+		case <-pause:
+			if changed, echoes = c.changes.signal, echoes+1; len(changed) == 0 {
+				echoes = 0
+			}
+		case <-changed:
+			due := c.changes.take()
+			listing.Announced = nil
+			for _, method := range slices.Sorted(maps.Keys(due)) {
+				// Endless announcements are not passed on, though real changes still show.
+				if due[method] && (echoes < 3 || method == wire.MethodResourcesChanged) {
+					listing.Announced = append(listing.Announced, method)
+				}
+			}
+			if err := c.read(ctx, &listing, slices.Collect(maps.Keys(due))...); err == nil {
+				s.become(c, listing, nil)
+			} else if ctx.Err() == nil && !c.isLost() {
+				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.secrets.hideIn(err))
+			}
+			changed, pause = nil, time.After(relistPause<<min(echoes, 4))
+		}
+	}
+}

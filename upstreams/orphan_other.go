@@ -1,0 +1,7 @@
+//go:build unix && !linux
+
+package upstreams
+
+import "syscall"
+
+func dieWithParent(*syscall.SysProcAttr) {}
