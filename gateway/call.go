@@ -160,10 +160,7 @@ func (g *Gateway) forward(ctx context.Context, call admitted) (json.RawMessage, 
 		{Key: "arguments", Value: call.arguments},
 	}
 	meta, span := g.telemetry.Send(ctx, wire.MethodCallTool, call.entry.upstream.name, call.entry.tool.name, wire.EndToEnd(call.meta))
-	if len(meta) > 0 {
-		params = append(params, wire.Member{Key: "_meta", Value: meta.JSON()})
-	}
-	result, err := call.entry.upstream.server.CallTool(ctx, params.JSON())
+	result, err := call.entry.upstream.server.Do(ctx, upstreams.Request{Method: wire.MethodCallTool, Params: params.JSON(), Meta: meta.JSON()})
 	call.attempt.answered(ctx, &span, result, err)
 	return result, err
 }

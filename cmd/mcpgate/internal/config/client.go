@@ -22,6 +22,7 @@ type clientEntry struct {
 	ClientEnvFile template  `key:"envFile"`
 	Type          template  `key:"type"`
 	Transport     template  `key:"transport"`
+	Timeout       template  `key:"timeout"`
 	Enabled       *bool     `key:"enabled"`
 	IncludeTools  *[]string `key:"includeTools"`
 	ExcludeTools  []string  `key:"excludeTools"`
@@ -54,6 +55,12 @@ func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
 	u.EnvFile = cmp.Or(e.value.ClientEnvFile, u.EnvFile)
 	u.Include = cmp.Or(u.Include, e.value.IncludeTools)
 	u.Exclude = slices.Concat(u.Exclude, e.value.ExcludeTools, e.value.DisabledTools)
+	// A bare number is seconds to some clients and milliseconds to others, and
+	// a client applies its own limit anyway.
+	_ = u.Timeout.UnmarshalText([]byte(e.value.Timeout))
+	if u.URL != "" && (e.value.Type == "sse" || e.value.Transport == "sse") {
+		u.Transport = "sse"
+	}
 	if u.Command == "" {
 		u.Args, u.Env, u.Cwd = nil, nil, "" // clients ignore these beside a url
 	}
@@ -64,10 +71,7 @@ func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
 }
 
 func (c clientEntry) unsupported() error {
-	switch {
-	case c.Type == "sse" || c.Transport == "sse":
-		return errors.New("uses the SSE transport, which mcpgate does not speak; give the server's streamable HTTP url")
-	case c.IncludeTools != nil && c.Include != nil:
+	if c.IncludeTools != nil && c.Include != nil {
 		return errors.New("has both include and includeTools; keep one of the two")
 	}
 	return nil

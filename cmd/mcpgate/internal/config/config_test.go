@@ -173,7 +173,7 @@ func TestFaultsThatCostOneUpstream(t *testing.T) {
 		{"upstreams", `{command: "${UNSET:-}"}`, "is empty"},
 		{"upstreams", `{command: bridge --token hunter2}`, "whole command line"},
 		{"mcpServers", `{settings: {}}`, "needs a command"},
-		{"mcpServers", `{type: sse, url: "https://a.example"}`, "SSE"},
+		{"mcpServers", `{url: "https://a.example", max_concurrent: 0}`, "no call could run"},
 		{"mcpServers", `{command: x, includeTools: [a], include: [b]}`, "keep one of the two"},
 		{"upstreams", `{command: x, overrides: {a: {fix: {key: "${UNSET}"}}}}`, "upstreams.bad.overrides.a.fix.key: the variable UNSET is not set"},
 		{"mcpServers", `{command: x, args: ["${input:token}"]}`, "input:token is not set"},

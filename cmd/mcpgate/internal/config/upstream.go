@@ -29,11 +29,15 @@ type upstream struct {
 	Prefix   *string         `key:"prefix"`
 	Disabled bool            `key:"disabled" help:"keep the entry, but do not start it"`
 	curation
+	connection
 }
 
 // check finds what is wrong on any machine. That stops the program, while
 // what resolve finds costs only this upstream.
 func (u upstream) check() error {
+	if err := u.connection.check(u.URL != ""); err != nil {
+		return err
+	}
 	switch {
 	case u.Command == "" && u.URL == "":
 		return errors.New("needs a command to start or a url to connect to")
@@ -78,6 +82,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 	}
 
 	cfg := upstreams.Config{Name: e.name}
+	u.apply(&cfg)
 	if u.URL != "" {
 		cfg.URL, cfg.Headers = r.text(e.at, u.URL), r.texts(u.Headers)
 		if u.OAuth != nil {
