@@ -160,7 +160,11 @@ func TestTwoModelsShareOneEndpoint(t *testing.T) {
 	}
 	callers.Wait()
 
-	_, err := connectNaming(t, url+"?profile=loose", nil).ListTools(t.Context(), mcp.ListToolsRequest{})
+	loose, err := client.NewStreamableHttpClient(url + "?profile=loose")
+	if err == nil {
+		defer loose.Close()
+		_, err = loose.Initialize(t.Context(), mcp.InitializeRequest{})
+	}
 	wantMatch(t, fmt.Sprint(err), `…?profile= in the URL: unknown profile "loose"…`)
 }
 
