@@ -10,6 +10,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -18,6 +19,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/endpoint"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/telemetry"
@@ -63,6 +65,8 @@ type Config struct {
 	// AllowedOrigins are the web origins, beside loopback, that may call over
 	// HTTP. Their host names are also accepted in the Host header.
 	AllowedOrigins []string
+	// Auth says who may call over HTTP.
+	Auth Auth
 	// Logger may be nil.
 	Logger *slog.Logger
 }
@@ -106,6 +110,7 @@ type Gateway struct {
 	pins      *pins
 	meter     policy.Meter
 	endpoint  *endpoint.Server
+	gate      *auth.Gate
 	console   http.Handler
 	ledger    *ledger.Ledger // nil without a state folder
 	telemetry *telemetry.Telemetry
@@ -139,7 +144,8 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	g.endpoint, err = endpoint.New(endpoint.Config{
 		Handler:        g.serveTraced,
-		AllowedOrigins: cfg.AllowedOrigins,
+		AllowedOrigins: cfg.origins(),
+		Gate:           g.callers,
 		Log:            g.log,
 	})
 	if err != nil {
@@ -147,6 +153,9 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	if err := g.openRecords(cfg); err != nil {
 		return nil, err
+	}
+	if g.gate, err = g.newGate(cfg.Auth); err != nil {
+		return nil, errors.Join(err, g.closeRecords())
 	}
 
 	// The lock holds back the upstreams' reports until there is a catalog.
@@ -181,6 +190,9 @@ func checkNames(all []Upstream) error {
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", g.endpoint)
+	metadata := g.endpoint.ForClients(http.HandlerFunc(g.gate.ServeMetadata))
+	mux.Handle(auth.MetadataPath, metadata)
+	mux.Handle(auth.MetadataPath+"/", metadata)
 	mux.Handle("/", g.operatorPages())
 	return mux
 }

@@ -12,7 +12,7 @@ import (
 
 // serve turns a client's request into a call of the gateway's own methods.
 func (g *Gateway) serve(ctx context.Context, request endpoint.Request) (json.RawMessage, error) {
-	caller, err := Caller{}.withNames(request.Client)
+	caller, err := authenticated(request).withNames(request.Client)
 	if err != nil {
 		return nil, err
 	}

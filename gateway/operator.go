@@ -14,5 +14,5 @@ func (g *Gateway) operatorPages() http.Handler {
 			http.Error(w, "not found; the MCP endpoint is /mcp", http.StatusNotFound)
 		})
 	}
-	return g.endpoint.Guarded(mux)
+	return g.endpoint.Guarded(g.gate.Operators(mux))
 }

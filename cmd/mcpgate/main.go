@@ -46,6 +46,7 @@ func newRoot() *cobra.Command {
 		newExport(),
 		newCheck(),
 		newProbe(),
+		newToken(),
 		newLogin(),
 		newLogout(),
 		newDemo(),

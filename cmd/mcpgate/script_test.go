@@ -48,6 +48,9 @@ func TestScripts(t *testing.T) {
 					ts.Fatalf("docs/commands.md does not show this %s", args[0])
 				}
 			},
+			"capture": func(ts *testscript.TestScript, _ bool, args []string) {
+				ts.Setenv(args[0], strings.TrimSpace(ts.ReadFile("stdout")))
+			},
 			"exits": exits,
 			"start": start,
 			"write": func(ts *testscript.TestScript, _ bool, args []string) {

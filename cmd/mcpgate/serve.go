@@ -36,7 +36,7 @@ func newServe() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
 	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
-	config.AddFlags(cmd.Flags(), "listen", "allowed_origins", "state_dir", "list_wait", "profile", "on_mismatch", "ignore_fields", "formats", "log_level")
+	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "list_wait", "profile", "on_mismatch", "ignore_fields", "formats", "log_level")
 	return cmd
 }
 
@@ -57,7 +57,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	var listener net.Listener
 	if !stdio {
 		// Before the gateway, so that a port in use starts no upstream.
-		if listener, err = listen(cfg); err != nil {
+		if listener, err = listenSecurely(ctx, cfg, log); err != nil {
 			return err
 		}
 		defer listener.Close()
@@ -73,11 +73,16 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	return serveHTTP(ctx, gw, listener)
 }
 
+// listen is for a command that serves only this machine.
 func listen(cfg *config.Config) (net.Listener, error) {
 	if !cfg.Listen.IsLoopback() {
-		return nil, cfg.Errorf("listen", "%s is not a loopback address, and the endpoint has no authentication; use 127.0.0.1, [::1] or localhost", cfg.Listen)
+		return nil, cfg.Errorf("listen", "%s is not a loopback address, and only serve is for other machines; use 127.0.0.1, [::1] or localhost", cfg.Listen)
 	}
-	listener, err := net.Listen("tcp", string(cfg.Listen))
+	return bind(cfg.Listen)
+}
+
+func bind(address config.Address) (net.Listener, error) {
+	listener, err := net.Listen("tcp", string(address))
 	if err != nil {
 		return nil, fmt.Errorf("%w; choose another port with --listen", err)
 	}
@@ -85,6 +90,9 @@ func listen(cfg *config.Config) (net.Listener, error) {
 }
 
 func endpointURL(listener net.Listener) string {
+	if _, secure := listener.(tlsListener); secure {
+		return "https://" + listener.Addr().String() + "/mcp"
+	}
 	return "http://" + listener.Addr().String() + "/mcp"
 }
 

@@ -14,12 +14,21 @@ import (
 )
 
 // ServeHTTP is the streamable HTTP transport.
-func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := s.guard.admit(w, r); err != nil {
-		s.cfg.Log.Warn("refused a request", "reason", err)
-		refuse(w, http.StatusForbidden, nil, "%v", err)
-		return
-	}
+func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) { s.front.ServeHTTP(w, r) }
+
+// ForClients opens next to the same hosts and web origins as the endpoint.
+func (s *Server) ForClients(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if err := s.guard.admit(w, r); err != nil {
+			s.cfg.Log.Warn("refused a request", "reason", err)
+			refuse(w, http.StatusForbidden, nil, "%v", err)
+			return
+		}
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (s *Server) route(w http.ResponseWriter, r *http.Request) {
 	hasSessions := wire.Revision(r.Header.Get(wire.HeaderRevision)) != wire.Stateless
 	switch {
 	case r.Method == http.MethodPost:

@@ -9,6 +9,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"net/http"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -39,6 +40,9 @@ type Config struct {
 	Handler Handler
 	// AllowedOrigins are the web origins, beside loopback, that may call.
 	AllowedOrigins []string
+	// Gate, if set, comes between the check of the origin and the HTTP transport.
+	// It says who a request is from with [WithOwner].
+	Gate func(http.Handler) http.Handler
 	// Store, if set, lets other processes serve the sessions that this one opens.
 	Store Store
 	Log   *slog.Logger
@@ -48,6 +52,7 @@ type Config struct {
 type Server struct {
 	cfg   Config
 	guard guard
+	front http.Handler
 
 	life      context.Context
 	stop      context.CancelCauseFunc
@@ -73,6 +78,11 @@ func New(cfg Config) (*Server, error) {
 		cfg: cfg, guard: guard, running: 1, idle: make(chan struct{}),
 		sessions: map[string]*Session{}, listeners: map[*Mailbox]bool{}, parked: map[string]*suspension{},
 	}
+	s.front = http.HandlerFunc(s.route)
+	if cfg.Gate != nil {
+		s.front = cfg.Gate(s.front)
+	}
+	s.front = s.ForClients(s.front)
 	s.life, s.stop = context.WithCancelCause(context.Background())
 	s.accepting, s.refuse = context.WithCancelCause(s.life)
 	// The one request counted above stands for those yet to come.

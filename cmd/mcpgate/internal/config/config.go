@@ -31,6 +31,7 @@ type Config struct {
 
 	accounts map[string]login.Account // by upstream, from its oauth
 	setAt    map[string]place
+	oidc     *oidc
 	policy   *policy.Policy
 	models   []modelRow
 	model    string // from --model
@@ -41,6 +42,7 @@ type document struct {
 	Settings
 	Schema     template           `key:"$schema" help:"where an editor finds the output of mcpgate schema"`
 	Models     []modelRow         `key:"models"`
+	OIDC       *oidc              `key:"oidc" help:"an issuer whose JWTs identify callers"`
 	Policy     *policySection     `key:"policy" help:"who may see and use what; with none, everything is allowed"`
 	Upstreams  named[upstream]    `key:"upstreams"`
 	MCPServers named[clientEntry] `key:"mcpServers"`
@@ -66,6 +68,9 @@ func loadWith(flags *pflag.FlagSet, read func(*Config) error) (*Config, error) {
 		}
 	}
 	if err := cfg.override(overrides, flags); err != nil {
+		return nil, err
+	}
+	if err := cfg.checkOIDC(); err != nil {
 		return nil, err
 	}
 	cfg.attachLogins()
@@ -125,7 +130,7 @@ func (c *Config) read(file userfile.File) error {
 	}
 	c.policy = d.policy(doc.Policy, tree, top, c.Upstreams)
 	c.Settings, c.Warnings = doc.Settings, d.warnings
-	c.models = doc.Models
+	c.models, c.oidc = doc.Models, doc.OIDC
 	return errors.Join(d.mistakes...)
 }
 
@@ -173,6 +178,7 @@ func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 		LockFile:      c.LockFile(),
 		RequireLock:   c.RequireLock,
 		Ledger:        c.ledger(),
+		Auth:          c.Auth(),
 		Logger:        log,
 	}
 	c.setModels(&cfg)

@@ -22,7 +22,10 @@ import (
 // Settings are the keys that a flag or a variable can set as well: list_wait
 // is also --list-wait and MCPGATE_LIST_WAIT.
 type Settings struct {
-	Listen         Address       `key:"listen" help:"loopback address of the HTTP endpoint"`
+	Listen         Address       `key:"listen" help:"address of the HTTP endpoint; any but loopback needs authentication"`
+	PublicURL      EndpointURL   `key:"public_url" help:"the endpoint as clients write it, such as https://mcp.example/mcp"`
+	TLSCert        Path          `key:"tls_cert" help:"PEM file with the endpoint's certificate and its chain"`
+	TLSKey         Path          `key:"tls_key" help:"PEM file with that certificate's private key"`
 	AllowedOrigins []Origin      `key:"allowed_origins" help:"web origins that may call the endpoint, separated by commas"`
 	StateDir       Path          `key:"state_dir" help:"folder for the ledger, and for each upstream's last seen tools"`
 	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream"`

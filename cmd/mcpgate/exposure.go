@@ -1,0 +1,69 @@
+package main
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+)
+
+// listenSecurely listens on any address that the configuration protects.
+func listenSecurely(ctx context.Context, cfg *config.Config, log *slog.Logger) (net.Listener, error) {
+	secure, err := serverTLS(cfg, log)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkExposure(ctx, cfg, log); err != nil {
+		return nil, err
+	}
+	listener, err := bind(cfg.Listen)
+	if err != nil || secure == nil {
+		return listener, err
+	}
+	return tlsListener{tls.NewListener(listener, secure)}, nil
+}
+
+type tlsListener struct{ net.Listener }
+
+// checkExposure refuses to serve other machines without authentication.
+func checkExposure(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	auth := cfg.Auth()
+	if auth.Required && auth.OIDC == nil {
+		tokens, _, err := readTokens(ctx, cfg)
+		if err != nil {
+			return fmt.Errorf("cannot tell whether there is authentication: %w", err)
+		}
+		if len(tokens) == 0 {
+			key, address := "listen", string(cfg.Listen)
+			if cfg.Listen.IsLoopback() {
+				key, address = "public_url", auth.PublicURL
+			}
+			return cfg.Errorf(key, "%s is not a loopback address, and there is no authentication; "+
+				"run `mcpgate token create NAME` with this configuration, or give it an oidc issuer", address)
+		}
+	}
+	if !cfg.Listen.IsLoopback() && cfg.TLSCert == "" && !strings.HasPrefix(auth.PublicURL, "https:") {
+		log.Warn("tokens will cross the network in the clear; set tls_cert and tls_key, or an https public_url if a proxy does TLS")
+	}
+	return nil
+}
+
+// readTokens makes no ledger. where names the one that it looked for.
+func readTokens(ctx context.Context, cfg *config.Config) (_ []ledger.Token, where string, _ error) {
+	l, err := ledger.OpenExisting(ctx, cfg.Ledger())
+	if errors.Is(err, ledger.ErrNoLedger) {
+		return nil, string(cfg.StateDir), nil
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	defer l.Close()
+	tokens, err := l.Tokens(ctx)
+	return tokens, l.Name(), err
+}

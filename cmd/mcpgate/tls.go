@@ -1,0 +1,68 @@
+package main
+
+import (
+	"crypto/tls"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+)
+
+// serverTLS returns nil if the configuration asks for no TLS.
+func serverTLS(cfg *config.Config, log *slog.Logger) (*tls.Config, error) {
+	switch {
+	case cfg.TLSCert == "" && cfg.TLSKey == "":
+		return nil, nil
+	case cfg.TLSKey == "":
+		return nil, cfg.Errorf("tls_cert", "a certificate needs its private key; set tls_key too")
+	case cfg.TLSCert == "":
+		return nil, cfg.Errorf("tls_key", "a private key needs its certificate; set tls_cert too")
+	}
+	c := &certificate{certFile: string(cfg.TLSCert), keyFile: string(cfg.TLSKey), log: log}
+	if err := c.load(); err != nil {
+		return nil, cfg.Errorf("tls_cert", "cannot use the certificate with its key: %v; both must be PEM, and the key not encrypted", err)
+	}
+	// With HTTP/2, a client's many streams share one connection.
+	return &tls.Config{GetCertificate: c.get, NextProtos: []string{"h2", "http/1.1"}}, nil
+}
+
+// A certificate follows its files, so that a renewal needs no restart.
+type certificate struct {
+	certFile, keyFile string
+	log               *slog.Logger
+
+	mu       sync.Mutex
+	pair     *tls.Certificate
+	modified [2]time.Time // of the files, when they were last tried
+}
+
+func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stamps() != c.modified {
+		if err := c.load(); err != nil {
+			c.log.Warn("keeping the old certificate, since the new one cannot be used yet", "error", err)
+		}
+	}
+	return c.pair, nil
+}
+
+func (c *certificate) load() error {
+	c.modified = c.stamps()
+	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
+	if err == nil {
+		c.pair = &pair
+	}
+	return err
+}
+
+func (c *certificate) stamps() (modified [2]time.Time) {
+	for i, file := range []string{c.certFile, c.keyFile} {
+		if info, err := os.Stat(file); err == nil {
+			modified[i] = info.ModTime()
+		}
+	}
+	return modified
+}

@@ -1,0 +1,217 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/internal/auth"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+)
+
+// callerName leaves out what a rule would read as a glob.
+var callerName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,127}$`)
+
+func newToken() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "token",
+		Short: "Create, list and revoke the bearer tokens of HTTP callers",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usagef("say what to do: token create NAME, token list, or token revoke NAME")
+		},
+	}
+	cmd.AddCommand(newTokenCreate(), newTokenList(), newTokenRevoke())
+	for _, child := range cmd.Commands() {
+		config.AddFlags(child.Flags(), "state_dir", "ledger")
+	}
+	return cmd
+}
+
+func oneCaller(cmd *cobra.Command, args []string) error {
+	if len(args) != 1 {
+		return fmt.Errorf("token %s takes the name of one caller", cmd.Name())
+	}
+	return nil
+}
+
+func newTokenCreate() *cobra.Command {
+	var token ledger.Token
+	var expires string
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "create NAME",
+		Short: "Show a new token once; from the first on, HTTP callers need one",
+		Example: `  mcpgate token create ci --group builders --expires 90d
+  mcpgate token create admin --operator`,
+		Args: oneCaller,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if token.Name = args[0]; !callerName.MatchString(token.Name) {
+				return usagef("%q cannot name a caller; use up to 128 letters, digits and . _ @ + -, starting with a letter or digit", token.Name)
+			}
+			if slices.ContainsFunc(token.Groups, func(group string) bool { return group == "" || group != strings.TrimSpace(group) }) {
+				return usagef("--group takes names, separated by commas and no spaces")
+			}
+			if cmd.Flags().Changed("expires") {
+				lifetime, err := ledger.ParsePeriod(expires)
+				if err != nil {
+					return usagef("--expires: %v", err)
+				}
+				token.Expires = time.Now().Add(lifetime)
+			}
+			return createToken(cmd, token, asJSON)
+		},
+	}
+	cmd.Flags().StringSliceVar(&token.Groups, "group", nil, "a `group` that the caller is in, for the policy; may be repeated")
+	cmd.Flags().BoolVar(&token.Operator, "operator", false, "also open the console and /metrics")
+	cmd.Flags().StringVar(&expires, "expires", "", "how `long` it works, such as 90d or 12h (default for ever)")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the token and its details as JSON")
+	return cmd
+}
+
+func createToken(cmd *cobra.Command, token ledger.Token, asJSON bool) error {
+	cfg, _, err := configure(cmd)
+	if err != nil {
+		return err
+	}
+	l, err := ledger.Open(cmd.Context(), cfg.Ledger())
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	token.Created = time.Now()
+	secret, err := auth.Create(cmd.Context(), l, token)
+	if errors.Is(err, ledger.ErrTokenExists) {
+		return fmt.Errorf("%s already has a token; choose another name, or run `mcpgate token revoke %[1]s` first", token.Name)
+	}
+	if err != nil {
+		return err
+	}
+	// Only the token goes to stdout, so that a script can capture it.
+	if asJSON {
+		shown := describeToken(token)
+		shown.Token = secret
+		err = printJSON(cmd.OutOrStdout(), shown)
+	} else {
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
+	}
+	if err != nil {
+		return fmt.Errorf("the token was made but could not be shown, so revoke it: %w", err)
+	}
+	cmd.PrintErrf("This token is not shown again. Send it in the header Authorization: Bearer TOKEN.\n"+
+		"Every gateway that uses %s now needs a credential over HTTP.\n", l.Name())
+	return nil
+}
+
+func newTokenList() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:   "list",
+		Short: "List every token there has been, without its secret",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			cfg, _, err := configure(cmd)
+			if err != nil {
+				return err
+			}
+			tokens, where, err := readTokens(cmd.Context(), cfg)
+			if err != nil {
+				return err
+			}
+			shown := make([]shownToken, len(tokens))
+			for i, token := range tokens {
+				shown[i] = describeToken(token)
+			}
+			switch {
+			case asJSON:
+				return printJSON(cmd.OutOrStdout(), struct {
+					Tokens []shownToken `json:"tokens"`
+				}{shown})
+			case len(shown) == 0:
+				cmd.PrintErrf("There are no tokens in %s; `mcpgate token create NAME` makes one.\n", where)
+				return nil
+			}
+			return printTokens(cmd.OutOrStdout(), shown)
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func newTokenRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke NAME",
+		Short: "End a caller's token, on running gateways too",
+		Args:  oneCaller,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			cfg, _, err := configure(cmd)
+			if err != nil {
+				return err
+			}
+			l, err := ledger.OpenExisting(cmd.Context(), cfg.Ledger())
+			if err != nil {
+				return err
+			}
+			defer l.Close()
+			if err = auth.Revoke(cmd.Context(), l, args[0]); errors.Is(err, ledger.ErrNoToken) {
+				return fmt.Errorf("%q has no token to revoke in %s; `mcpgate token list` shows who has", args[0], l.Name())
+			}
+			if err == nil {
+				cmd.PrintErrf("Revoked the token of %s.\n", args[0])
+			}
+			return err
+		},
+	}
+}
+
+type shownToken struct {
+	Name     string    `json:"name"`
+	Token    string    `json:"token,omitzero"`
+	State    string    `json:"state"`
+	Groups   []string  `json:"groups"`
+	Operator bool      `json:"operator"`
+	Created  time.Time `json:"created"`
+	Expires  time.Time `json:"expires,omitzero"`
+}
+
+func describeToken(t ledger.Token) shownToken {
+	state := "active"
+	if t.Expired() {
+		state = "expired"
+	} else if !t.Revoked.IsZero() {
+		state = "revoked"
+	}
+	return shownToken{
+		Name: t.Name, State: state, Groups: t.Groups, Operator: t.Operator,
+		Created: t.Created.UTC().Truncate(time.Second), Expires: t.Expires.UTC().Truncate(time.Second),
+	}
+}
+
+func printTokens(out io.Writer, tokens []shownToken) error {
+	const minute = "2006-01-02 15:04"
+	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tSTATE\tROLE\tGROUPS\tCREATED\tEXPIRES")
+	for _, t := range tokens {
+		role, groups, expires := "caller", "-", "never"
+		if t.Operator {
+			role = "operator"
+		}
+		if len(t.Groups) > 0 {
+			groups = strings.Join(t.Groups, ",")
+		}
+		if !t.Expires.IsZero() {
+			expires = t.Expires.Local().Format(minute)
+		}
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable.Line(t.Name), t.State, role, printable.Line(groups), t.Created.Local().Format(minute), expires)
+	}
+	return table.Flush()
+}

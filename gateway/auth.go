@@ -1,0 +1,62 @@
+package gateway
+
+import (
+	"net/http"
+	"net/url"
+	"slices"
+
+	"github.com/mcpgate/mcpgate/internal/auth"
+	"github.com/mcpgate/mcpgate/internal/endpoint"
+)
+
+// Auth says who may call over HTTP. Whatever it says, the tokens in the ledger
+// work, and from the first of them on every caller needs a credential.
+type Auth struct {
+	// Required asks for a credential even if the ledger has never had a token.
+	// Set it when the handler can be reached from another machine.
+	Required bool
+	// PublicURL is the MCP endpoint as clients write it, such as
+	// https://mcp.example/mcp. Its origin is allowed.
+	PublicURL string
+	// OIDC, if set, accepts an issuer's JWTs, and implies Required.
+	OIDC *OIDC
+}
+
+// OIDC says whose JWTs are accepted, and how they are read.
+type OIDC struct {
+	// Issuer is exactly as its tokens name it. It must be HTTPS, or on loopback.
+	Issuer string
+	// Audience must be among a token's. The default is [Auth.PublicURL], and one
+	// of the two is needed.
+	Audience string
+	// Scopes are those that every token must have.
+	Scopes []string
+	// NameClaim and GroupsClaim give [Caller.Name] and [Caller.Groups]. They
+	// default to "sub" and "groups". A name with dots may reach into objects.
+	NameClaim, GroupsClaim string
+	// OperatorGroup is the group that may see the console and the metrics.
+	OperatorGroup string
+}
+
+func (g *Gateway) newGate(a Auth) (*auth.Gate, error) {
+	return auth.New(auth.Config{Ledger: g.ledger, OIDC: (*auth.OIDC)(a.OIDC), PublicURL: a.PublicURL, Required: a.Required, Log: g.log})
+}
+
+// origins returns the allowed origins, with the gateway's own.
+func (cfg Config) origins() []string {
+	if u, err := url.Parse(cfg.Auth.PublicURL); err == nil && u.Host != "" {
+		return append(slices.Clip(cfg.AllowedOrigins), u.Scheme+"://"+u.Host)
+	}
+	return cfg.AllowedOrigins
+}
+
+// authenticated returns a caller with only what the gate has verified.
+func authenticated(request endpoint.Request) Caller {
+	who, _ := request.Owner.Identity.(auth.Identity)
+	return Caller{Name: who.Name, Groups: who.Groups, Claims: who.Claims}
+}
+
+// callers puts the gate in front of the MCP endpoint.
+func (g *Gateway) callers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.gate.Callers(next).ServeHTTP(w, r) })
+}

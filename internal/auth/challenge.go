@@ -1,0 +1,118 @@
+package auth
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"path"
+	"strings"
+)
+
+// MetadataPath is where [Gate.ServeMetadata] belongs, with all below it.
+const MetadataPath = "/.well-known/oauth-protected-resource"
+
+// A refusal is why a request is kept out. Its reason never quotes the
+// credential or anything in it.
+type refusal struct {
+	status int
+	code   string // of RFC 6750, or "" if no credential was looked at
+	reason string
+}
+
+func invalid(reason string) *refusal {
+	return &refusal{http.StatusUnauthorized, "invalid_token", reason}
+}
+
+// unavailable is not a 401, on which a client would throw a good token away.
+func unavailable(reason string) *refusal { return &refusal{http.StatusServiceUnavailable, "", reason} }
+
+// refuse answers with the challenge from which an MCP client finds its way in.
+func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, refused *refusal) {
+	g.logRefusal(r, refused)
+	code := cmp.Or(refused.code, "invalid_token")
+	if refused.status == http.StatusServiceUnavailable {
+		code = "temporarily_unavailable"
+		w.Header().Set("Retry-After", "1")
+	} else {
+		w.Header().Set("WWW-Authenticate", g.challenge(r, refused))
+		w.Header().Add("Access-Control-Expose-Headers", "WWW-Authenticate")
+	}
+	writeJSON(w, refused.status, struct {
+		Code   string `json:"error"`
+		Reason string `json:"error_description"`
+	}{code, refused.reason})
+}
+
+func (g *Gate) challenge(r *http.Request, refused *refusal) string {
+	challenge := `Bearer realm="mcpgate"`
+	if refused.code != "" {
+		challenge += fmt.Sprintf(", error=%q, error_description=%q", refused.code, refused.reason)
+	}
+	if g.issuer == nil {
+		return challenge
+	}
+	if len(g.issuer.Scopes) > 0 {
+		challenge += fmt.Sprintf(", scope=%q", strings.Join(g.issuer.Scopes, " "))
+	}
+	return challenge + fmt.Sprintf(", resource_metadata=%q", wellKnown(g.resource(r), MetadataPath))
+}
+
+func (g *Gate) logRefusal(r *http.Request, refused *refusal) {
+	// A sign-in starts with no token, and an outage is logged where it is met.
+	level := slog.LevelDebug
+	if refused.code != "" {
+		level = slog.LevelWarn
+	}
+	g.log.Log(r.Context(), level, "refused a request", "from", r.RemoteAddr, "reason", refused.reason)
+}
+
+// resource names the endpoint as the client knows it, or the client will not
+// trust the metadata. Tokens are held to the configured audience, never to this.
+func (g *Gate) resource(r *http.Request) string {
+	switch {
+	case g.publicURL != "":
+		return g.publicURL + below(r)
+	case r.TLS != nil:
+		return "https://" + r.Host + "/mcp" + below(r)
+	}
+	return "http://" + r.Host + "/mcp" + below(r)
+}
+
+// below returns the /NAME of one upstream's endpoint, /mcp/NAME, for a request
+// to it or for its metadata. Each is a resource of its own, since strict clients
+// take only metadata that names the very URL that they were given.
+func below(r *http.Request) string {
+	if folder, name := path.Split(r.URL.EscapedPath()); strings.HasSuffix(folder, "/mcp/") && name != "" {
+		return "/" + name
+	}
+	return ""
+}
+
+// ServeMetadata serves the protected resource metadata of RFC 9728, to anyone.
+func (g *Gate) ServeMetadata(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case g.issuer == nil:
+		http.Error(w, "this gateway has no OIDC issuer to sign in with", http.StatusNotFound)
+	case r.Method == http.MethodOptions:
+		w.WriteHeader(http.StatusNoContent)
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD, OPTIONS")
+		http.Error(w, "read this with GET", http.StatusMethodNotAllowed)
+	default:
+		writeJSON(w, http.StatusOK, struct {
+			Resource string   `json:"resource"`
+			Name     string   `json:"resource_name"`
+			Servers  []string `json:"authorization_servers"`
+			Methods  []string `json:"bearer_methods_supported"`
+			Scopes   []string `json:"scopes_supported,omitempty"`
+		}{g.resource(r), "mcpgate", []string{g.issuer.Issuer}, []string{"header"}, g.issuer.Scopes})
+	}
+}
+
+func writeJSON(w http.ResponseWriter, status int, body any) {
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_ = json.NewEncoder(w).Encode(body) // If the client has gone, there is nobody to tell.
+}

@@ -1,0 +1,192 @@
+// Package auth decides who an HTTP request is from: the holder of one of the
+// ledger's tokens, or of a JWT from an OIDC issuer.
+//
+// Authentication is on once there is an issuer or has ever been a token. While
+// the ledger cannot say whether there has, nobody gets in.
+package auth
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/wire"
+)
+
+// recheckEvery is how soon a stream ends after its credential does.
+const recheckEvery = time.Second
+
+// An Identity is who a request is from. It is zero while authentication is off.
+type Identity struct {
+	Name   string
+	Groups []string
+	Claims json.RawMessage
+	// Owner tells apart two credentials that give the same name.
+	Owner    string
+	operator bool
+}
+
+// Config is what a [Gate] needs.
+type Config struct {
+	// Ledger holds the tokens. If nil, there are none.
+	Ledger *ledger.Ledger
+	OIDC   *OIDC
+	// PublicURL is the MCP endpoint as clients reach it, if not as we see it.
+	PublicURL string
+	// Required turns authentication on even if the ledger has no token.
+	Required bool
+	Log      *slog.Logger
+}
+
+// A Gate stands in front of HTTP handlers.
+type Gate struct {
+	log       *slog.Logger
+	publicURL string
+	tokens    *cache[tokenTable]
+	issuer    *issuer // or nil
+	// on never goes back to false, so that a ledger that is emptied or replaced
+	// does not open the door.
+	on atomic.Bool
+}
+
+// New returns a gate. It reads neither the ledger nor the issuer yet.
+func New(cfg Config) (*Gate, error) {
+	g := &Gate{log: cfg.Log, publicURL: cfg.PublicURL}
+	g.tokens = newCache(func(ctx context.Context, _ tokenTable) (tokenTable, error) { return g.loadTokens(ctx, cfg.Ledger) })
+	g.on.Store(cfg.Required || cfg.OIDC != nil)
+	if u, err := url.Parse(cfg.PublicURL); cfg.PublicURL != "" && (err != nil || u.Host == "") {
+		return nil, errors.New("the public URL must look like https://HOST/mcp")
+	}
+	if cfg.OIDC == nil {
+		return g, nil
+	}
+	oidc := *cfg.OIDC
+	oidc.Audience = cmp.Or(oidc.Audience, cfg.PublicURL)
+	var err error
+	g.issuer, err = newIssuer(oidc, cfg.Log)
+	return g, err
+}
+
+func (g *Gate) identify(ctx context.Context, credential, below string) (Identity, *refusal) {
+	tokens := g.tokens.since(ctx, time.Now().Add(-lease))
+	switch {
+	case tokens.err != nil:
+		return Identity{}, unavailable("the ledger cannot be read, so nobody can be let in; the gateway's log says why")
+	case !g.on.Load():
+		return Identity{}, nil
+	case credential == "":
+		return Identity{}, &refusal{http.StatusUnauthorized, "", "send the header Authorization: Bearer TOKEN; `mcpgate token create NAME` makes a token"}
+	case g.issuer == nil || strings.HasPrefix(credential, tokenPrefix):
+		return tokens.value.identify(credential)
+	}
+	who, refused := g.issuer.verify(ctx, credential, below)
+	// Rules, records and replays go by name, and at some issuers people pick theirs.
+	if refused == nil && tokens.value.hasName(who.Name) {
+		return Identity{}, invalid("the name in the JWT belongs to one of mcpgate's own tokens")
+	}
+	return who, refused
+}
+
+// Callers lets through the requests of known callers, each with an
+// [endpoint.Owner] that holds its [Identity].
+func (g *Gate) Callers(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodOptions { // A browser sends no credentials with it.
+			w.WriteHeader(http.StatusNoContent)
+			return
+		}
+		credential := bearer(r)
+		who, refused := g.identify(r.Context(), credential, below(r))
+		if refused != nil {
+			g.refuse(w, r, refused)
+			return
+		}
+		ctx := r.Context()
+		if who.Owner != "" {
+			ctx = endpoint.WithOwner(ctx, endpoint.Owner{ID: who.Owner, Identity: who})
+		}
+		// A call that was let in may finish, but a stream could go on for ever.
+		if r.Method == http.MethodGet || r.Header.Get(wire.HeaderMethod) == wire.MethodListen {
+			var stop func()
+			ctx, stop = g.whileValid(ctx, credential, below(r))
+			defer stop()
+		}
+		next.ServeHTTP(w, r.WithContext(ctx))
+	})
+}
+
+// whileValid returns a context that ends when the credential stops working.
+func (g *Gate) whileValid(ctx context.Context, credential, below string) (_ context.Context, stop func()) {
+	ctx, cancel := context.WithCancel(ctx)
+	var watching sync.WaitGroup
+	watching.Go(func() {
+		defer cancel()
+		for ticks := time.Tick(recheckEvery); ; {
+			select {
+			case <-ctx.Done():
+				return
+			case <-ticks:
+			}
+			if _, refused := g.identify(ctx, credential, below); refused != nil {
+				return
+			}
+		}
+	})
+	return ctx, func() {
+		cancel()
+		watching.Wait()
+	}
+}
+
+// Operators lets through only operators, once authentication is on. A browser
+// gives the token as the password of HTTP Basic. [Gate.Callers] does not take
+// that form, which a browser would also send for another site's page.
+func (g *Gate) Operators(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		credential := bearer(r)
+		if user, password, ok := r.BasicAuth(); ok {
+			credential = cmp.Or(password, user)
+		}
+		who, refused := g.identify(r.Context(), credential, "")
+		if refused == nil && who.Owner != "" && !who.operator {
+			refused = &refusal{http.StatusForbidden, "insufficient_scope", "the token is not an operator's"}
+			if _, _, inBrowser := r.BasicAuth(); inBrowser {
+				refused = invalid(refused.reason) // On a 403, it would never ask again.
+			}
+		}
+		if refused == nil {
+			next.ServeHTTP(w, r)
+			return
+		}
+		g.logRefusal(r, refused)
+		text := refused.reason
+		if refused.status != http.StatusServiceUnavailable {
+			w.Header().Add("WWW-Authenticate", `Basic realm="mcpgate: give an operator's token as the password", charset="UTF-8"`)
+			w.Header().Add("WWW-Authenticate", `Bearer realm="mcpgate"`)
+			text = "this needs an operator's token, as a bearer token or a password; `mcpgate token create NAME --operator` makes one"
+			if credential != "" {
+				text = fmt.Sprintf("%s; %s", refused.reason, text)
+			}
+		}
+		http.Error(w, text, refused.status)
+	})
+}
+
+func bearer(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
+}

@@ -1,0 +1,251 @@
+package auth
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"encoding/json"
+	"log/slog"
+	"net/http"
+	"net/http/httptest"
+	"reflect"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"go.uber.org/goleak"
+
+	"github.com/mcpgate/mcpgate/internal/auth/authtest"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func newGate(t *testing.T, cfg Config) *Gate {
+	t.Helper()
+	cfg.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
+	g, err := New(cfg)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return g
+}
+
+func newLedger(t *testing.T) *ledger.Ledger {
+	l, err := ledger.Open(t.Context(), ledger.Config{Dir: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { l.Close() })
+	return l
+}
+
+func knock(g *Gate, token string) *httptest.ResponseRecorder { return knockAt(g, "/mcp", token) }
+
+func knockAt(g *Gate, path, token string) *httptest.ResponseRecorder {
+	r := httptest.NewRequest(http.MethodPost, "http://localhost"+path, nil)
+	r.Header.Set("Authorization", "bearer "+token)
+	w := httptest.NewRecorder()
+	g.Callers(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {})).ServeHTTP(w, r)
+	return w
+}
+
+func want(t *testing.T, got *httptest.ResponseRecorder, status int, text string) {
+	t.Helper()
+	if got.Code != status || !strings.Contains(got.Body.String(), text) {
+		t.Errorf("got %d %s, want %d with %q", got.Code, got.Body, status, text)
+	}
+}
+
+// age makes what the gate knows of the issuer's keys older.
+func age(g *Gate, by time.Duration) {
+	older := *g.issuer.keys.last.Load()
+	older.began, older.value.fetched = older.began.Add(-by), older.value.fetched.Add(-by)
+	g.issuer.keys.last.Store(&older)
+}
+
+func TestTheFirstTokenShutsTheDoorForGood(t *testing.T) {
+	l := newLedger(t)
+	g := newGate(t, Config{Ledger: l})
+	want(t, knock(g, ""), 200, "")
+	secret, err := Create(t.Context(), l, ledger.Token{Name: "ci"})
+	if err != nil {
+		t.Fatal(err)
+	}
+	want(t, knock(g, ""), 401, "mcpgate token create")
+	want(t, knock(g, secret), 200, "")
+	want(t, knock(g, hash(secret)), 401, "not one of this gateway's")
+	if err := Revoke(t.Context(), l, "ci"); err != nil {
+		t.Fatal(err)
+	}
+	want(t, knock(g, secret), 401, "revoked")
+	want(t, knock(g, ""), 401, "")
+	want(t, knock(newGate(t, Config{Ledger: l}), ""), 401, "")
+	want(t, knock(newGate(t, Config{Ledger: newLedger(t), Required: true}), ""), 401, "")
+}
+
+func TestNobodyGetsInWithoutTheLedger(t *testing.T) {
+	l, issuer := newLedger(t), authtest.NewIssuer(t)
+	open, shut := newGate(t, Config{Ledger: l}), newGate(t, Config{Ledger: l, OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	want(t, knock(open, ""), 200, "")
+	want(t, knock(shut, issuer.Sign(nil)), 200, "")
+	l.Close()
+	time.Sleep(lease)
+	want(t, knock(open, ""), 503, "the ledger cannot be read")
+	want(t, knock(shut, issuer.Sign(nil)), 503, "the ledger cannot be read")
+}
+
+func TestJWTs(t *testing.T) {
+	l, issuer := newLedger(t), authtest.NewIssuer(t)
+	if _, err := Create(t.Context(), l, ledger.Token{Name: "ci"}); err != nil {
+		t.Fatal(err)
+	}
+	g := newGate(t, Config{Ledger: l, PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
+	stranger, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	type claims = authtest.Claims
+	for token, reason := range map[string]string{
+		issuer.Sign(claims{"aud": []string{"other", authtest.Audience}}): "",
+		issuer.Sign(claims{"nbf": time.Now().Unix() + 30}):               "",
+		issuer.Sign(claims{"nbf": time.Now().Unix() + 86400}):            "not valid yet",
+		issuer.Sign(claims{"exp": time.Now().Unix() - 1}):                "has expired",
+		issuer.Sign(claims{"exp": nil}):                                  "no expiry",
+		issuer.Sign(claims{"exp": "soon"}):                               "malformed",
+		issuer.Sign(claims{"aud": nil}):                                  "audience",
+		issuer.Sign(claims{"aud": authtest.Audience + "2"}):              "audience",
+		issuer.Sign(claims{"aud": nil, "AUD": authtest.Audience}):        "audience",
+		issuer.Sign(claims{"iss": issuer.URL + "/"}):                     "another issuer",
+		issuer.Sign(claims{"sub": nil}):                                  "no sub claim",
+		issuer.Sign(claims{"sub": "ci"}):                                 "belongs to one of mcpgate's own tokens",
+		issuer.Unsigned(nil):                                             "public-key algorithm",
+		"a.b.c":                                                          "public-key algorithm",
+
+		issuer.SignWith(jose.SigningKey{Algorithm: jose.HS256, Key: make([]byte, 32)}, nil): "public-key algorithm",
+		issuer.SignWith(jose.SigningKey{Algorithm: jose.ES256, Key: stranger}, nil):         "not signed by the issuer",
+	} {
+		if reason == "" {
+			want(t, knock(g, token), 200, "")
+		} else {
+			want(t, knock(g, token), 401, reason)
+		}
+	}
+}
+
+func TestClaimsMakeAnIdentity(t *testing.T) {
+	issuer := authtest.NewIssuer(t)
+	type claims = authtest.Claims
+	for _, test := range []struct {
+		cfg    OIDC
+		claims claims
+		want   Identity
+	}{
+		{OIDC{OperatorGroup: "ops"}, claims{"groups": []string{"dev", "ops"}}, Identity{Name: "alice", Groups: []string{"dev", "ops"}, operator: true}},
+		{OIDC{}, claims{"groups": ""}, Identity{Name: "alice", Groups: []string{""}}},
+		{OIDC{GroupsClaim: "realm_access.roles"}, claims{"realm_access": claims{"roles": []string{"dev"}}}, Identity{Name: "alice", Groups: []string{"dev"}}},
+		{OIDC{GroupsClaim: "https://a.example/roles"}, claims{"https://a.example/roles": "dev"}, Identity{Name: "alice", Groups: []string{"dev"}}},
+		{OIDC{NameClaim: "email"}, claims{"email": "a@a.example"}, Identity{Name: "a@a.example"}},
+		{OIDC{NameClaim: "email"}, claims{"email": "a@a.example", "email_verified": false}, Identity{}},
+		{OIDC{Scopes: []string{"a", "b"}}, claims{"scope": "b c a"}, Identity{Name: "alice"}},
+		{OIDC{Scopes: []string{"a", "b"}}, claims{"scp": []string{"a", "b"}}, Identity{Name: "alice"}},
+		{OIDC{Scopes: []string{"a", "b"}}, claims{"scope": "a bb"}, Identity{}},
+		{OIDC{}, claims{"groups": []any{"interns", 7}}, Identity{}},
+		{OIDC{}, claims{"_claim_names": claims{"groups": "src1"}}, Identity{}},
+	} {
+		test.cfg.Issuer, test.cfg.Audience = issuer.URL, authtest.Audience
+		got, refused := newGate(t, Config{OIDC: &test.cfg}).identify(t.Context(), issuer.Sign(test.claims), "")
+		if (refused == nil) != json.Valid(got.Claims) || (refused == nil) != (test.want.Name != "") {
+			t.Errorf("%v: got the claims %s and %v", test.claims, got.Claims, refused)
+		}
+		if got.Claims, got.Owner = nil, ""; !reflect.DeepEqual(got, test.want) {
+			t.Errorf("%v: got %+v", test.claims, got)
+		}
+	}
+}
+
+func TestKeyRotation(t *testing.T) {
+	issuer := authtest.NewIssuer(t)
+	g := newGate(t, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	first := issuer.Sign(nil)
+	issuer.Down.Store(true)
+	want(t, knock(g, first), 503, "keys cannot be fetched")
+	issuer.Down.Store(false)
+	age(g, keysPace)
+	want(t, knock(g, first), 200, "")
+
+	issuer.Rotate()
+	second := issuer.Sign(nil)
+	age(g, keysPace)
+	want(t, knock(g, second), 200, "")
+
+	// A withdrawn key ends even if no token with a new one comes.
+	issuer.Rotate()
+	age(g, keysFresh)
+	want(t, knock(g, second), 401, "not signed")
+
+	third := issuer.Sign(nil)
+	issuer.Down.Store(true)
+	age(g, keysFresh)
+	want(t, knock(g, third), 200, "")
+	age(g, keysKept)
+	want(t, knock(g, third), 503, "")
+}
+
+func TestUnknownKeysDoNotFloodTheIssuer(t *testing.T) {
+	issuer := authtest.NewIssuer(t)
+	g := newGate(t, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	withdrawn := issuer.Sign(nil)
+	issuer.Rotate()
+	start := time.Now()
+	var crowd sync.WaitGroup
+	for range 100 {
+		crowd.Go(func() { want(t, knock(g, withdrawn), 401, "") })
+	}
+	crowd.Wait()
+	if took, fetches := time.Since(start), issuer.Fetches.Load(); int(fetches) > 1+int(took/keysPace) {
+		t.Errorf("%d fetches in %v", fetches, took)
+	}
+}
+
+func TestChallengeLeadsToTheMetadata(t *testing.T) {
+	issuer := authtest.NewIssuer(t)
+	g := newGate(t, Config{PublicURL: "https://gateway.example/team/mcp", OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience, Scopes: []string{"mcp"}}})
+	const tail = `scope="mcp", resource_metadata="https://gateway.example/.well-known/oauth-protected-resource/team/mcp"`
+	for token, challenge := range map[string]string{
+		"":               `Bearer realm="mcpgate", ` + tail,
+		issuer.Sign(nil): `Bearer realm="mcpgate", error="insufficient_scope", error_description="the token needs the scopes mcp", ` + tail,
+	} {
+		if got := knock(g, token).Header().Get("WWW-Authenticate"); got != challenge {
+			t.Errorf("got the challenge %s", got)
+		}
+	}
+	want(t, knock(g, issuer.Sign(nil)), 403, "insufficient_scope")
+	w := httptest.NewRecorder()
+	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, MetadataPath, nil))
+	want(t, w, 200, `{"resource":"https://gateway.example/team/mcp","resource_name":"mcpgate","authorization_servers":["`+issuer.URL+`"],`)
+}
+
+func TestAnUpstreamsEndpointIsAResourceOfItsOwn(t *testing.T) {
+	issuer := authtest.NewIssuer(t)
+	g := newGate(t, Config{PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
+	narrow := issuer.Sign(authtest.Claims{"aud": authtest.Audience + "/files"})
+	want(t, knockAt(g, "/mcp/files", issuer.Sign(nil)), 200, "")
+	want(t, knockAt(g, "/mcp/files", narrow), 200, "")
+	want(t, knockAt(g, "/mcp/tickets", narrow), 401, "audience")
+	want(t, knockAt(g, "/mcp", narrow), 401, "audience")
+
+	if got := knockAt(g, "/mcp/files", "").Header().Get("WWW-Authenticate"); !strings.HasSuffix(got, MetadataPath+`/mcp/files"`) {
+		t.Errorf("got the challenge %s", got)
+	}
+	w := httptest.NewRecorder()
+	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, MetadataPath+"/mcp/files", nil))
+	want(t, w, 200, `"resource":"`+authtest.Audience+`/files"`)
+}
+
+func TestUnsafeSettingsAreRefused(t *testing.T) {
+	for _, oidc := range []OIDC{{Issuer: "https://id.example"}, {Issuer: "http://id.example", Audience: "a"}, {Audience: "a"}} {
+		if _, err := New(Config{OIDC: &oidc}); err == nil {
+			t.Errorf("%+v was accepted", oidc)
+		}
+	}
+}
