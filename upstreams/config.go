@@ -35,6 +35,7 @@ type Config struct {
 	// that change. It must not send a request twice, unless the server refused
 	// the first unread (401). An error that it returns before it has a connection
 	// for the request's context, or that matches [ErrNotSent], counts as not sent.
+	// If it has a method Redact(string) string, that hides its secrets in messages.
 	RoundTripper http.RoundTripper
 	// SSE says that URL is the stream of the old HTTP+SSE transport. Without
 	// it, that is tried when a POST gets 404 or 405.

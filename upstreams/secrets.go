@@ -14,7 +14,7 @@ const minSecretBytes = 5
 
 // secrets are the configured values that must stay out of logs and errors. We
 // never print them ourselves, but servers echo them when they refuse them.
-type secrets struct{ replacer *strings.Replacer }
+type secrets struct{ hide func(text string) string }
 
 func newSecrets(cfg Config) secrets {
 	values := urlSecrets(cfg.URL)
@@ -49,7 +49,11 @@ func newSecrets(cfg Config) secrets {
 			pairs = append(pairs, value, "[redacted]")
 		}
 	}
-	return secrets{strings.NewReplacer(pairs...)}
+	fixed := strings.NewReplacer(pairs...)
+	if changing, ok := cfg.RoundTripper.(interface{ Redact(string) string }); ok {
+		return secrets{func(text string) string { return fixed.Replace(changing.Redact(text)) }}
+	}
+	return secrets{fixed.Replace}
 }
 
 func namesSecret(name string) bool {
@@ -74,8 +78,6 @@ func urlSecrets(text string) []string {
 	}
 	return values
 }
-
-func (s secrets) hide(text string) string { return s.replacer.Replace(text) }
 
 // excerpt returns the start of what a server wrote, fit for a message.
 func (s secrets) excerpt(text []byte) string {

@@ -20,6 +20,8 @@ import (
 
 const fileVersion = 1
 
+var errNoFolder = errors.New("there is no folder to keep the login in; set state_dir")
+
 // An Account is one upstream's standing with its authorization server.
 type Account struct {
 	Name, URL string // the upstream's
@@ -96,7 +98,7 @@ func (a Account) load() (grant, error) {
 // on an empty file of its own, since save replaces the other.
 func (a Account) lock() (unlock func(), err error) {
 	if a.StateDir == "" {
-		return nil, errors.New("there is no folder to keep the login in; set state_dir")
+		return nil, errNoFolder
 	}
 	if err = os.MkdirAll(filepath.Dir(a.path()), 0o700); err == nil {
 		var file *lockedfile.File
@@ -109,6 +111,9 @@ func (a Account) lock() (unlock func(), err error) {
 
 // save needs the lock. Readers need none, as the file changes in one step.
 func (a Account) save(g grant) error {
+	if a.StateDir == "" {
+		return errNoFolder
+	}
 	g.Version = fileVersion
 	draft, err := os.CreateTemp(filepath.Dir(a.path()), "draft.*")
 	if err == nil {

@@ -22,15 +22,16 @@ import (
 // an error, a grant that is not zero is good but could not be stored.
 func (a Account) renew(stale grant) (grant, error) {
 	unlock, err := a.lock()
-	if err != nil {
+	if err == nil {
+		defer unlock()
+	} else if !a.Unattended { // which has nothing to lose, and may run on a read-only disk
 		return grant{}, err
 	}
-	defer unlock()
 	g, err := a.load()
 	switch {
 	case g.Obtained.After(stale.Obtained) && g.usable():
 		return g, nil
-	case g.TokenURL != "" && g.Obtained.Before(stale.Obtained):
+	case (g.TokenURL != "" || a.Unattended) && g.Obtained.Before(stale.Obtained):
 		g = stale // which could not be stored
 	}
 
@@ -43,9 +44,10 @@ func (a Account) renew(stale grant) (grant, error) {
 			return grant{}, err
 		}
 		g = d.grant
+	case a.Unattended:
 	case err != nil:
 		return grant{}, err
-	case !a.Unattended && g.RefreshToken == "":
+	case g.RefreshToken == "":
 		return grant{}, a.expired()
 	}
 
@@ -115,7 +117,7 @@ func (a Account) requestToken(ctx context.Context, g grant) (grant, error) {
 // hide takes secrets out of what a server said, since some echo them.
 func hide(text string, secrets ...string) string {
 	for _, secret := range secrets {
-		if secret != "" {
+		if len(secret) >= 5 { // A shorter one would blank out half of any message.
 			text = strings.ReplaceAll(text, secret, "[redacted]")
 		}
 	}

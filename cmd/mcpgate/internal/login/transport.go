@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -23,6 +24,7 @@ const (
 // passes them on as they are.
 type Transport struct {
 	account Account
+	home    url.URL // the only origin that gets the token
 	next    http.RoundTripper
 
 	held atomic.Pointer[held]
@@ -32,9 +34,10 @@ type Transport struct {
 // held is what a transport last knew. It is never changed.
 type held struct {
 	grant
-	at      time.Time
-	failure error // of the last renewal
-	unsaved bool  // the file is older, and its refresh token is spent
+	at       time.Time
+	previous string // the access token that calls in flight may still have
+	failure  error  // of the last renewal
+	unsaved  bool   // it is newer than the file
 }
 
 // Transport returns the transport for the account's upstream.
@@ -47,40 +50,55 @@ func (a Account) Transport() *Transport {
 		IdleConnTimeout:     4 * time.Second, // below that of Node and uvicorn
 	}
 	t := &Transport{account: a, next: next, turn: make(chan struct{}, 1)}
+	if home, err := url.Parse(a.URL); err == nil {
+		t.home = *home
+	}
 	t.held.Store(&held{})
 	return t
 }
 
-// RoundTrip sends a request a second time only if the server refused its token.
+// RoundTrip sends a request a second time only if the server refused it unread.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	token, err := t.token(request.Context(), "")
+	if request.URL.Scheme != t.home.Scheme || request.URL.Host != t.home.Host {
+		return t.next.RoundTrip(request)
+	}
+	token, err := t.token(request.Context())
 	if err != nil {
 		return nil, unsentError{err}
 	}
 	response, err := t.send(request, token, request.Body)
-	if err == nil && response.StatusCode == http.StatusUnauthorized && token != "" && request.GetBody != nil {
+	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		_ = response.Body.Close()
-		if token, err = t.token(request.Context(), token); err != nil {
+		refused := token
+		if token, err = t.tokenAfter(request.Context(), refused); err != nil {
 			return nil, unsentError{err}
 		}
-		var body io.ReadCloser
-		if body, err = request.GetBody(); err == nil {
+		if body, ok := rewind(request); ok && token != refused {
 			response, err = t.send(request, token, body)
 		}
 	}
-	if err != nil || response.StatusCode < http.StatusBadRequest {
-		return response, err
+	if err != nil {
+		return nil, err
 	}
-
-	defer response.Body.Close()
 	if err := t.remedy(response, token); err != nil {
+		_ = response.Body.Close()
 		return nil, unsentError{err}
 	}
-	// The body ends up in logs and results, and some servers echo the token.
-	body, _ := io.ReadAll(io.LimitReader(response.Body, maxBodyBytes))
-	cleaned := *response
-	cleaned.Body, cleaned.ContentLength = io.NopCloser(strings.NewReader(hide(string(body), token))), -1
-	return &cleaned, nil
+	return response, nil
+}
+
+func rewind(request *http.Request) (io.ReadCloser, bool) {
+	if request.GetBody == nil {
+		return http.NoBody, request.Body == nil || request.Body == http.NoBody
+	}
+	body, err := request.GetBody()
+	return body, err == nil
+}
+
+// Redact hides the account's secrets, which some servers echo.
+func (t *Transport) Redact(text string) string {
+	h := t.held.Load()
+	return hide(text, h.AccessToken, h.previous, h.RefreshToken, h.ClientSecret, t.account.ClientSecret)
 }
 
 // After an unsentError, the server has certainly not acted.
@@ -90,9 +108,8 @@ func (e unsentError) Error() string   { return e.cause.Error() }
 func (e unsentError) Unwrap() []error { return []error{upstreams.ErrNotSent, e.cause} }
 
 func (t *Transport) send(request *http.Request, token string, body io.ReadCloser) (*http.Response, error) {
-	if token != "" {
-		request = request.Clone(request.Context())
-		request.Body = body
+	request = request.Clone(request.Context())
+	if request.Body = body; token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	return t.next.RoundTrip(request)
@@ -116,19 +133,27 @@ func (t *Transport) remedy(response *http.Response, token string) error {
 	return nil
 }
 
-// token returns the access token to send, which is not the one just refused, or
-// "" if there is no login.
-func (t *Transport) token(ctx context.Context, refused string) (string, error) {
-	if h := t.held.Load(); refused == "" && time.Since(h.at) < rereadAfter && t.suffices(h.grant) {
+// token returns the access token to send, or "" if there is no login.
+func (t *Transport) token(ctx context.Context) (string, error) {
+	if h := t.held.Load(); time.Since(h.at) < rereadAfter && t.suffices(h.grant) {
 		return h.AccessToken, nil
 	}
+	return t.tokenAfter(ctx, "")
+}
+
+// tokenAfter consults the file, and does not return the token that was refused.
+func (t *Transport) tokenAfter(ctx context.Context, refused string) (string, error) {
 	select {
 	case t.turn <- struct{}{}:
 		defer func() { <-t.turn }()
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	h := t.update(*t.held.Load(), refused)
+	old := *t.held.Load()
+	h := t.update(old, refused)
+	if h.previous = old.previous; h.AccessToken != old.AccessToken {
+		h.previous = old.AccessToken
+	}
 	t.held.Store(&h)
 	// A token that is near its end still beats one that could not be renewed.
 	if h.failure == nil || h.usable() && h.AccessToken != refused {
@@ -147,7 +172,7 @@ func (t *Transport) suffices(g grant) bool {
 
 func (t *Transport) update(h held, refused string) held {
 	stored, err := t.account.load()
-	if h.unsaved && err == nil && stored.TokenURL != "" && stored.Obtained.Before(h.Obtained) {
+	if h.unsaved && (stored.TokenURL != "" || t.account.Unattended) && stored.Obtained.Before(h.Obtained) {
 		stored = h.grant
 	} else {
 		h.unsaved = false

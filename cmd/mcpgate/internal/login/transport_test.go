@@ -3,6 +3,7 @@ package login
 import (
 	"errors"
 	"net/http"
+	"net/http/httptest"
 	"os"
 	"slices"
 	"sync"
@@ -73,7 +74,6 @@ func TestExpiredLoginNamesItsCommand(t *testing.T) {
 	}
 
 	mustSignIn(t, a)
-	running.held.Store(&held{failure: err, at: time.Now().Add(-rereadAfter)})
 	if _, err := call(running); err != nil {
 		t.Errorf("a running gateway missed the new login: %v", err)
 	}
@@ -117,21 +117,34 @@ func TestClientCredentials(t *testing.T) {
 	wantError(t, err, `"invalid_grant refused [redacted]"; check the upstream's client_id`)
 }
 
+func TestClientCredentialsNeedNoDisk(t *testing.T) {
+	s, a := newServer(t)
+	a.Unattended, a.ClientID, a.ClientSecret, a.StateDir = true, "robot", "hunter2", ""
+	transport := a.Transport()
+	for round := 1; round <= 2; round++ {
+		_, first := call(transport)
+		_, reread := transport.tokenAfter(t.Context(), "")
+		if err := errors.Join(first, reread); err != nil || s.count("client_credentials") != round {
+			t.Errorf("%d grants in %d rounds: %v", s.count("client_credentials"), round, err)
+		}
+		s.with(func() { s.access = "" })
+	}
+}
+
 func TestRefusals(t *testing.T) {
 	s, a := newServer(t)
 	mustSignIn(t, a)
 	s.mcp = func(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, r.Header.Get("Authorization"), http.StatusBadRequest)
 	}
-	if body, err := call(a.Transport()); body != "Bearer [redacted]\n" {
-		t.Errorf("an echoed token came back as %q, %v", body, err)
-	}
+	_, err := upstreams.List(t.Context(), upstreams.Config{URL: a.URL, RoundTripper: a.Transport()}, nil)
+	wantError(t, err, "Bearer [redacted]")
 
 	s.mcp = func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write $(x)"`)
 		w.WriteHeader(http.StatusForbidden)
 	}
-	_, err := call(a.Transport())
+	_, err = call(a.Transport())
 	wantError(t, err, "run `mcpgate login tickets --scope write --scope '$(x)'`")
 	if err := a.SignIn(t.Context(), browser(t), []string{"write", "read"}); err != nil || s.asked.Get("scope") != "read write" {
 		t.Errorf("asked for %q: %v", s.asked.Get("scope"), err)
@@ -153,10 +166,22 @@ func TestTokenStaysWithItsAccount(t *testing.T) {
 		_, err := call(other.Transport())
 		wantError(t, err, "wants credentials")
 	}
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "" {
+			t.Error("the token went to another origin")
+		}
+	}))
+	defer elsewhere.Close()
+	response, err := (&http.Client{Transport: a.Transport()}).Get(elsewhere.URL)
+	if err != nil {
+		t.Fatal(err)
+	}
+	response.Body.Close()
+
 	if had, err := a.SignOut(); !had || err != nil {
 		t.Fatal(had, err)
 	}
-	_, err := call(a.Transport())
+	_, err = call(a.Transport())
 	wantError(t, err, "wants credentials")
 }
 
