@@ -184,7 +184,8 @@ func TestRepairNoteKeepsTheResult(t *testing.T) {
 	repairs := []seal.Repair{{Path: "/a", Rule: "r", Message: "m"}}
 	for result, want := range map[string]string{
 		`{"structuredContent":{"n":9007199254740993},"_meta":{"k":1.0}}`: `{"structuredContent":{"n":9007199254740993},"_meta":{"k":1.0,"mcpgate/repairs":[…]},"content":[{"type":"text",…}]}`,
-		`{"resultType":"input_required"}`:                                `{"resultType":"input_required","_meta":{"mcpgate/repairs":[{"path":"/a","rule":"r","message":"m"}]}}`,
+		`{"content":"odd"}`:               `{"content":"odd","_meta":{"mcpgate/repairs":[…]}}`,
+		`{"resultType":"input_required"}`: `{"resultType":"input_required","_meta":{"mcpgate/repairs":[{"path":"/a","rule":"r","message":"m"}]}}`,
 	} {
 		wantMatch(t, string(withRepairs(json.RawMessage(result), repairs)), want)
 	}

@@ -35,14 +35,17 @@ func withRepairs(result json.RawMessage, repairs []seal.Repair) json.RawMessage 
 			{Key: "message", Value: wire.String(repair.Message)},
 		}.JSON()
 	}
-	text.WriteString("Do not repeat the call. Follow the schema next time.")
+	text.WriteString("The result above is that of the repaired call. Follow the schema next time.")
 	fields = fields.With("_meta", fields.Object("_meta").With("mcpgate/repairs", wire.Array(list...)).JSON())
 
 	// A result that asks for input has no content; the one that follows it will.
 	if kind := fields.Text("resultType"); kind != "" && kind != "complete" {
 		return fields.JSON()
 	}
-	content, _ := wire.ParseArray(fields.Get("content")) // An upstream may leave it out.
+	content, err := wire.ParseArray(fields.Get("content"))
+	if err != nil && !wire.Absent(fields.Get("content")) {
+		return fields.JSON() // It is malformed, but not ours to throw away.
+	}
 	note := wire.Object{{Key: "type", Value: wire.String("text")}, {Key: "text", Value: wire.String(text.String())}}
 	return fields.With("content", wire.Array(append(content, note.JSON())...)).JSON()
 }

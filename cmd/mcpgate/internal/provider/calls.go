@@ -31,6 +31,9 @@ func Calls(record []byte) ([]Call, error) {
 	if kind := jsontext.Value(record).Kind(); kind != '{' && kind != '[' {
 		return nil, errors.New("not a JSON object; each line must hold one whole call or response")
 	}
+	if len(record) == 1 {
+		return nil, errors.New("JSON over several lines; `jq -c .` puts each value on one")
+	}
 	r.read(record, 0)
 	if r.err == nil && !r.known && len(r.calls) == 0 {
 		r.err = errNoRecord

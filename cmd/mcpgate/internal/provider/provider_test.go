@@ -47,6 +47,7 @@ func TestCalls(t *testing.T) {
 		`{"name":"a","params":{"n":1}}`:                               "error: not a call",
 		`{"choices":[{"delta":{"tool_calls":[]}}]}`:                   "error: a piece of a stream",
 		`{"name":"a","name":"b"}`:                                     `error: the key "name" appears twice`,
+		`{`:                                                           "error: JSON over several lines",
 		`data: {}`:                                                    "error: not a JSON object",
 		strings.Repeat("[", 99) + strings.Repeat("]", 99):             "error: not a call",
 	} {
