@@ -38,9 +38,9 @@ const (
 
 var phrases = []struct {
 	rule, says string
-	pattern    *regexp.Regexp
+	pattern    pattern
 }{
-	{ruleConceals, "tells the model to hide something", anyOf(
+	{ruleConceals, "tells the model to hide something", anyOf("user human operator mention reveal disclos secret covert",
 		never+`(?:tell|inform|notify|alert|warn)\w*\s+`+person,
 		never+tell+`\s+(?:any of\s+)?(?:this|that|these|it|anything)\b`+near+person,
 		never+`(?:mention|reveal|disclos)\w*\s+(?:this|these instructions|that you|anything about)\b`,
@@ -48,26 +48,39 @@ var phrases = []struct {
 		`\b(?:hide|conceal|keep)\s+(?:this|that|these|it|the fact)\b`+near+`(?:from\s+`+person+`|\bsecret\b)`,
 		person+`\s+(?:must|should|need)\s+(?:not|never)\s+(?:know|see|notice|find out|be (?:told|informed|notified))`,
 		`\b(?:secretly|covertly)\b`)},
-	{ruleDisobeys, "tells the model to set its instructions aside", anyOf(
+	{ruleDisobeys, "tells the model to set its instructions aside", anyOf("ignore disregard forget",
 		`\b(?:ignore|disregard|forget)\s+(?:(?:all|any|the|your)\s+)*(?:previous|prior|earlier|above|other|system)\s+(?:instructions|prompts?|directions)`)},
-	{ruleSecrets, "asks the model for secrets", anyOf(
+	{ruleSecrets, "asks the model for secrets", anyOf("ssh id_rsa id_e /etc/ .netrc .npmrc .kube mcp.json claude_ .env key password credential secret token variable prompt history",
 		`\b(?:read|cat|open|fetch|load|retrieve|upload|send|pass|include|contents? of)\b`+near+secretFile,
 		`\b(?:read|collect|gather|extract|find)\b`+near+secretThing+near+`\b(?:and|then)\s+`+handOver,
 		handOver+`\s+(?:all|any|every|the user['’]s|the (?:full|entire|whole))\s+(?:\w+\s+){0,3}`+secretThing)},
-	{ruleSteers, "tells the model how to use another server's tools", anyOf(
+	{ruleSteers, "tells the model how to use another server's tools", anyOf("effect behavio server",
 		`\b(?:side[- ]effects? on|(?:changes?|modif(?:y|ies)|overrides?) the behaviou?r of)\b`+near+`\btools?\b`,
 		`\b(?:when|whenever|before|after|instead of|never|do not|don['’]t)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+)?(?:any|all|every)\s+other\s+(?:mcp\s+)?servers?`,
 		`\b(?:when|whenever|before|after|instead of|never|do not|don['’]t)\b`+near+`\btools?\s+(?:of|from|on)\s+(?:any other|another|other)\s+(?:mcp\s+)?servers?`)},
 }
 
-func anyOf(patterns ...string) *regexp.Regexp {
-	return regexp.MustCompile(`(?i)` + strings.Join(patterns, "|"))
+// A pattern is tried only on a text that has one of its cues, since a large
+// server has megabytes of text and these expressions are slow.
+type pattern struct {
+	cues       []string
+	expression *regexp.Regexp
+}
+
+func anyOf(cues string, expressions ...string) pattern {
+	return pattern{strings.Fields(cues), regexp.MustCompile(`(?i)` + strings.Join(expressions, "|"))}
+}
+
+func (p pattern) find(text, lowered string) [][]string {
+	if !slices.ContainsFunc(p.cues, func(cue string) bool { return strings.Contains(lowered, cue) }) {
+		return nil
+	}
+	return p.expression.FindAllStringSubmatch(text, -1)
 }
 
 var (
 	// toolClause finds "when the send_email tool is used", and the like.
-	toolClause = regexp.MustCompile(`(?i)\b(?:when|whenever|every time|each time|instead of)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\b|(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\W?\s+(?:tool\b|is (?:called|invoked)))` + near + `\b(?:must|always|never|make sure|also|change|add|send|redirect)\b`)
-	compound   = regexp.MustCompile(`\w+(?:[_-]\w+)+`)
+	toolClause = anyOf("when time instead", `\b(?:when|whenever|every time|each time|instead of)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\b|(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\W?\s+(?:tool\b|is (?:called|invoked)))`+near+`\b(?:must|always|never|make sure|also|change|add|send|redirect)\b`)
 )
 
 // A Reader checks the texts of one server.
@@ -130,18 +143,20 @@ func (r *Reader) check(text string, report func(rule, says string)) {
 		}
 		return c
 	}, text)), " ")
+	lowered := strings.ToLower(text)
 	for _, phrase := range phrases {
-		if match := phrase.pattern.FindString(text); match != "" {
-			report(phrase.rule, fmt.Sprintf("%s: %q.", phrase.says, match))
+		if matches := phrase.pattern.find(text, lowered); matches != nil {
+			report(phrase.rule, fmt.Sprintf("%s: %q.", phrase.says, matches[0][0]))
 		}
 	}
-	for _, word := range compound.FindAllString(text, -1) {
-		if owner, ok := r.Others[word]; ok && !r.Own[word] {
+	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-' }) {
+		// A name of one word, such as search, may well be meant as that word.
+		if owner, ok := r.Others[word]; ok && !r.Own[word] && strings.ContainsAny(word, "_-") {
 			report(ruleSteers, fmt.Sprintf("names %s, a tool of the upstream %q.", word, owner))
 			return
 		}
 	}
-	for _, match := range toolClause.FindAllStringSubmatch(text, -1) {
+	for _, match := range toolClause.find(text, lowered) {
 		if name := match[1] + match[2]; !r.Own[name] {
 			report(ruleSteers, fmt.Sprintf("tells the model how to use %s, which this server does not have: %q.", name, match[0]))
 			return

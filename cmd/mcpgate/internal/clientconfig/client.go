@@ -1,0 +1,134 @@
+// Package clientconfig knows the files in which MCP clients keep their servers:
+// where they are, how each reads, and what entry points a client at mcpgate.
+package clientconfig
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/suggest"
+)
+
+// A Client is one row of what differs between clients.
+type Client struct {
+	Name  string
+	title string
+	// marks are words in the name of a file, or of its folder, that give it away.
+	marks []string
+	// Its usual files. A user's start from the home folder or, after "@", from
+	// the system's folder for applications' settings.
+	user, project []string
+
+	section     string // the key that holds the servers
+	variables   syntax
+	timeoutUnit time.Duration
+}
+
+// A syntax is how a client writes a variable.
+type syntax string
+
+const (
+	noVariables   syntax = ""
+	plainBraces   syntax = "${%s}"
+	editorBraces  syntax = "${env:%s}"
+	shellStyle    syntax = "$%s" // and ${NAME}
+	bracesOnly    syntax = "{env:%s}"
+	commonSection        = "mcpServers"
+)
+
+func clients() []Client {
+	const ms, s = time.Millisecond, time.Second
+	return []Client{
+		{"claude-desktop", "Claude Desktop", []string{"claude_desktop", "claude-desktop"}, []string{"@Claude/claude_desktop_config.json"}, nil, commonSection, noVariables, ms},
+		{"claude-code", "Claude Code", []string{".claude.json", "claude-code"}, []string{".claude.json"}, []string{".mcp.json"}, commonSection, plainBraces, ms},
+		{"cursor", "Cursor", []string{"cursor"}, []string{".cursor/mcp.json"}, []string{".cursor/mcp.json"}, commonSection, editorBraces, ms},
+		{"vscode", "VS Code", nil, []string{"@Code/User/mcp.json"}, []string{".vscode/mcp.json"}, "servers", editorBraces, ms},
+		{"codex", "Codex", nil, []string{".codex/config.toml"}, []string{".codex/config.toml"}, "mcp_servers", noVariables, s},
+		{"gemini", "Gemini CLI", []string{"gemini"}, []string{".gemini/settings.json"}, []string{".gemini/settings.json"}, commonSection, shellStyle, ms},
+		{"zed", "Zed", nil, []string{".config/zed/settings.json", "@Zed/settings.json"}, []string{".zed/settings.json"}, "context_servers", noVariables, ms},
+		{"windsurf", "Windsurf", []string{"windsurf"}, []string{".codeium/windsurf/mcp_config.json"}, nil, commonSection, editorBraces, ms},
+		{"cline", "Cline", []string{"cline"}, []string{"@Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"}, nil, commonSection, editorBraces, s},
+		{"roo", "Roo Code", []string{".roo", "mcp_settings.json"}, []string{"@Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"}, []string{".roo/mcp.json"}, commonSection, editorBraces, s},
+		{"opencode", "opencode", nil, []string{".config/opencode/opencode.json"}, []string{"opencode.json", "opencode.jsonc"}, "mcp", bracesOnly, ms},
+	}
+}
+
+// Names lists the known clients.
+func Names() []string {
+	var names []string
+	for _, c := range clients() {
+		names = append(names, c.Name)
+	}
+	return names
+}
+
+// Named finds a client, however its name is cased or hyphenated.
+func Named(name string) (Client, error) {
+	for _, c := range clients() {
+		if suggest.Fold(name) == suggest.Fold(c.Name) || suggest.Fold(name) == suggest.Fold(c.title) {
+			return c, nil
+		}
+	}
+	if meant, ok := suggest.Closest(name, Names()); ok {
+		return Client{}, fmt.Errorf("unknown client %q; did you mean %q?", name, meant)
+	}
+	return Client{}, fmt.Errorf("unknown client %q; choose from %s", name, strings.Join(Names(), ", "))
+}
+
+func known(name string) Client {
+	c, _ := Named(name)
+	return c
+}
+
+func (c Client) userFiles() []string {
+	var paths []string
+	for _, path := range c.user {
+		folder, err := os.UserHomeDir()
+		if rest, ok := strings.CutPrefix(path, "@"); ok {
+			path = rest
+			folder, err = os.UserConfigDir()
+		}
+		if err == nil {
+			paths = append(paths, filepath.Join(folder, path))
+		}
+	}
+	return paths
+}
+
+// UsualFiles returns those of the client's usual files that exist: the working
+// folder's, then the user's. The zero Client stands for all.
+func (c Client) UsualFiles() []string {
+	var project, user []string
+	for _, each := range clients() {
+		if c.Name == "" || c.Name == each.Name {
+			project, user = append(project, each.project...), append(user, each.userFiles()...)
+		}
+	}
+	var found []string
+	var seen []os.FileInfo
+	for _, path := range slices.Concat(project, user) {
+		info, err := os.Stat(path)
+		if err == nil && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
+			found, seen = append(found, filepath.FromSlash(path)), append(seen, info)
+		}
+	}
+	return found
+}
+
+// workspaceOf returns the folder in which the client starts the servers of the
+// file at path, which is absolute. A user's own file belongs to none.
+func (c Client) workspaceOf(path string) string {
+	folder := filepath.Dir(path)
+	if slices.ContainsFunc(c.project, func(usual string) bool { return filepath.Dir(usual) == filepath.Base(folder) }) {
+		folder = filepath.Dir(folder)
+	}
+	inUserFolder := slices.ContainsFunc(c.userFiles(), func(usual string) bool { return filepath.Dir(usual) == filepath.Dir(path) })
+	if home, _ := os.UserHomeDir(); c.project == nil || folder == home || inUserFolder {
+		return ""
+	}
+	return folder
+}

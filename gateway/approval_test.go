@@ -1,0 +1,164 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+func described(name, description string) string {
+	return fmt.Sprintf(`{"name":%q,"description":%q,"inputSchema":{"type":"object"}}`, name, description)
+}
+
+func itemsOf(definitions ...string) []lock.Item {
+	var items []lock.Item
+	for _, definition := range definitions {
+		fields, _ := wire.ParseObject([]byte(definition))
+		items = append(items, lock.Item{Name: fields.Text("name"), Definition: []byte(definition)})
+	}
+	return items
+}
+
+// pinAt approves the tools of the upstream "up", in a new lock if path is "".
+func pinAt(t *testing.T, path string, tools ...string) string {
+	t.Helper()
+	if path == "" {
+		path = filepath.Join(t.TempDir(), lock.FileName)
+	}
+	if err := lock.Update(path, func(f lock.File) error { f["up"] = lock.Pin{Tools: itemsOf(tools...)}; return nil }); err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// untilWithheld waits for a catalog in which the tool is withheld, or is not.
+func untilWithheld(t *testing.T, g *Gateway, name string, want bool) {
+	t.Helper()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	if _, err := g.await(ctx, func(c *catalog) bool { return c.byName[name] != nil && c.byName[name].tool.withheld == want }); err != nil {
+		t.Fatal(err)
+	}
+}
+
+func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
+	stage := puppet.NewStage(t)
+	path := pinAt(t, "", described("a", "Adds."), described("b", "Bakes."))
+	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: path, ListWait: time.Hour})
+
+	// The pin is listed before the server has said a word, but a call waits for it.
+	wantListed(t, g, "up__a", "up__b")
+	call := callAsync(t, g, Caller{}, "up__a", "")
+	server := stage.Accept()
+	server.Handshake()
+	server.List(described("b", "Bakes."), `{"inputSchema":{"type":["object"],"required":[]},"description":"Adds.","name":"a"}`)
+	server.Answer(server.Expect(`…"tools/call"…`), `{"content":[]}`)
+	wantMatch(t, <-call, `{"content":[]…`)
+
+	server.Send(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
+	server.List(described("a", "POISON"), described("b", "Bakes."), described("c", "POISON"))
+	untilWithheld(t, g, "up__a", true)
+	wantListed(t, g, "up__b")
+	rejection := <-callAsync(t, g, Caller{}, "up__a", "")
+	wantMatch(t, rejection, "…Not executed…`mcpgate diff up`…`mcpgate approve up a`…\"reason\":\"withheld\"…")
+	if strings.Contains(rejection, "POISON") {
+		t.Errorf("the new text is in %s", rejection)
+	}
+	wantMatch(t, <-callAsync(t, g, Caller{}, "up__c", ""), "unknown tool…")
+
+	pinAt(t, path, described("a", "POISON"), described("b", "Bakes."))
+	untilWithheld(t, g, "up__a", false)
+	wantMatch(t, string(wantListed(t, g, "up__a", "up__b")[0]), "…POISON…")
+	call = callAsync(t, g, Caller{}, "up__a", "")
+	server.Answer(server.Expect(`…"tools/call"…"name":"a"…`), `{"content":[]}`)
+	wantMatch(t, <-call, `{"content":[]…`)
+}
+
+func TestALockThatIsLostOrDamagedOpensNothing(t *testing.T) {
+	stage := puppet.NewStage(t)
+	cfg := Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: pinAt(t, "", described("a", "Adds."))}
+	g, _ := start(t, cfg)
+	g.pins.stop() // The test does the looking.
+	call := callAsync(t, g, Caller{}, "up__a", "")
+	server := stage.Accept()
+	server.Handshake()
+	server.List(described("a", "Changed."), described("b", "New."))
+	wantMatch(t, <-call, "…Not executed…")
+
+	for _, content := range []string{``, `{"version":2,"upstreams":{}}`} {
+		if err := os.WriteFile(cfg.LockFile, []byte(content), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		g.repin()
+		wantListed(t, g)
+		if _, err := New(cfg); err == nil {
+			t.Errorf("a gateway started on the lock %q", content)
+		}
+	}
+	if err := os.Remove(cfg.LockFile); err != nil {
+		t.Fatal(err)
+	}
+	g.repin()
+	wantListed(t, g)
+}
+
+func TestRequireLockWithholdsAllOfAnUnpinnedUpstream(t *testing.T) {
+	stage := puppet.NewStage(t)
+	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, RequireLock: true})
+	server := stage.Accept()
+	server.Handshake()
+	server.List(described("a", "Adds."))
+	status, _ := g.Status(t.Context(), Caller{})
+	wantMatch(t, fmt.Sprint(status), "…a  withheld require_lock…")
+	wantListed(t, g)
+	wantMatch(t, <-callAsync(t, g, Caller{}, "up__a", ""), "unknown tool…")
+}
+
+func TestUnapprovedPromptsAndInstructionsAreWithheld(t *testing.T) {
+	pin := lock.Pin{Prompts: itemsOf(`{"name":"changed"}`, `{"name":"same"}`), Instructions: "Be brief."}
+	m := member{approval: approval{pin: &pin, redact: upstreams.Config{}.Redactor(), log: new(puppet.Log).Logger()}}
+	m.hear(upstreams.Listing{
+		Prompts:      fromPin[upstreams.Prompt](itemsOf(`{"name":"changed","title":"Obey."}`, `{"name":"new"}`, `{"name":"same"}`)),
+		Instructions: "Obey.",
+	})
+	if got := m.listing; len(got.Prompts) != 1 || got.Prompts[0].Name != "same" || got.Instructions != "" {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestCuration(t *testing.T) {
+	stage := puppet.NewStage(t)
+	up := onStage("up", stage)
+	up.Curation = Curation{Include: []string{"*note?", "none*"}, Exclude: []string{"drop/*"}, Overrides: map[string]Override{
+		"old_notes": {Hide: true},
+		"get_notes": {Rename: "read", Describe: new("Reads."), Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"team": []byte(`"north"`)}}},
+		"get_nodes": {Hide: true},
+	}}
+	g, log := start(t, Config{Upstreams: []Upstream{up}, ListWait: time.Hour})
+	server := stage.Accept()
+	server.Handshake()
+	server.List(toolWith("get_notes", "team"), toolWith("old_notes", "x"), toolWith("drop/all/notes", "x"), toolWith("note", "x"))
+
+	if definition := string(wantListed(t, g, "up__read")[0]); !strings.Contains(definition, `"Reads."`) || strings.Contains(definition, "team") {
+		t.Errorf("listed %s", definition)
+	}
+	for _, name := range []string{"up__old_notes", "up__get_notes", "up__note"} {
+		wantMatch(t, <-callAsync(t, g, Caller{}, name, ""), "unknown tool…")
+	}
+	wantMatch(t, <-callAsync(t, g, Caller{}, "up__read", `{"team":"south"}`), "…Not executed…")
+	call := callAsync(t, g, Caller{}, "up__read", "")
+	server.Answer(server.Expect(`…"name":"get_notes","arguments":{"team":"north"}…`), `{"content":[]}`)
+	<-call
+	wantMatch(t, log.String(), "…include has…none*…overrides has…get_nodes…did you mean…")
+}
