@@ -142,19 +142,20 @@ func New(cfg Config) (*Gateway, error) {
 	if g.pins, err = readPins(cfg); err != nil {
 		return nil, err
 	}
-	g.endpoint, err = endpoint.New(endpoint.Config{
-		Handler:        g.serveTraced,
-		AllowedOrigins: cfg.origins(),
-		Gate:           g.callers,
-		Log:            g.log,
-	})
-	if err != nil {
-		return nil, err
-	}
 	if err := g.openRecords(cfg); err != nil {
 		return nil, err
 	}
 	if g.gate, err = g.newGate(cfg.Auth); err != nil {
+		return nil, errors.Join(err, g.closeRecords())
+	}
+	g.endpoint, err = endpoint.New(endpoint.Config{
+		Handler:        g.serveTraced,
+		AllowedOrigins: cfg.origins(),
+		Gate:           g.callers,
+		Store:          g.sessionStore(cfg.Ledger),
+		Log:            g.log,
+	})
+	if err != nil {
 		return nil, errors.Join(err, g.closeRecords())
 	}
 

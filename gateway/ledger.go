@@ -12,9 +12,11 @@ import (
 	"github.com/mcpgate/mcpgate/internal/telemetry"
 )
 
-// LedgerConfig says what the ledger in [Config.StateDir] keeps. Zero values
-// are defaults.
+// LedgerConfig says where the ledger is, and what it keeps. Zero values are defaults.
 type LedgerConfig struct {
+	// URL names a PostgreSQL database, which replicas with the same Scope can
+	// share. Without it the ledger is a file in [Config.StateDir].
+	URL string
 	// Scope tells this gateway's records and idempotency keys from those of
 	// others that share the ledger. The program uses its configuration's path.
 	Scope string
@@ -36,9 +38,10 @@ func (g *Gateway) openRecords(cfg Config) (err error) {
 		return fmt.Errorf("RecordArguments is %q; choose from none, rejected and all", cfg.Ledger.RecordArguments)
 	}
 	ctx, lost := context.Background(), func() int64 { return 0 }
-	if cfg.StateDir != "" {
+	if cfg.StateDir != "" || cfg.Ledger.URL != "" {
 		g.ledger, err = ledger.Start(ctx, ledger.Config{
-			Dir: cfg.StateDir, MaxAge: cfg.Ledger.MaxAge, MaxBytes: cfg.Ledger.MaxBytes, KeyLifetime: cfg.Ledger.KeyLifetime, Log: g.log,
+			Dir: cfg.StateDir, URL: cfg.Ledger.URL,
+			MaxAge: cfg.Ledger.MaxAge, MaxBytes: cfg.Ledger.MaxBytes, KeyLifetime: cfg.Ledger.KeyLifetime, Log: g.log,
 		})
 		if err != nil {
 			return err

@@ -45,7 +45,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 		return err
 	}
 	defer notes.Close()
-	cfg.StateDir, cfg.PublicURL = "", ""
+	cfg.StateDir, cfg.LedgerURL, cfg.PublicURL = "", "", ""
 	cfg.Upstreams = []gateway.Upstream{{Config: upstreams.Config{Name: demo.Name, URL: notes.URL}}}
 	// The tour speaks for itself; the log is for a client that comes after it.
 	var level slog.LevelVar

@@ -67,7 +67,7 @@ func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.
 	}
 	settings := cfg.Gateway(log)
 	// Last seen tools may be stale, and nothing here is to be remembered.
-	settings.StateDir = ""
+	settings.StateDir, settings.Ledger.URL = "", ""
 	v := &view{caller: f.caller(cmd, cfg)}
 	switch {
 	case f.tools != "":

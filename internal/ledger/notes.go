@@ -25,28 +25,28 @@ func (n Note) hash() string {
 	return hex.EncodeToString(sum[:])
 }
 
-// Shared reports whether the ledger is one that replicas can have in common.
-func (l *Ledger) Shared() bool { return l.cfg.URL != "" }
-
-// PutNote stores a new note's body, which must not be empty, for a time.
-func (l *Ledger) PutNote(ctx context.Context, n Note, body []byte, lifetime time.Duration) error {
-	_, err := l.onNote(ctx, "INSERT INTO notes VALUES ($1, $2, $3)", n.hash(), time.Now().Add(lifetime).UnixMicro(), body)
+// PutNote stores or replaces a note's body, which must not be empty.
+func (l *Ledger) PutNote(ctx context.Context, n Note, body []byte, expires time.Time) error {
+	_, err := l.changeNote(ctx, "INSERT INTO notes VALUES ($1, $2, $3) ON CONFLICT (hash) DO UPDATE SET expires = excluded.expires, body = excluded.body",
+		n.hash(), expires.UnixMicro(), body)
 	return err
 }
 
-// RenewNote starts a note's time afresh, and returns its body, or nil if it is gone.
-func (l *Ledger) RenewNote(ctx context.Context, n Note, lifetime time.Duration) ([]byte, error) {
-	now := time.Now()
-	return l.onNote(ctx, "UPDATE notes SET expires = $3 WHERE hash = $1 AND expires >= $2 RETURNING body",
-		n.hash(), now.UnixMicro(), now.Add(lifetime).UnixMicro())
+// ReadNote returns a note's body, or nil if it is gone.
+func (l *Ledger) ReadNote(ctx context.Context, n Note) (body []byte, err error) {
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	err = l.each(ctx, "SELECT body FROM notes WHERE hash = $1 AND expires >= $2", []any{n.hash(), time.Now().UnixMicro()},
+		func(rows *sql.Rows) error { return rows.Scan(&body) })
+	return body, err
 }
 
 // TakeNote removes a note. Of all who try, only one gets its body; the rest get nil.
 func (l *Ledger) TakeNote(ctx context.Context, n Note) ([]byte, error) {
-	return l.onNote(ctx, "DELETE FROM notes WHERE hash = $1 AND expires >= $2 RETURNING body", n.hash(), time.Now().UnixMicro())
+	return l.changeNote(ctx, "DELETE FROM notes WHERE hash = $1 AND expires >= $2 RETURNING body", n.hash(), time.Now().UnixMicro())
 }
 
-func (l *Ledger) onNote(ctx context.Context, statement string, args ...any) ([]byte, error) {
+func (l *Ledger) changeNote(ctx context.Context, statement string, args ...any) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, patience)
 	defer cancel()
 	var body []byte

@@ -10,7 +10,7 @@ import (
 func TestANoteIsTakenOnceAndOnlyByItsOwner(t *testing.T) {
 	p, note := newPlace(t), Note{"kind", "owner", "id"}
 	processes := []*Ledger{p.open(), p.open()}
-	check(t, processes[0].PutNote(t.Context(), note, []byte("body"), time.Hour))
+	check(t, processes[0].PutNote(t.Context(), note, []byte("body"), time.Now().Add(time.Hour)))
 	if body, err := processes[1].TakeNote(t.Context(), Note{"kind", "other", "id"}); body != nil || err != nil {
 		t.Errorf("another owner got %q, %v", body, err)
 	}
@@ -28,15 +28,16 @@ func TestANoteIsTakenOnceAndOnlyByItsOwner(t *testing.T) {
 	}
 }
 
-func TestANoteLastsAsLongAsItsLastRenewalSays(t *testing.T) {
+func TestANoteLastsAsLongAsItWasLastPutFor(t *testing.T) {
 	l, note := newPlace(t).open(), Note{ID: "id"}
-	check(t, l.PutNote(t.Context(), note, []byte("body"), time.Hour))
-	for _, want := range []string{"body", ""} {
-		if body, err := l.RenewNote(t.Context(), note, -time.Hour); string(body) != want || err != nil {
+	for lifetime, want := range map[time.Duration]string{time.Hour: "body", -time.Hour: ""} {
+		check(t, l.PutNote(t.Context(), note, []byte("body"), time.Now().Add(lifetime)))
+		if body, err := l.ReadNote(t.Context(), note); string(body) != want || err != nil {
 			t.Errorf("got %q, %v; want %q", body, err, want)
 		}
 	}
-	// The name is free again only if the row was pruned.
-	check(t, l.prune(t.Context(), time.Now()))
-	check(t, l.PutNote(t.Context(), note, []byte("body"), time.Hour))
+	check(t, l.prune(t.Context(), time.Now().Add(2*time.Hour)))
+	if left, err := l.exec(t.Context(), outlastsProcess, "DELETE FROM notes"); left != 0 || err != nil {
+		t.Errorf("%d were left unpruned, %v", left, err)
+	}
 }

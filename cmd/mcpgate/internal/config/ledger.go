@@ -13,13 +13,14 @@ import (
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
-// LedgerSettings say what the ledger keeps.
+// LedgerSettings say where the ledger is, and what it keeps.
 type LedgerSettings struct {
-	RecordArguments string `key:"record_arguments" choices:"none rejected all" help:"whose arguments the ledger keeps: none, rejected or all"`
-	LedgerMaxAge    Period `key:"ledger_max_age" help:"how long the ledger keeps a record"`
-	LedgerMaxSize   Size   `key:"ledger_max_size" help:"how much room the ledger's records may take"`
-	KeyLifetime     Period `key:"key_lifetime" help:"how long an idempotency key outlives its call"`
-	CallIDKeys      bool   `key:"call_id_keys" help:"take a provider's call id, with its thread, as an idempotency key"`
+	LedgerURL       DatabaseURL `key:"ledger" help:"URL of a PostgreSQL database to keep the ledger in, instead of the state folder"`
+	RecordArguments string      `key:"record_arguments" choices:"none rejected all" help:"whose arguments the ledger keeps: none, rejected or all"`
+	LedgerMaxAge    Period      `key:"ledger_max_age" help:"how long the ledger keeps a record"`
+	LedgerMaxSize   Size        `key:"ledger_max_size" help:"how much room the ledger's records may take"`
+	KeyLifetime     Period      `key:"key_lifetime" help:"how long an idempotency key outlives its call"`
+	CallIDKeys      bool        `key:"call_id_keys" help:"take a provider's call id, with its thread, as an idempotency key"`
 }
 
 func ledgerDefaults() LedgerSettings {
@@ -27,6 +28,17 @@ func ledgerDefaults() LedgerSettings {
 		RecordArguments: "rejected", LedgerMaxAge: Period(ledger.DefaultMaxAge),
 		LedgerMaxSize: ledger.DefaultMaxBytes, KeyLifetime: Period(ledger.DefaultKeyLifetime),
 	}
+}
+
+// A DatabaseURL may hold a password. It is empty for the file in the state folder.
+type DatabaseURL string
+
+// UnmarshalText accepts postgres://….
+func (u *DatabaseURL) UnmarshalText(text []byte) error {
+	if *u = DatabaseURL(text); *u == "" {
+		return nil
+	}
+	return ledger.CheckURL(string(text))
 }
 
 // A Period is a length of time above zero, which may be in days.
@@ -58,6 +70,10 @@ func (s Size) String() string { return humanize.IBytes(uint64(s)) }
 
 // Scope names the configuration in a ledger, the same by whichever path it was reached.
 func (c *Config) Scope() string {
+	if c.LedgerURL != "" {
+		// Replicas are one gateway, and share their keys, wherever each has its file.
+		return "replicas"
+	}
 	if c.File == "" {
 		return ""
 	}
@@ -68,11 +84,13 @@ func (c *Config) Scope() string {
 }
 
 // Ledger says where the ledger is, for a command that reads it.
-func (c *Config) Ledger() ledger.Config { return ledger.Config{Dir: string(c.StateDir)} }
+func (c *Config) Ledger() ledger.Config {
+	return ledger.Config{Dir: string(c.StateDir), URL: string(c.LedgerURL)}
+}
 
 func (c *Config) ledger() gateway.LedgerConfig {
 	return gateway.LedgerConfig{
-		Scope: c.Scope(), RecordArguments: c.RecordArguments, MaxAge: time.Duration(c.LedgerMaxAge),
+		URL: string(c.LedgerURL), Scope: c.Scope(), RecordArguments: c.RecordArguments, MaxAge: time.Duration(c.LedgerMaxAge),
 		MaxBytes: int64(c.LedgerMaxSize), KeyLifetime: time.Duration(c.KeyLifetime), CallIDKeys: c.CallIDKeys,
 	}
 }
