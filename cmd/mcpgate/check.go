@@ -97,7 +97,7 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 
 	r := checkReport{Profile: v.row.Profile, OnMismatch: v.row.OnMismatch}
 	number := 0
-	for line, err := range userfile.Lines(in) {
+	for line, err := range userfile.Lines(until(ctx, in)) {
 		number++
 		verdicts, err := judgeLine(ctx, v, line, err)
 		if err != nil {
@@ -126,6 +126,18 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		return errors.New("the input holds no calls, so nothing was checked")
 	}
 	return nil
+}
+
+// until ends a stream with ctx, so that an interrupt ends a wait for input. A
+// read of a terminal cannot be called off, and is left to end with the program.
+func until(ctx context.Context, in io.Reader) io.Reader {
+	r, w := io.Pipe()
+	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
+	go func() {
+		_, err := io.Copy(w, in)
+		w.CloseWithError(err)
+	}()
+	return r
 }
 
 // judgeLine returns an error only if no further line could be judged either.
