@@ -51,6 +51,9 @@ func (m *member) review() {
 	}
 	m.tools = a.curate(m.listing.Tools, changed, m.tools)
 	m.listing.Tools = nil
+	for _, text := range m.editor.unmatched(m.tools) {
+		a.log.Warn(text)
+	}
 }
 
 func fromPin[T lock.Listed](items []lock.Item) []T {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -36,6 +37,7 @@ type admitted struct {
 	contract  *seal.Contract
 	arguments json.RawMessage // restored to the upstream's shape
 	repairs   []seal.Repair
+	edit      *edit // nil unless the tool is a shape
 	meta      wire.Object
 	row       ModelRow // the caller's
 	model     string   // for attribution
@@ -84,7 +86,7 @@ type Checked struct {
 func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Checked, error) {
 	checked, err := g.admit(ctx, caller, call)
 	if err == nil {
-		err = g.decide(caller, &checked)
+		err = cmp.Or(g.decide(caller, &checked), checked.edit.foresee())
 	}
 	if err != nil {
 		return Checked{}, err
@@ -111,11 +113,16 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	if err != nil {
 		return admitted{}, err
 	}
+	view := c.viewOf(caller)
+	c = c.inShape(row.Shape, view)
 	checked := admitted{entry: c.byName[call.Name], meta: meta, row: row, model: attributedModel(row, meta)}
-	if checked.contract, err = c.find(call.Name, c.models.sealing(row), c.viewOf(caller)); err != nil {
+	if checked.contract, err = c.find(call.Name, c.models.sealing(row), view); err != nil {
 		return checked, err
 	}
 	checked.arguments, checked.repairs, err = checked.contract.Repair(call.Arguments, row.tolerance())
+	if err == nil {
+		checked.edit, err = admitEdit(checked, caller, view)
+	}
 	return checked, err
 }
 
@@ -129,6 +136,9 @@ func (g *Gateway) decide(caller Caller, calls ...*admitted) error {
 	}
 	shared := &permit{view: view}
 	for _, call := range calls {
+		if call.edit != nil {
+			continue // The policy knows it by the reads and writes that it makes.
+		}
 		if err := shared.add(call.entry.target(), call.arguments); err != nil {
 			return err
 		}
@@ -143,7 +153,7 @@ func (g *Gateway) dispatch(ctx context.Context, call admitted) (json.RawMessage,
 	if replay != nil || err != nil {
 		return replay, err
 	}
-	result, err := g.forward(ctx, call)
+	result, err := g.perform(ctx, call)
 	g.settle(claim, result, err)
 	return result, err
 }

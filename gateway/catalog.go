@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/shapes"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
@@ -18,6 +19,7 @@ type catalog struct {
 	members  []member
 	entries  []*entry // in the order of listing
 	byName   map[string]*entry
+	desks    []*desk
 	replaced chan struct{} // closed when there is a newer catalog
 }
 
@@ -34,6 +36,9 @@ type entry struct {
 	name     string
 	upstream *member
 	tool     *tool
+	// A shape has these as well, and its tool is the gateway's own.
+	shape shapes.Shape
+	desk  *desk
 }
 
 func newCatalog(members []member, s settings) *catalog {
@@ -43,10 +48,11 @@ func newCatalog(members []member, s settings) *catalog {
 			c.entries = append(c.entries, &entry{upstream: &members[i], tool: tool})
 		}
 	}
-	assignNames(c.entries)
+	assignNames(c.entries, shapeNames(members...)...)
 	for _, e := range c.entries {
 		c.byName[e.name] = e
 	}
+	c.addDesks()
 	return c
 }
 
@@ -148,6 +154,7 @@ func (g *Gateway) ListTools(ctx context.Context, caller Caller) ([]json.RawMessa
 		return nil, err
 	}
 	opts, view := c.models.sealing(row), c.viewOf(caller)
+	c = c.inShape(row.Shape, view)
 	definitions := make([]json.RawMessage, 0, len(c.entries))
 	for _, e := range c.entries {
 		if e.upstream.phase == down || !e.shownTo(view) {

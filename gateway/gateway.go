@@ -38,11 +38,12 @@ type Config struct {
 	Models []ModelRow
 	// Model is the model of callers that name none.
 	Model string
-	// Profile, OnMismatch and IgnoreFields, where set, make a row for all
+	// Profile, OnMismatch, IgnoreFields and Shape, where set, make a row for all
 	// callers, after Models and before the built-in rows.
 	Profile      seal.Profile
 	OnMismatch   seal.Mismatch
 	IgnoreFields []string
+	Shape        Shape
 	// AssertFormats makes a schema's "format" a rule rather than advice.
 	AssertFormats bool
 	// Policy says who may see and use what. Nil allows everything.
@@ -78,6 +79,8 @@ type Upstream struct {
 	Prefix *string
 	// Curation chooses and reshapes its tools.
 	Curation Curation
+	// Editor, if set, lets its files be edited in a [Shape].
+	Editor *Editor
 	// Err says why it cannot be started, such as an unset variable. It is
 	// logged, and costs only this upstream.
 	Err error
@@ -109,6 +112,7 @@ type Gateway struct {
 	lastSeen  lastSeen
 	pins      *pins
 	meter     policy.Meter
+	editing   chan struct{} // full while a call may change files
 	endpoint  *endpoint.Server
 	gate      *auth.Gate
 	console   http.Handler
@@ -134,6 +138,7 @@ func New(cfg Config) (*Gateway, error) {
 		return nil, err
 	}
 	g := &Gateway{
+		editing:      make(chan struct{}, 1),
 		log:          cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		console:      cfg.Console,
 		lastSeen:     lastSeen{cfg.StateDir},
@@ -182,6 +187,9 @@ func checkNames(all []Upstream) error {
 			return fmt.Errorf("two upstreams are named %q; rename one", upstream.Name)
 		}
 		taken[upstream.Name] = true
+		if err := upstream.Editor.Validate(); err != nil {
+			return fmt.Errorf("the editor of upstream %q: %w", upstream.Name, err)
+		}
 	}
 	return nil
 }

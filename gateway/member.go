@@ -22,6 +22,7 @@ func (p phase) starting() bool { return p == unseen || p == remembered }
 type member struct {
 	name   string
 	prefix string
+	editor *Editor           // may be nil
 	server *upstreams.Server // nil if it could not be started
 	phase  phase
 	err    error // why it is down
@@ -33,7 +34,7 @@ type member struct {
 
 // start starts an upstream, and returns it as it is until it reports.
 func (g *Gateway) start(u Upstream) member {
-	m := member{name: u.Name, prefix: u.Name + "__"}
+	m := member{name: u.Name, prefix: u.Name + "__", editor: u.Editor}
 	if u.Prefix != nil {
 		m.prefix = *u.Prefix
 	}

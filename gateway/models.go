@@ -46,6 +46,8 @@ type ModelRow struct {
 	HideClosedness *bool `json:"hide_closedness,omitzero"`
 	HideFormats    *bool `json:"hide_formats,omitzero"`
 	RestateBounds  *bool `json:"restate_bounds,omitzero"`
+	// Shape picks the tool for editing files.
+	Shape Shape `json:"shape,omitempty"`
 
 	// Origin is set by the table: "models[N]" for a row of [Config.Models],
 	// "settings", "built-in", "default", or "caller" for [Caller.Profile].
@@ -80,8 +82,8 @@ func NewModelTable(cfg Config) (*ModelTable, error) {
 			return nil, fmt.Errorf("%s: %w", rows[i].Origin, errMatchesNothing)
 		}
 	}
-	if cfg.Profile != "" || cfg.OnMismatch != "" || cfg.IgnoreFields != nil {
-		rows = append(rows, ModelRow{Origin: "settings", Profile: cfg.Profile, OnMismatch: cfg.OnMismatch, IgnoreFields: cfg.IgnoreFields})
+	if cfg.Profile != "" || cfg.OnMismatch != "" || cfg.IgnoreFields != nil || cfg.Shape != "" {
+		rows = append(rows, ModelRow{Origin: "settings", Profile: cfg.Profile, OnMismatch: cfg.OnMismatch, IgnoreFields: cfg.IgnoreFields, Shape: cfg.Shape})
 	}
 	var builtIn []ModelRow
 	if err := json.Unmarshal(builtInRows, &builtIn, json.RejectUnknownMembers(true)); err != nil {
@@ -113,7 +115,7 @@ func compileRow(row ModelRow) (tableRow, error) {
 	_, badMismatch := seal.ParseMismatch(string(row.OnMismatch))
 	model, badModel := compileGlob(row.Model)
 	client, badClient := compileGlob(row.Client)
-	return tableRow{row, model, client}, errors.Join(badProfile, badMismatch, badModel, badClient)
+	return tableRow{row, model, client}, errors.Join(badProfile, badMismatch, badModel, badClient, row.Shape.check())
 }
 
 // compileGlob does not use path.Match, whose * stops at the slash that many
@@ -180,6 +182,7 @@ func (t *ModelTable) Resolve(caller Caller) (ModelRow, error) {
 		r.HideClosedness = cmp.Or(r.HideClosedness, row.HideClosedness)
 		r.HideFormats = cmp.Or(r.HideFormats, row.HideFormats)
 		r.RestateBounds = cmp.Or(r.RestateBounds, row.RestateBounds)
+		r.Shape = cmp.Or(r.Shape, row.Shape)
 		switch {
 		case r.IgnoreFields == nil:
 			r.IgnoreFields = row.IgnoreFields

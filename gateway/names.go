@@ -16,7 +16,7 @@ const (
 
 // assignNames gives each entry a name that every client takes. A name depends
 // only on its own tool and on those that clash with it.
-func assignNames(entries []*entry) {
+func assignNames(entries []*entry, reserved ...string) {
 	// Between upstreams the configuration's order decides. Within one, the order
 	// of its list must not, since some servers shuffle theirs.
 	rank := map[*member]int{}
@@ -37,6 +37,9 @@ func assignNames(entries []*entry) {
 	})
 
 	taken := make(map[string]bool, len(entries))
+	for _, name := range reserved {
+		taken[name] = true
+	}
 	claim := func(e *entry) bool {
 		// One client reads "-" as "_", and aborts if two names are then equal.
 		key := strings.ReplaceAll(e.name, "-", "_")
@@ -77,5 +80,5 @@ func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z'
 // couldOwn reports whether a tool of this upstream could be listed as name.
 func (m *member) couldOwn(name string) bool {
 	prefix := legal(m.prefix)
-	return strings.HasPrefix(name, prefix[:min(len(prefix), maxStemBytes)])
+	return strings.HasPrefix(name, prefix[:min(len(prefix), maxStemBytes)]) || slices.Contains(shapeNames(*m), name)
 }

@@ -21,6 +21,9 @@ func (s settings) viewOf(caller Caller) *policy.View {
 }
 
 func (e *entry) target() policy.Target {
+	if e.desk != nil { // A shape is for whoever may write.
+		e = e.desk.tools[e.desk.Write.Name]
+	}
 	return policy.Target{Kind: policy.Tool, Upstream: e.upstream.name, Name: e.tool.name, ReadOnly: e.tool.readOnly}
 }
 

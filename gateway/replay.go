@@ -116,9 +116,10 @@ func (g *Gateway) settle(claim *ledger.Claim, result json.RawMessage, failure er
 	}
 	answer, answered := errors.AsType[*upstreams.RPCError](failure)
 	_, denied := errors.AsType[*Denial](failure)
+	_, refused := errors.AsType[*seal.Rejection](failure) // as an edit is that does not match
 	var err error
 	switch {
-	case denied, errors.Is(failure, upstreams.ErrNotSent), failure == nil && asksForInput(result):
+	case denied, refused, errors.Is(failure, upstreams.ErrNotSent), failure == nil && asksForInput(result):
 		err = claim.Release()
 	case failure == nil:
 		err = claim.Settle(ledger.Answered, result)

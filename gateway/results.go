@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/shapes"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -37,6 +38,9 @@ func answer(call admitted, result json.RawMessage, err error) (json.RawMessage, 
 type wording struct{ reason, headline, advice string }
 
 func wordsFor(rejection *seal.Rejection, name string) wording {
+	if shapes.OfFiles(rejection.Violations[0].Rule) {
+		return wording{"edit_refused", "no file was changed", "Correct the call before you make it again."}
+	}
 	switch rejection.Violations[0].Rule {
 	case ruleUnapproved:
 		return wording{"withheld", "`" + name + "` is withheld", "Do not call it again until then."}

@@ -106,7 +106,7 @@ func (s *UpstreamStatus) describe(m *member, entries []*entry, opts seal.Options
 	if a.said.Instructions != "" && m.listing.Instructions == "" {
 		s.Notes = append(s.Notes, "the instructions are withheld until they are approved")
 	}
-	s.Notes = append(s.Notes, a.unmatched()...)
+	s.Notes = append(append(s.Notes, a.unmatched()...), m.editor.unmatched(m.tools)...)
 }
 
 // unmatchedIn describes the overrides of a schema that found nothing to change.

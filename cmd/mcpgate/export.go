@@ -56,6 +56,7 @@ type exportReport struct {
 	Strict    bool             `json:"strict"`
 	Tools     jsontext.Value   `json:"tools"`
 	NotStrict []provider.Loose `json:"not_strict"`
+	Native    []string         `json:"native"`
 	Warnings  []string         `json:"warnings"`
 }
 
@@ -76,6 +77,7 @@ func (f *exportFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 
 	r := exportReport{Format: format, Profile: v.row.Profile, Strict: *v.row.Strict}
+	r.Native = format.UseNative(v.tools, v.row.Shape)
 	// The budgets are Claude's, also behind another vendor's API.
 	if r.Strict && (format == provider.Anthropic || r.Profile == seal.Anthropic) {
 		r.NotStrict = provider.FitBudget(v.tools, f.first)
@@ -101,7 +103,10 @@ func (r exportReport) explain(w io.Writer, v *view) {
 	case r.Format == provider.Gemini:
 		say(w, `%s. For strict, set the request's toolConfig.functionCallingConfig.mode to "VALIDATED".`, all)
 	default:
-		say(w, "%s, %d strict.", all, len(v.tools)-len(r.NotStrict))
+		say(w, "%s, %d strict.", all, len(v.tools)-len(r.NotStrict)-len(r.Native))
+	}
+	for _, name := range r.Native {
+		say(w, "%s is declared by its native type, which has no schema.", name)
 	}
 	if v.caller.Profile != "" {
 		say(w, "Pass their calls to the gateway with ?profile=%s.", r.Profile)

@@ -100,6 +100,7 @@ func settingsOf(row gateway.ModelRow) []rowSetting {
 		{"hide_closedness", flag(row.HideClosedness)},
 		{"hide_formats", flag(row.HideFormats)},
 		{"restate_bounds", flag(row.RestateBounds)},
+		{"shape", string(row.Shape)},
 	}, func(s rowSetting) bool { return s.value == "" })
 }
 

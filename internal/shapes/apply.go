@@ -48,7 +48,7 @@ func (p *Plan) recheck(ctx context.Context, step Step) error {
 	if step.expect == nil {
 		return nil
 	}
-	found, err := p.reader.read(ctx, step.path)
+	found, err := p.reader.read(ctx, step.Path)
 	if err != nil {
 		// Not wrapped: that a read went unanswered says nothing of the step.
 		return errors.New("it could not be read again: " + err.Error())
@@ -69,7 +69,7 @@ func (o Outcome) Result() json.RawMessage {
 	steps := make([]json.RawMessage, len(o.plan.Steps))
 	for i, step := range o.plan.Steps {
 		status, line := o.account(i, step)
-		fields := wire.Object{{Key: "action", Value: wire.String(step.action)}, {Key: "path", Value: wire.String(step.path)}}
+		fields := wire.Object{{Key: "action", Value: wire.String(step.action)}, {Key: "path", Value: wire.String(step.Path)}}
 		if step.to != "" {
 			fields = fields.With("to", wire.String(step.to))
 		}
@@ -81,7 +81,7 @@ func (o Outcome) Result() json.RawMessage {
 }
 
 func (o Outcome) account(i int, step Step) (status, line string) {
-	what := strings.ReplaceAll(step.action, "_", " ") + " " + step.path
+	what := strings.ReplaceAll(step.action, "_", " ") + " " + step.Path
 	if step.to != "" {
 		what += " to " + step.to
 	}

@@ -45,7 +45,7 @@ func TestEditsOfOneFile(t *testing.T) {
 		{name: "indented otherwise", before: "a\n\tb\n", call: edit("  b", "c", true), refusal: "no-match /old_string: /p/f: the text does not occur, though at line 2"},
 		{name: "no change", before: "a", call: edit("a", "a", false), refusal: "wrong-value /new_string"},
 		{name: "empty old text", before: "a", call: edit("", "b", false), refusal: "file-exists /file_path"},
-		{name: "vast result", before: strings.Repeat("x", 1<<16), call: edit("x", strings.Repeat("y", 1<<20), true), refusal: "too-large"},
+		{name: "vast result", before: strings.Repeat("x", 1<<16), call: edit("x", strings.Repeat("y", 1<<20), true), refusal: "file-too-large"},
 
 		{name: "no new_str deletes", before: "a b", call: editor("str_replace", object{"old_str": " b"}), after: "a"},
 		{name: "create replaces", before: "a", call: editor("create", object{"file_text": "b\r\n"}), after: "b\r\n"},

@@ -20,9 +20,8 @@ type Plan struct {
 // A Step is one call that changes something.
 type Step struct {
 	Call
-	action   string
-	path, to string
-	// expect, if set, is what path must be seen to hold just before the step.
+	action, to string
+	// expect, if set, is what its path must be seen to hold just before the step.
 	expect *state
 }
 
@@ -67,6 +66,29 @@ func (s Server) Plan(ctx context.Context, request Request, upstream Upstream) (*
 	return p.plan, nil
 }
 
+// Foresee returns the reads and writes that a request implies, as far as they
+// are known with no file read: every path, but none of the text.
+func (s Server) Foresee(request Request) []Call {
+	full := func(path string) string {
+		if s.Root != "" && !IsAbs(path) {
+			path = s.Root + "/" + path
+		}
+		return clean(path)
+	}
+	if request.view != nil {
+		return []Call{s.Read.Call(full(request.view.path), "")}
+	}
+	var calls []Call
+	for _, c := range request.changes {
+		for _, path := range []string{c.path, c.moveTo} {
+			if path != "" {
+				calls = append(calls, s.Read.Call(full(path), ""), s.Write.Call(full(path), ""))
+			}
+		}
+	}
+	return calls
+}
+
 func (p *planner) change(ctx context.Context, c change) error {
 	switch {
 	case c.action == remove && p.Delete.Name == "":
@@ -84,7 +106,7 @@ func (p *planner) change(ctx context.Context, c change) error {
 	case exists && c.action == add, c.action == fill && file.now.text != "":
 		return about(file.path, refuse(fileExists, "exists already; to change it, give the text to replace"))
 	case c.action == remove:
-		p.add(Step{Call: p.Delete.call(file.path, ""), action: deletes}, file)
+		p.add(Step{Call: p.Delete.Call(file.path, ""), action: deletes}, file)
 		p.vacate(file)
 		return nil
 	}
@@ -130,10 +152,10 @@ func (p *planner) write(ctx context.Context, file *draft, text string) error {
 	case file.now == after:
 		return nil
 	case file.write > 0:
-		p.plan.Steps[file.write-1].Call, file.now = p.Write.call(file.path, text), after
+		p.plan.Steps[file.write-1].Call, file.now = p.Write.Call(file.path, text), after
 		return nil
 	}
-	step := Step{Call: p.Write.call(file.path, text), action: updates}
+	step := Step{Call: p.Write.Call(file.path, text), action: updates}
 	if !file.now.exists {
 		step.action = creates
 		if err := p.makeRoom(ctx, file); err != nil {
@@ -158,15 +180,15 @@ func (p *planner) move(ctx context.Context, file *draft, name string) (*draft, e
 	if err := p.makeRoom(ctx, target); err != nil {
 		return nil, err
 	}
-	p.add(Step{Call: p.Move.call(file.path, target.path), action: moves, to: target.path}, file)
-	p.plan.Implied = append(p.plan.Implied, p.Write.call(target.path, file.now.text))
+	p.add(Step{Call: p.Move.Call(file.path, target.path), action: moves, to: target.path}, file)
+	p.plan.Implied = append(p.plan.Implied, p.Write.Call(target.path, file.now.text))
 	target.now, p.touched = file.now, append(p.touched, target)
 	p.vacate(file)
 	return target, nil
 }
 
 func (p *planner) vacate(file *draft) {
-	p.plan.Implied = append(p.plan.Implied, p.Write.call(file.path, ""))
+	p.plan.Implied = append(p.plan.Implied, p.Write.Call(file.path, ""))
 	file.now, file.write = state{}, 0
 }
 
@@ -183,7 +205,7 @@ func (p *planner) makeRoom(ctx context.Context, file *draft) error {
 	case p.MakeFolder.Name == "":
 		return about(file.path, refuse(unsupported, "its folder does not exist, and the server offers no tool to make one"))
 	default:
-		p.plan.Steps = append(p.plan.Steps, Step{Call: p.MakeFolder.call(folder, ""), action: makesFolder, path: folder})
+		p.plan.Steps = append(p.plan.Steps, Step{Call: p.MakeFolder.Call(folder, ""), action: makesFolder})
 	}
 	return nil
 }
@@ -192,7 +214,7 @@ func (p *planner) makeRoom(ctx context.Context, file *draft) error {
 // through a link or a disk that ignores case, and then a step on the second
 // would undo the first. So the second is read again when its turn comes.
 func (p *planner) add(step Step, file *draft) {
-	if step.path = file.path; !slices.Contains(p.touched, file) {
+	if !slices.Contains(p.touched, file) {
 		if slices.ContainsFunc(p.touched, func(other *draft) bool { return other.before == file.before }) {
 			step.expect = &file.before
 		}

@@ -18,7 +18,7 @@ import (
 const maxFileBytes = jsontree.MaxBytes
 
 func fileTooLarge() error {
-	return refuse(tooLarge, "a file can be edited only up to %d MiB", maxFileBytes>>20)
+	return refuse(fileTooBig, "a file can be edited only up to %d MiB", maxFileBytes>>20)
 }
 
 // A reader looks at an upstream's files.
@@ -76,7 +76,7 @@ func (r *reader) read(ctx context.Context, path string) (state, error) {
 // for bytes that the upstream could not decode and that writing would destroy.
 func (r *reader) checkBytes(ctx context.Context, path, text string) error {
 	if r.ReadBytes.Name != "" {
-		blocks, err := content(r.upstream(ctx, r.ReadBytes.call(path, "")))
+		blocks, err := content(r.upstream(ctx, r.ReadBytes.Call(path, "")))
 		if err == nil && len(blocks) == 1 {
 			encoded := cmp.Or(blocks[0].Object("resource").Text("blob"), blocks[0].Text("data"))
 			if encoded == base64.StdEncoding.EncodeToString([]byte(text)) {
@@ -90,7 +90,7 @@ func (r *reader) checkBytes(ctx context.Context, path, text string) error {
 
 // text calls a tool that answers with one block of text.
 func (r *reader) text(ctx context.Context, tool Tool, path string) (string, error) {
-	blocks, err := content(r.upstream(ctx, tool.call(path, "")))
+	blocks, err := content(r.upstream(ctx, tool.Call(path, "")))
 	if err != nil {
 		return "", err
 	}
@@ -123,7 +123,7 @@ func (r *reader) saysMissing(err error, path string) bool {
 // lacksFolder reports whether the upstream says that a folder is not there.
 // Without a tool to list it, reading it fails in one way or another.
 func (r *reader) lacksFolder(ctx context.Context, path string) bool {
-	_, err := content(r.upstream(ctx, cmp.Or(r.List, r.Read).call(path, "")))
+	_, err := content(r.upstream(ctx, cmp.Or(r.List, r.Read).Call(path, "")))
 	return r.saysMissing(err, path)
 }
 

@@ -3,6 +3,7 @@ package shapes
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A Refusal is why an edit was not made, written for a model to act on. It
@@ -30,9 +31,19 @@ const (
 	noSuchFile     = "no-such-file"
 	fileExists     = "file-exists"
 	notUTF8        = "not-utf8"
+	fileTooBig     = "file-too-large"
 	unreadable     = "unreadable"
 	unsupported    = "unsupported-operation"
 )
+
+// OfFiles reports whether a rule is about the files or their server, so that
+// breaking it is no fault in the form of the call.
+func OfFiles(rule string) bool {
+	return slices.Contains([]string{badPath, noMatch, severalMatches, noSuchLine, noSuchFile, fileExists, notUTF8, fileTooBig, unreadable, unsupported}, rule)
+}
+
+// Unsupported refuses an edit that the upstream has no way to make.
+func Unsupported(format string, args ...any) error { return refuse(unsupported, format, args...) }
 
 func refuse(rule, format string, args ...any) error {
 	return &Refusal{Rule: rule, Message: fmt.Sprintf(format, args...)}

@@ -32,17 +32,19 @@ type Tool struct {
 type Call struct {
 	Tool      string
 	Arguments json.RawMessage
+	// Path is the one among them, for messages.
+	Path string
 }
 
-// call takes a path, and the content or destination if the tool has one.
-func (t Tool) call(path, second string) Call {
+// Call takes a path, and the content or destination if the tool has one.
+func (t Tool) Call(path, second string) Call {
 	var arguments wire.Object
 	for _, m := range [][2]string{{t.Path, path}, {t.Content, second}, {t.To, second}} {
 		if m[0] != "" {
 			arguments = append(arguments, wire.Member{Key: m[0], Value: wire.String(m[1])})
 		}
 	}
-	return Call{Tool: t.Name, Arguments: arguments.JSON()}
+	return Call{Tool: t.Name, Arguments: arguments.JSON(), Path: path}
 }
 
 // An Upstream makes a call and returns its result. An error of the upstream's

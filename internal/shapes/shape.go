@@ -25,10 +25,23 @@ const (
 // All returns the shapes.
 func All() []Shape { return []Shape{Edit, TextEditor, ApplyPatch} }
 
+// Name returns the name of the shape's tool, or "" if there is no such shape.
+func (s Shape) Name() string {
+	switch s {
+	case Edit:
+		return "Edit"
+	case TextEditor:
+		return "str_replace_based_edit_tool"
+	case ApplyPatch:
+		return "apply_patch"
+	}
+	return ""
+}
+
 //go:embed tools/*.json
 var definitions embed.FS
 
-// Definition returns the shape as an MCP tool, or nil if there is no such shape.
+// Definition returns the shape as an MCP tool.
 func (s Shape) Definition() json.RawMessage {
 	definition, _ := definitions.ReadFile("tools/" + string(s) + ".json")
 	return definition

@@ -20,6 +20,7 @@ type modelRow struct {
 	HideClosedness *bool        `key:"hide_closedness" help:"do not advertise that objects are closed"`
 	HideFormats    *bool        `key:"hide_formats" help:"do not advertise formats"`
 	RestateBounds  *bool        `key:"restate_bounds" help:"say bounds, patterns, formats and defaults in words too"`
+	Shape          string       `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files"`
 }
 
 func (r *modelRow) decode(d *decoder, node *yaml.Node, at place) {
@@ -44,6 +45,7 @@ func (r *modelRow) row() gateway.ModelRow {
 		HideClosedness: r.HideClosedness,
 		HideFormats:    r.HideFormats,
 		RestateBounds:  r.RestateBounds,
+		Shape:          gateway.Shape(r.Shape),
 	}
 }
 
@@ -51,6 +53,7 @@ func (r *modelRow) row() gateway.ModelRow {
 // not outrank the built-in rows.
 func (c *Config) setModels(cfg *gateway.Config) {
 	cfg.Model, cfg.OnMismatch, cfg.IgnoreFields = c.model, seal.Mismatch(c.OnMismatch), c.IgnoreFields
+	cfg.Shape = gateway.Shape(c.Shape)
 	if _, given := c.setAt["profile"]; given {
 		cfg.Profile = c.Profile
 	}

@@ -27,6 +27,7 @@ type upstream struct {
 	Headers  named[template] `key:"headers"`
 	OAuth    *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
 	Prefix   *string         `key:"prefix"`
+	Editor   *editor         `key:"editor" help:"filesystem, or which of its tools work on files; lets each model edit in its own shape"`
 	Disabled bool            `key:"disabled" help:"keep the entry, but do not start it"`
 	curation
 	connection
@@ -71,8 +72,10 @@ func (d *decoder) ownUpstream(e entry[upstream]) gateway.Upstream {
 
 // resolve expands an upstream's variables and anchors its paths. A variable
 // comes from the upstream's env_file, the environment, or builtin, in that order.
-func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.Upstream {
+func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolved gateway.Upstream) {
 	u := e.value
+	// Even an upstream that cannot start is the editor, lest the next get its edits.
+	defer func() { resolved.Editor = u.Editor.resolve() }()
 	r := resolver{builtin: builtin}
 	if path := r.text(e.at, u.EnvFile); path != "" {
 		var err error

@@ -57,6 +57,9 @@ func FitBudget(tools []Tool, first []string) []Loose {
 	var spent cost
 	var loose []Loose
 	for _, i := range order {
+		if tools[i].Native {
+			continue
+		}
 		if reason := overBudget(spent, costs[i]); reason != "" {
 			tools[i].Strict = false
 			loose = append(loose, Loose{tools[i].Name, reason})

@@ -81,12 +81,14 @@ func (r *recordReader) readObject(o wire.Object, depth int) {
 	case o.Text("method") == wire.MethodCallTool:
 		params := o.Object("params")
 		r.add(params, params.Get("arguments"))
-	case has("jsonrpc"), kind == "tool_result", kind == "function_call_output", o.Text("role") == "tool":
+	case has("jsonrpc"), kind == "tool_result", kind == "function_call_output", kind == "apply_patch_call_output", o.Text("role") == "tool":
 		r.known = true // What a tool returned is never a call, however it looks.
 	case has("delta"), kind == "content_block_start":
 		r.fail(errors.New("a piece of a stream; record whole responses"))
 	case kind == "tool_use":
 		r.add(o, o.Get("input"))
+	case kind == "apply_patch_call":
+		r.calls = append(r.calls, Call{"apply_patch", wire.Object{{Key: "operation", Value: o.Get("operation")}}.JSON()})
 	case has("functionCall"):
 		r.add(o.Object("functionCall"), o.Object("functionCall").Get("args"))
 	case kind == "function_call", kind == "" && has("name") && (o.Get("arguments") != nil || len(o) == 1):

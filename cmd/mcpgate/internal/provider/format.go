@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -64,6 +65,9 @@ type Tool struct {
 	Schema            json.RawMessage
 	Effect            Effect
 	Strict            bool
+	// Shape is that of a file editor. With Native, the API's own type for it is declared.
+	Shape  gateway.Shape
+	Native bool
 }
 
 // An Effect is how much a mistaken call can cost. The gravest is the least.
@@ -80,6 +84,7 @@ const (
 func NewTool(definition json.RawMessage) (Tool, error) {
 	fields, err := wire.ParseObject(definition)
 	tool := Tool{Name: fields.Text("name"), Description: fields.Text("description"), Schema: fields.Get("inputSchema")}
+	tool.Shape = gateway.Shape(fields.Object("_meta").Text("mcpgate/shape"))
 	switch hints := fields.Object("annotations"); {
 	case string(hints.Get("readOnlyHint")) == "true":
 		tool.Effect = Reads
@@ -103,6 +108,9 @@ func (f Format) Declare(tools []Tool, profile seal.Profile) json.RawMessage {
 }
 
 func (f Format) declare(tool Tool, profile seal.Profile) json.RawMessage {
+	if tool.Native {
+		return json.RawMessage(f.native(tool.Shape))
+	}
 	out := wire.Object{{Key: "name", Value: wire.String(tool.Name)}}
 	if strings.TrimSpace(tool.Description) != "" { // Bedrock refuses an empty one.
 		out = out.With("description", wire.String(tool.Description))

@@ -1,0 +1,187 @@
+package gateway
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/policy"
+)
+
+const (
+	putTool = `{"name":"put","inputSchema":{"type":"object","properties":{"name":{"type":"string"},"text":{"type":"string"}},"required":["name","text"]}}`
+	// twoFiles turns the line "old" into "new" in /a and in /b.
+	twoFiles = `{"input":"*** Begin Patch\n*** Update File: /a\n-old\n+new\n*** Update File: /b\n-old\n+new\n*** End Patch"}`
+	oneFile  = `{"operation":{"type":"update_file","path":"/a","diff":"-old\n+new"}}`
+)
+
+func withEditor(name string, stage *puppet.Stage) Upstream {
+	u := onStage(name, stage)
+	u.Editor = &Editor{
+		Read:     EditorTool{Name: "get", Path: "name"},
+		Write:    EditorTool{Name: "put", Path: "name", Content: "text"},
+		Delete:   EditorTool{Name: "remove", Path: "name"},
+		Replaces: []string{"patch"},
+	}
+	return u
+}
+
+// A fileServer is a puppet with the tools of withEditor.
+type fileServer struct{ *puppet.Peer }
+
+func serveFiles(stage *puppet.Stage, more ...string) fileServer {
+	server := stage.Accept()
+	server.Handshake()
+	server.List(append([]string{toolWith("get", "name"), putTool, toolWith("patch", "name"), toolWith("remove", "name")}, more...)...)
+	return fileServer{server}
+}
+
+func (s fileServer) read(path, text string) {
+	s.Answer(s.Expect(`…"name":"get","arguments":{"name":"`+path+`"}}}`), `{"content":[{"type":"text","text":"`+text+`"}]}`)
+}
+
+func (s fileServer) write(path, text, result string) {
+	s.Answer(s.Expect(`…"name":"put","arguments":{"name":"`+path+`","text":"`+text+`"}}}`), result)
+}
+
+func startEditor(t *testing.T, cfg Config, change func(*Upstream)) (*Gateway, fileServer) {
+	t.Helper()
+	stage := puppet.NewStage(t)
+	cfg.ListWait, cfg.Shape, cfg.Upstreams = time.Minute, ShapeApplyPatch, []Upstream{withEditor("up", stage)}
+	if change != nil {
+		change(&cfg.Upstreams[0])
+	}
+	g, _ := start(t, cfg)
+	return g, serveFiles(stage)
+}
+
+func mustPolicy(t *testing.T, rules []policy.Rule, limits ...policy.Limit) *policy.Policy {
+	t.Helper()
+	p, err := policy.New(append(rules, policy.Rule{Effect: policy.Allow}), limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return p
+}
+
+func namesListedTo(t *testing.T, g *Gateway, caller Caller) string {
+	t.Helper()
+	definitions, err := g.ListTools(t.Context(), caller)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var names []string
+	for _, definition := range definitions {
+		fields, _ := wire.ParseObject(definition)
+		names = append(names, fields.Text("name"))
+	}
+	return strings.Join(names, " ")
+}
+
+func TestARowChoosesTheShape(t *testing.T) {
+	stage := puppet.NewStage(t)
+	g, _ := start(t, Config{ListWait: time.Minute, Upstreams: []Upstream{withEditor("up", stage)}, Models: []ModelRow{{Model: "mine", Shape: ShapeEdit}}})
+	serveFiles(stage)
+	for editing, callers := range map[string][]Caller{
+		"Edit":                        {{Model: "mine"}},
+		"str_replace_based_edit_tool": {{Model: "claude-opus-5"}, {Model: "us.anthropic.claude-sonnet-4-5", Client: "ai-sdk-mcp-client"}},
+		"apply_patch":                 {{Model: "gpt-5.1"}, {Model: "openai/gpt-5.2-codex"}, {Model: "gpt-6"}},
+		"up__put up__patch": {
+			{}, {Model: "gpt-5"}, {Model: "gpt-5-2025-08-07"}, {Model: "gpt-4.1"}, {Model: "gemini-3-pro"},
+			{Model: "claude-opus-5", Client: "claude-code"}, {Model: "gpt-5.1", Client: "codex-mcp-client"}, {Model: "gpt-5.1", Client: "cursor-vscode"},
+		},
+	} {
+		for _, caller := range callers {
+			if got, want := namesListedTo(t, g, caller), "up__get "+editing+" up__remove"; got != want {
+				t.Errorf("%s of %s has %s, want %s", caller.Model, caller.Client, got, want)
+			}
+		}
+	}
+	for _, name := range []string{"up__put", "apply_patch"} {
+		wantMatch(t, <-callAsync(t, g, Caller{Model: "mine"}, name, `{}`), `unknown tool…`)
+	}
+}
+
+func TestACallerSeesOneEditorAtMost(t *testing.T) {
+	first, second := puppet.NewStage(t), puppet.NewStage(t)
+	cfg := Config{ListWait: time.Minute, Shape: ShapeApplyPatch, Upstreams: []Upstream{withEditor("a", first), withEditor("b", second)}}
+	cfg.Upstreams[1].Prefix = new("")
+	cfg.Policy = mustPolicy(t, []policy.Rule{
+		{Effect: policy.Deny, Match: policy.Match{Callers: []string{"guest"}, Upstreams: []string{"a"}}},
+		{Effect: policy.Deny, Match: policy.Match{Callers: []string{"reader"}, Tools: []string{"put", "patch", "remove"}}},
+	})
+	g, _ := start(t, cfg)
+	serveFiles(first)
+	serveFiles(second, toolWith("apply_patch", "name"))
+	wantMatch(t, namesListedTo(t, g, Caller{}), `a__get apply_patch a__remove get put patch remove apply_patch_…`)
+	wantMatch(t, namesListedTo(t, g, Caller{Name: "guest"}), `get apply_patch remove apply_patch_…`)
+	wantMatch(t, namesListedTo(t, g, Caller{Name: "reader"}), `a__get get apply_patch_…`)
+}
+
+func TestEveryWriteIsDecidedBeforeTheFirst(t *testing.T) {
+	g, server := startEditor(t, Config{Policy: mustPolicy(t,
+		[]policy.Rule{{Name: "b", Effect: policy.Deny, Match: policy.Match{Callers: []string{"guest"}, Tools: []string{"put"}}, When: `args.name == "/b"`}},
+		policy.Limit{Name: "one", Match: policy.Match{Tools: []string{"put"}}, Calls: 1, Period: time.Hour},
+	)}, nil)
+	guest := Caller{Name: "guest"}
+	for refusal, caller := range map[string]Caller{"…put for /b…\"reason\":\"denied\"…": guest, `…"reason":"rate_limited"…`: {}} {
+		call := callAsync(t, g, caller, "apply_patch", twoFiles)
+		server.read("/a", "old")
+		server.read("/b", `old\n`)
+		wantMatch(t, <-call, `…Not executed`+refusal)
+	}
+	call := callAsync(t, g, guest, "apply_patch", `{"operation":{"type":"delete_file","path":"/b"}}`)
+	server.read("/b", "old")
+	wantMatch(t, <-call, `…"rule":"b"…`)
+
+	if _, err := g.CheckCall(t.Context(), guest, Call{Name: "apply_patch", Arguments: json.RawMessage(twoFiles)}); err == nil {
+		t.Error("a check passed a patch of a denied path")
+	}
+	// That this is the next thing that the server hears shows that nothing was written.
+	call = callAsync(t, g, guest, "apply_patch", oneFile)
+	server.read("/a", "old")
+	server.write("/a", "new", `{"content":[]}`)
+	wantMatch(t, <-call, `…"text":"Done: update /a"…`)
+}
+
+func TestAnEditThatStopsMidwaySaysWhatChanged(t *testing.T) {
+	g, server := startEditor(t, Config{}, nil)
+	call := callAsync(t, g, Caller{}, "apply_patch", twoFiles)
+	server.read("/a", "old")
+	server.read("/b", `old\n`)
+	server.write("/a", "new", `{"content":[]}`)
+	server.Expect(`…"name":"put"…`)
+	server.Send("!exit 1")
+	wantMatch(t, <-call, `…"isError":true…[{"action":"update","path":"/a","status":"done"},{"action":"update","path":"/b","status":"unknown"}]…`)
+}
+
+func TestAMalformedPatchIsAFormatFailureAndAMissIsNot(t *testing.T) {
+	g, server := startEditor(t, Config{}, nil)
+	wantMatch(t, <-callAsync(t, g, Caller{}, "apply_patch", `{"input":"diff"}`), `…"reason":"invalid_arguments"…"path":"/input","rule":"bad-patch"…`)
+	call := callAsync(t, g, Caller{}, "apply_patch", oneFile)
+	server.read("/a", "other")
+	wantMatch(t, <-call, `…"reason":"edit_refused"…"path":"/operation/diff","rule":"no-match"…`)
+}
+
+func TestAHiddenToolIsNotUsedForAnEdit(t *testing.T) {
+	g, _ := startEditor(t, Config{}, func(u *Upstream) { u.Curation.Exclude = []string{"remove"} })
+	wantMatch(t, <-callAsync(t, g, Caller{}, "apply_patch", `{"operation":{"type":"delete_file","path":"/a"}}`), `…"rule":"unsupported-operation"…`)
+}
+
+func TestAnEditorThatDoesNotFitItsUpstreamIsReported(t *testing.T) {
+	g, _ := startEditor(t, Config{}, func(u *Upstream) { u.Editor.Read.Name, u.Editor.Write.Content = "fetch", "body" })
+	wantListed(t, g, "up__get", "up__put", "up__patch", "up__remove")
+	statuses, err := g.Status(t.Context(), Caller{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, want := range []string{`editor: read needs the tool "fetch"…`, `editor: write does not fit the tool "put" at /body…`} {
+		if !slices.ContainsFunc(statuses[0].Notes, func(note string) bool { return puppet.Match(want, note) }) {
+			t.Errorf("%q lacks %s", statuses[0].Notes, want)
+		}
+	}
+}
