@@ -199,9 +199,7 @@ func checkNames(all []Upstream) error {
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", g.endpoint)
-	metadata := g.endpoint.ForClients(http.HandlerFunc(g.gate.ServeMetadata))
-	mux.Handle(auth.MetadataPath, metadata)
-	mux.Handle(auth.MetadataPath+"/", metadata)
+	mux.Handle("/.well-known/", g.endpoint.ForClients(http.HandlerFunc(g.gate.ServeMetadata)))
 	mux.Handle("/", g.operatorPages())
 	return mux
 }

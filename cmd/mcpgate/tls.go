@@ -2,12 +2,15 @@ package main
 
 import (
 	"crypto/tls"
+	"errors"
+	"fmt"
 	"log/slog"
 	"os"
 	"sync"
 	"time"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
 // serverTLS returns nil if the configuration asks for no TLS.
@@ -22,7 +25,7 @@ func serverTLS(cfg *config.Config, log *slog.Logger) (*tls.Config, error) {
 	}
 	c := &certificate{certFile: string(cfg.TLSCert), keyFile: string(cfg.TLSKey), log: log}
 	if err := c.load(); err != nil {
-		return nil, cfg.Errorf("tls_cert", "cannot use the certificate with its key: %v; both must be PEM, and the key not encrypted", err)
+		return nil, cfg.Errorf("tls_cert", "cannot use the certificate with its key: %v", err)
 	}
 	// With HTTP/2, a client's many streams share one connection.
 	return &tls.Config{GetCertificate: c.get, NextProtos: []string{"h2", "http/1.1"}}, nil
@@ -51,11 +54,17 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 
 func (c *certificate) load() error {
 	c.modified = c.stamps()
-	pair, err := tls.LoadX509KeyPair(c.certFile, c.keyFile)
-	if err == nil {
-		c.pair = &pair
+	cert, certErr := userfile.Open(c.certFile)
+	key, keyErr := userfile.Open(c.keyFile)
+	if err := errors.Join(certErr, keyErr); err != nil {
+		return err
 	}
-	return err
+	pair, err := tls.X509KeyPair(cert.Text, key.Text)
+	if err != nil {
+		return fmt.Errorf("%w; both must be PEM, and the key not encrypted", err)
+	}
+	c.pair = &pair
+	return nil
 }
 
 func (c *certificate) stamps() (modified [2]time.Time) {

@@ -10,8 +10,7 @@ import (
 	"strings"
 )
 
-// MetadataPath is where [Gate.ServeMetadata] belongs, with all below it.
-const MetadataPath = "/.well-known/oauth-protected-resource"
+const metadataPath = "/.well-known/oauth-protected-resource"
 
 // A refusal is why a request is kept out. Its reason never quotes the
 // credential or anything in it.
@@ -56,7 +55,7 @@ func (g *Gate) challenge(r *http.Request, refused *refusal) string {
 	if len(g.issuer.Scopes) > 0 {
 		challenge += fmt.Sprintf(", scope=%q", strings.Join(g.issuer.Scopes, " "))
 	}
-	return challenge + fmt.Sprintf(", resource_metadata=%q", wellKnown(g.resource(r), MetadataPath))
+	return challenge + fmt.Sprintf(", resource_metadata=%q", wellKnown(g.resource(r), metadataPath))
 }
 
 func (g *Gate) logRefusal(r *http.Request, refused *refusal) {
@@ -91,10 +90,14 @@ func below(r *http.Request) string {
 }
 
 // ServeMetadata serves the protected resource metadata of RFC 9728, to anyone.
+// It belongs at /.well-known/, where clients must hear "not found" of all else
+// that they try, and not be asked for a password.
 func (g *Gate) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 	switch {
 	case g.issuer == nil:
 		http.Error(w, "this gateway has no OIDC issuer to sign in with", http.StatusNotFound)
+	case !strings.HasPrefix(r.URL.Path+"/", metadataPath+"/"):
+		http.NotFound(w, r)
 	case r.Method == http.MethodOptions:
 		w.WriteHeader(http.StatusNoContent)
 	case r.Method != http.MethodGet && r.Method != http.MethodHead:

@@ -10,7 +10,6 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"log/slog"
 	"net/http"
 	"net/url"
@@ -174,9 +173,10 @@ func (g *Gate) Operators(next http.Handler) http.Handler {
 		if refused.status != http.StatusServiceUnavailable {
 			w.Header().Add("WWW-Authenticate", `Basic realm="mcpgate: give an operator's token as the password", charset="UTF-8"`)
 			w.Header().Add("WWW-Authenticate", `Bearer realm="mcpgate"`)
-			text = "this needs an operator's token, as a bearer token or a password; `mcpgate token create NAME --operator` makes one"
+			text = "MCP clients connect to /mcp. This page needs an operator's token, as a bearer token or a password; " +
+				"`mcpgate token create NAME --operator` makes one."
 			if credential != "" {
-				text = fmt.Sprintf("%s; %s", refused.reason, text)
+				text = "Refused: " + refused.reason + ".\n" + text
 			}
 		}
 		http.Error(w, text, refused.status)

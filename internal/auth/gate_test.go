@@ -221,7 +221,7 @@ func TestChallengeLeadsToTheMetadata(t *testing.T) {
 	}
 	want(t, knock(g, issuer.Sign(nil)), 403, "insufficient_scope")
 	w := httptest.NewRecorder()
-	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, MetadataPath, nil))
+	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, metadataPath, nil))
 	want(t, w, 200, `{"resource":"https://gateway.example/team/mcp","resource_name":"mcpgate","authorization_servers":["`+issuer.URL+`"],`)
 }
 
@@ -234,11 +234,11 @@ func TestAnUpstreamsEndpointIsAResourceOfItsOwn(t *testing.T) {
 	want(t, knockAt(g, "/mcp/tickets", narrow), 401, "audience")
 	want(t, knockAt(g, "/mcp", narrow), 401, "audience")
 
-	if got := knockAt(g, "/mcp/files", "").Header().Get("WWW-Authenticate"); !strings.HasSuffix(got, MetadataPath+`/mcp/files"`) {
+	if got := knockAt(g, "/mcp/files", "").Header().Get("WWW-Authenticate"); !strings.HasSuffix(got, metadataPath+`/mcp/files"`) {
 		t.Errorf("got the challenge %s", got)
 	}
 	w := httptest.NewRecorder()
-	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, MetadataPath+"/mcp/files", nil))
+	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, metadataPath+"/mcp/files", nil))
 	want(t, w, 200, `"resource":"`+authtest.Audience+`/files"`)
 }
 
