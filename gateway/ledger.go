@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/telemetry"
+	"github.com/mcpgate/mcpgate/seal"
 )
 
 // LedgerConfig says where the ledger is, and what it keeps. Zero values are defaults.
@@ -77,17 +78,11 @@ func (g *Gateway) publish(c *catalog) {
 	}
 }
 
-// published seals nothing. The console does that for the tool that it shows.
 func (c *catalog) published() []ledger.Upstream {
 	row, _ := c.models.Resolve(Caller{}) // Only a caller's own profile can be at fault.
 	tools := map[*member][]ledger.Tool{}
 	for _, e := range c.entries {
-		opts := c.models.sealing(row)
-		opts.Overrides = e.tool.override.Schema
-		sealing, _ := json.Marshal(opts) // Overrides that are not JSON leave the tool set aside.
-		tools[e.upstream] = append(tools[e.upstream], ledger.Tool{
-			Name: e.name, Definition: json.RawMessage(e.tool.fields.JSON()), Sealing: sealing, Withheld: e.tool.withheld,
-		})
+		tools[e.upstream] = append(tools[e.upstream], e.published(c.models.sealing(row)))
 	}
 	published := make([]ledger.Upstream, len(c.members))
 	for i := range c.members {
@@ -104,6 +99,33 @@ func (c *catalog) published() []ledger.Upstream {
 		published[i] = u
 	}
 	return published
+}
+
+// published leaves sealing to the console, for the one tool that it shows,
+// unless that would take the overrides.
+func (e *entry) published(opts seal.Options) ledger.Tool {
+	// A server may echo its secrets in a definition.
+	redact := func(data []byte) json.RawMessage {
+		if hide := e.upstream.approval.redact; hide != nil {
+			data = []byte(hide(string(data)))
+		}
+		if !json.Valid(data) {
+			return json.RawMessage("null")
+		}
+		return data
+	}
+	t := ledger.Tool{Name: e.name, Definition: redact(e.tool.fields.JSON()), Withheld: e.tool.withheld}
+	t.Sealing, _ = json.Marshal(opts) // It has only text and flags.
+	if e.tool.override.Schema == nil {
+		return t
+	}
+	if contract, err := e.tool.seal(opts); err != nil {
+		t.Overridden = &ledger.Sealed{Error: e.upstream.approval.redact(err.Error())}
+	} else {
+		changes, _ := json.Marshal(contract.Changes()) // They have only text.
+		t.Overridden = &ledger.Sealed{Contract: redact(contract.Schema()), Changes: redact(changes)}
+	}
+	return t
 }
 
 // redactor knows the secrets of every upstream, since a model may hand one

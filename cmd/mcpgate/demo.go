@@ -4,10 +4,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/demo"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -46,11 +48,24 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	}
 	defer notes.Close()
 	cfg.StateDir, cfg.LedgerURL, cfg.PublicURL = "", "", ""
+	if keepServing {
+		// A ledger of its own, for the console, which goes when the demo does.
+		dir, err := os.MkdirTemp("", "mcpgate-demo")
+		if err != nil {
+			return err
+		}
+		defer os.RemoveAll(dir)
+		cfg.StateDir = config.Path(dir)
+	}
+	pages := console.New(cfg.Ledger(), "")
+	defer pages.Close()
 	cfg.Upstreams = []gateway.Upstream{{Config: upstreams.Config{Name: demo.Name, URL: notes.URL}}}
 	// The tour speaks for itself; the log is for a client that comes after it.
 	var level slog.LevelVar
 	level.Set(slog.LevelError)
-	gw, err := gateway.New(cfg.Gateway(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: &level}))))
+	settings := cfg.Gateway(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: &level})))
+	settings.Console = pages
+	gw, err := gateway.New(settings)
 	if err != nil {
 		return err
 	}
@@ -63,7 +78,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	err = notes.Tour(ctx, cmd.OutOrStdout(), endpointURL(listener), cfg.SealOptions())
 	if err == nil && keepServing {
 		level.Set(cfg.LogLevel)
-		fmt.Fprintf(cmd.OutOrStdout(), "\nStill serving at %s. Press Ctrl-C to stop.\n", endpointURL(listener))
+		fmt.Fprintf(cmd.OutOrStdout(), "\nStill serving at %s, with the console at %s. Press Ctrl-C to stop.\n", endpointURL(listener), consoleURL(listener))
 	} else {
 		stop()
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
 	"github.com/mcpgate/mcpgate/gateway"
 )
 
@@ -36,7 +37,7 @@ func newServe() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
 	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
-	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "list_wait", "profile", "on_mismatch", "ignore_fields", "formats", "log_level")
+	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "list_wait", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
 	return cmd
 }
 
@@ -62,7 +63,11 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 		}
 		defer listener.Close()
 	}
-	gw, err := gateway.New(cfg.Gateway(log))
+	pages := console.New(cfg.Ledger(), cfg.Scope())
+	defer pages.Close()
+	settings := cfg.Gateway(log)
+	settings.Console = pages
+	gw, err := gateway.New(settings)
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,16 @@ type Tool struct {
 	// Sealing is the options of package seal, for a caller that names no profile.
 	Sealing  json.RawMessage `json:"sealing"`
 	Withheld bool            `json:"withheld,omitempty"`
+	// Overridden is set for a tool with overrides, which are not stored: a fixed
+	// argument may be a secret.
+	Overridden *Sealed `json:"overridden,omitempty"`
+}
+
+// Sealed is what sealing made of a tool.
+type Sealed struct {
+	Contract json.RawMessage `json:"contract,omitempty"`
+	Changes  json.RawMessage `json:"changes"`
+	Error    string          `json:"error,omitempty"`
 }
 
 // A board is this process's view of its upstreams, on its way to the database.

@@ -1,0 +1,154 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"time"
+	"unicode/utf8"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+)
+
+type callsFlags struct {
+	query        story.Query
+	before       string
+	limit        int
+	follow, json bool
+
+	widths []int // of the columns, which only grow while following
+}
+
+func newCalls() *cobra.Command {
+	var f callsFlags
+	cmd := &cobra.Command{
+		Use:   "calls",
+		Short: "List the latest calls in the ledger",
+		Example: `  mcpgate calls --outcome rejected,repaired --since 2h
+  mcpgate calls --tool files__edit_file --follow`,
+		Args: cobra.NoArgs,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	addQueryFlags(flags, &f.query)
+	flags.StringVar(&f.query.Outcome, "outcome", "", "only these `outcomes`, separated by commas, such as rejected,denied")
+	flags.StringVar(&f.query.Trace, "trace", "", "only the trace with this `id`")
+	flags.StringVar(&f.before, "before", "", "only calls before the one with this `id`, to turn the page")
+	flags.IntVarP(&f.limit, "limit", "n", 50, "how many calls to show")
+	flags.BoolVarP(&f.follow, "follow", "f", false, "go on to show calls as they are recorded")
+	flags.BoolVar(&f.json, "json", false, "write JSON; with --follow, one call a line")
+	cmd.MarkFlagsMutuallyExclusive("follow", "before")
+	config.AddFlags(flags, "state_dir")
+	return cmd
+}
+
+func addQueryFlags(flags *pflag.FlagSet, q *story.Query) {
+	flags.StringVar(&q.Tool, "tool", "", "only the tool that callers know by this `name`")
+	flags.StringVar(&q.Model, "model", "", "only the model with this `id`, or unknown")
+	flags.StringVar(&q.Client, "client", "", "only the client with this `name`, or unknown")
+	flags.StringVar(&q.Caller, "caller", "", "only the caller with this `name`")
+	flags.StringVar(&q.Since, "since", "", "only from this `time` on: 90m, 7d, 2026-01-31 or 2026-01-31T14:00")
+	flags.StringVar(&q.Until, "until", "", "only before this `time`")
+}
+
+func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
+	filter, err := f.query.Filter(time.Now())
+	switch {
+	case err != nil:
+		return usagef("--%v", err)
+	case f.limit < 0 || f.limit == 0 && !f.follow:
+		return usagef("--limit: %d calls are too few to show", f.limit)
+	case f.follow:
+		return f.keepUp(cmd, filter)
+	}
+	l, err := readLedger(cmd)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	filter.Before = f.before
+	records, err := l.Calls(cmd.Context(), filter, f.limit)
+	if errors.Is(err, ledger.ErrNotFound) {
+		return fmt.Errorf("--before: no call has the id %q in the ledger %s", f.before, l.Name())
+	} else if err != nil {
+		return err
+	}
+	slices.Reverse(records) // The latest goes last, next to the prompt.
+	if len(records) == 0 {
+		conclude(cmd, "No calls match in the ledger %s.", l.Name())
+	}
+	if f.json {
+		return printRecord(cmd.OutOrStdout(), struct {
+			Calls []story.Call `json:"calls"`
+		}{story.Calls(records...)}, "  ")
+	}
+	return f.print(cmd.OutOrStdout(), records)
+}
+
+// keepUp may be started before any gateway has made the ledger.
+func (f *callsFlags) keepUp(cmd *cobra.Command, filter ledger.Filter) error {
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	cfg, err := config.Load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	l, err := ledger.Open(ctx, cfg.Ledger())
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	fmt.Fprintf(cmd.ErrOrStderr(), "Following the ledger %s. Press Ctrl-C to stop.\n", printable.Line(l.Name()))
+	err = l.Follow(ctx, filter, f.limit, func(records []ledger.Record) error {
+		if !f.json {
+			return f.print(cmd.OutOrStdout(), records)
+		}
+		for _, call := range story.Calls(records...) {
+			if err := printRecord(cmd.OutOrStdout(), call, ""); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+	if errors.Is(ctx.Err(), context.Canceled) {
+		return nil
+	}
+	return err
+}
+
+// print does not use a tabwriter, which would align each batch on its own.
+func (f *callsFlags) print(w io.Writer, records []ledger.Record) error {
+	var rows [][]string
+	if f.widths == nil && len(records) > 0 {
+		rows = [][]string{{"TIME", "ID", "OUTCOME", "TOOL", "MODEL", "CALLER", "TOOK", ""}}
+		f.widths = make([]int, len(rows[0]))
+	}
+	for _, c := range story.Calls(records...) {
+		rows = append(rows, []string{c.Time.Format("Jan _2 15:04:05"), c.ID, string(c.Outcome), c.Tool, c.Model, c.Caller, c.Took(), c.Gist()})
+	}
+	for _, row := range rows {
+		for i := range row {
+			row[i] = printable.Line(row[i])
+			f.widths[i] = max(f.widths[i], min(utf8.RuneCountInString(row[i]), 48))
+		}
+	}
+	var out strings.Builder
+	for _, row := range rows {
+		line := ""
+		for i, cell := range row {
+			line += fmt.Sprintf("%-*s  ", f.widths[i], cell)
+		}
+		out.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+	_, err := io.WriteString(w, out.String())
+	return err
+}

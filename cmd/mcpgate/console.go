@@ -1,0 +1,57 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
+	"github.com/mcpgate/mcpgate/internal/endpoint"
+)
+
+func newConsole() *cobra.Command {
+	var port uint16
+	cmd := &cobra.Command{
+		Use:   "console",
+		Short: "Serve the console from the ledger, for gateways that run on stdio",
+		Args:  cobra.NoArgs,
+		RunE:  func(cmd *cobra.Command, _ []string) error { return runConsole(cmd, port) },
+	}
+	// Not --listen: that is the gateway's address, which may be in use, or public.
+	cmd.Flags().Uint16Var(&port, "port", 8743, "the `port` on 127.0.0.1; 0 picks a free one")
+	config.AddFlags(cmd.Flags(), "state_dir")
+	return cmd
+}
+
+func consoleURL(listener net.Listener) string {
+	return strings.TrimSuffix(endpointURL(listener), "mcp")
+}
+
+func runConsole(cmd *cobra.Command, port uint16) error {
+	cfg, err := config.Load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	listener, err := net.Listen("tcp", fmt.Sprintf("127.0.0.1:%d", port))
+	if err != nil {
+		return fmt.Errorf("%w; choose another port with --port", err)
+	}
+	pages := console.New(cfg.Ledger(), cfg.Scope())
+	defer pages.Close()
+	server := &http.Server{Handler: endpoint.Guarded(pages), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	fmt.Fprintf(cmd.OutOrStdout(), "The console is at %s. Press Ctrl-C to stop.\n", consoleURL(listener))
+	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}

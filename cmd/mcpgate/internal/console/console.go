@@ -1,0 +1,158 @@
+// Package console shows the ledger as read-only web pages. They have no script
+// and no outside asset, and all that they know comes from the ledger, so they
+// are the same beside a gateway and without one.
+package console
+
+import (
+	"bytes"
+	"context"
+	"embed"
+	"errors"
+	"fmt"
+	"html/template"
+	"net/http"
+	"net/url"
+	"sync"
+	"time"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+)
+
+//go:embed pages static
+var files embed.FS
+
+const securityPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+
+// A Console is an [http.Handler]. Whoever mounts it decides who may see it.
+type Console struct {
+	where     ledger.Config
+	scope     string
+	mux       *http.ServeMux
+	templates func() *template.Template
+
+	mu     sync.Mutex
+	ledger *ledger.Ledger
+}
+
+// New returns a console that opens the ledger when it is first looked at. The
+// upstreams of the configuration scope come first.
+func New(where ledger.Config, scope string) *Console {
+	c := &Console{where: where, scope: scope, mux: http.NewServeMux(), templates: sync.OnceValue(parse)}
+	c.mux.Handle("GET /{$}", c.page(c.overview))
+	c.mux.Handle("GET /upstreams/{key}", c.page(upstreamPage))
+	c.mux.Handle("GET /upstreams/{key}/{tool}", c.page(toolPage))
+	c.mux.Handle("GET /calls", c.page(calls))
+	c.mux.Handle("GET /calls/{id}", c.page(call))
+	c.mux.Handle("GET /rates", c.page(failureRates))
+	c.mux.HandleFunc("GET /find", func(w http.ResponseWriter, r *http.Request) {
+		http.Redirect(w, r, "/calls/"+url.PathEscape(r.URL.Query().Get("id")), http.StatusSeeOther)
+	})
+	c.mux.Handle("GET /calls/{$}", c.page(call))
+	c.mux.Handle("GET /static/{file}", http.FileServerFS(files))
+	c.mux.HandleFunc("/", func(w http.ResponseWriter, r *http.Request) {
+		if r.Method != http.MethodGet && r.Method != http.MethodHead {
+			w.Header().Set("Allow", "GET, HEAD")
+			http.Error(w, "the console is read-only; the MCP endpoint is /mcp", http.StatusMethodNotAllowed)
+			return
+		}
+		c.render(w, trouble(http.StatusNotFound, "There is no such page", "The MCP endpoint is /mcp."))
+	})
+	return c
+}
+
+func (c *Console) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	header := w.Header()
+	header.Set("Content-Security-Policy", securityPolicy)
+	header.Set("X-Content-Type-Options", "nosniff")
+	header.Set("Referrer-Policy", "no-referrer")
+	header.Set("Cross-Origin-Resource-Policy", "same-origin")
+	header.Set("Cache-Control", "no-store")
+	c.mux.ServeHTTP(w, r)
+}
+
+// Close closes the ledger, if it was opened.
+func (c *Console) Close() error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ledger == nil {
+		return nil
+	}
+	return c.ledger.Close()
+}
+
+func (c *Console) open(ctx context.Context) (l *ledger.Ledger, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.ledger == nil {
+		c.ledger, err = ledger.OpenExisting(ctx, c.where)
+	}
+	return c.ledger, err
+}
+
+// A view is a page that is ready to be written.
+type view struct {
+	Title, Section string
+	Data           any
+	template       string
+	status         int
+}
+
+func trouble(status int, title, text string) view {
+	return view{Title: title, Data: text, template: "trouble", status: status}
+}
+
+func (c *Console) page(build func(*http.Request, *ledger.Ledger) (view, error)) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		var v view
+		l, err := c.open(r.Context())
+		if err == nil {
+			v, err = build(r, l)
+		}
+		switch ambiguous := new(ledger.AmbiguousError); {
+		case errors.Is(err, ledger.ErrNoLedger):
+			v = trouble(http.StatusOK, "Nothing to show yet", fmt.Sprintf("So far %v. A gateway makes it when it starts.", err))
+		case errors.Is(err, ledger.ErrNotFound):
+			v = trouble(http.StatusNotFound, "There is no such call", "It is not in the ledger "+l.Name()+". It may have been pruned.")
+		case errors.As(err, &ambiguous):
+			v = trouble(http.StatusBadRequest, "Which call?", err.Error())
+		case err != nil:
+			v = trouble(http.StatusInternalServerError, "The ledger cannot be read", err.Error())
+		}
+		c.render(w, v)
+	})
+}
+
+func (c *Console) render(w http.ResponseWriter, v view) {
+	var page bytes.Buffer
+	if err := c.templates().ExecuteTemplate(&page, v.template, v); err != nil {
+		http.Error(w, err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/html; charset=utf-8")
+	w.WriteHeader(max(v.status, http.StatusOK))
+	_, _ = page.WriteTo(w) // A browser that has gone needs no telling.
+}
+
+func parse() *template.Template {
+	return template.Must(template.New("").Funcs(template.FuncMap{
+		// The template escapes markup; this shows what would be invisible, or reorder the page's text.
+		"text":   printable.Text,
+		"moment": func(t time.Time) string { return t.Format("Jan 2 15:04:05") },
+		"count":  func(n int) string { return humanize.Comma(int64(n)) },
+		"kind":   kindOf,
+	}).ParseFS(files, "pages/*.html"))
+}
+
+// kindOf names the colour of a line's value.
+func kindOf(value string) string {
+	switch {
+	case value == "" || bytes.ContainsAny([]byte(value[:1]), "{}[]("):
+		return "bracket"
+	case value[0] == '"':
+		return "string"
+	}
+	return "literal"
+}

@@ -1,0 +1,158 @@
+package console
+
+import (
+	"cmp"
+	"encoding/json"
+	"net/http"
+	"slices"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+type upstream struct {
+	ledger.Upstream
+	// Key stands in addresses for the configuration's path and the name.
+	Key string
+}
+
+// A project is one configuration's upstreams.
+type project struct {
+	Config    string
+	Upstreams []upstream
+}
+
+func keyOf(u ledger.Upstream) string {
+	return ledger.Digest(jsontree.Strings(u.Config, u.Name).Append(nil))[:12]
+}
+
+func (c *Console) overview(r *http.Request, l *ledger.Ledger) (view, error) {
+	all, err := l.Upstreams(r.Context())
+	if err != nil {
+		return view{}, err
+	}
+	projects := []project{{Config: c.scope}}
+	for _, u := range all {
+		i := slices.IndexFunc(projects, func(p project) bool { return p.Config == u.Config })
+		if i < 0 {
+			i, projects = len(projects), append(projects, project{Config: u.Config})
+		}
+		projects[i].Upstreams = append(projects[i].Upstreams, upstream{u, keyOf(u)})
+	}
+	projects = slices.DeleteFunc(projects, func(p project) bool { return p.Upstreams == nil })
+	stopped, err := l.Calls(r.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Rejected, ledger.Denied, ledger.NotSent, ledger.Unknown}}, 8)
+	return view{Title: "Upstreams", Section: "upstreams", template: "overview", Data: struct {
+		Projects []project
+		Calls    []story.Call
+		Where    string
+	}{projects, story.Calls(stopped...), l.Name()}}, err
+}
+
+func findUpstream(r *http.Request, l *ledger.Ledger) (upstream, bool, error) {
+	all, err := l.Upstreams(r.Context())
+	for _, u := range all {
+		if key := keyOf(u); key == r.PathValue("key") {
+			return upstream{u, key}, true, err
+		}
+	}
+	return upstream{}, false, err
+}
+
+// A sealed tool is one as its gateway has it, or would under another profile.
+type sealed struct {
+	ledger.Tool
+	Description string
+	Profile     seal.Profile
+	Changes     []seal.Change
+	SetAside    string
+
+	source, contract json.RawMessage
+}
+
+func sealTool(tool ledger.Tool, profile seal.Profile) (sealed, error) {
+	definition, _ := wire.ParseObject(tool.Definition) // The gateway wrote it from an object.
+	s := sealed{Tool: tool, Description: definition.Text("description"), source: definition.Get("inputSchema")}
+	var opts seal.Options
+	if err := json.Unmarshal(tool.Sealing, &opts); err != nil {
+		return s, err
+	}
+	if s.Profile = opts.Profile; tool.Overridden != nil {
+		s.contract, s.SetAside = tool.Overridden.Contract, tool.Overridden.Error
+		return s, json.Unmarshal(tool.Overridden.Changes, &s.Changes)
+	}
+	s.Profile = cmp.Or(profile, opts.Profile)
+	opts.Profile = s.Profile
+	if contract, err := seal.Seal(s.source, opts); err != nil {
+		s.SetAside = err.Error()
+	} else {
+		s.contract, s.Changes = contract.Schema(), contract.Changes()
+	}
+	return s, nil
+}
+
+// Warnings counts the changes that need a person's eye.
+func (s sealed) Warnings() int {
+	return len(slices.DeleteFunc(slices.Clone(s.Changes), func(c seal.Change) bool { return c.Level != seal.Warning }))
+}
+
+func noSuch(what string) view {
+	return trouble(http.StatusNotFound, "There is no such "+what, "No gateway that uses this ledger has it now.")
+}
+
+func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
+	u, ok, err := findUpstream(r, l)
+	if !ok {
+		return noSuch("upstream"), err
+	}
+	tools := make([]sealed, len(u.Tools))
+	for i, tool := range u.Tools {
+		if tools[i], err = sealTool(tool, ""); err != nil {
+			return view{}, err
+		}
+	}
+	return view{Title: u.Name, Section: "upstreams", template: "upstream", Data: struct {
+		Upstream upstream
+		Tools    []sealed
+	}{u, tools}}, nil
+}
+
+// A compared line is marked if the other side lacks it.
+type compared struct {
+	story.Line
+	Differs bool
+}
+
+func compare(these, those []story.Line) []compared {
+	there := map[[2]string]bool{}
+	for _, line := range those {
+		there[[2]string{line.Path, line.Value}] = true
+	}
+	lines := make([]compared, len(these))
+	for i, line := range these {
+		lines[i] = compared{line, those != nil && !there[[2]string{line.Path, line.Value}]}
+	}
+	return lines
+}
+
+func toolPage(r *http.Request, l *ledger.Ledger) (view, error) {
+	u, _, err := findUpstream(r, l)
+	i := slices.IndexFunc(u.Tools, func(t ledger.Tool) bool { return t.Name == r.PathValue("tool") })
+	profile := seal.Profile(r.URL.Query().Get("profile"))
+	if i < 0 {
+		return noSuch("tool"), err
+	}
+	if profile != "" && !slices.Contains(seal.Profiles(), profile) {
+		return noSuch("profile"), nil
+	}
+	s, err := sealTool(u.Tools[i], profile)
+	source, contract := story.Lines(s.source), story.Lines(s.contract)
+	return view{Title: s.Name, Section: "upstreams", template: "tool", Data: struct {
+		Upstream         upstream
+		Tool             sealed
+		Profiles         []seal.Profile
+		Source, Contract []compared
+	}{u, s, seal.Profiles(), compare(source, contract), compare(contract, source)}}, err
+}

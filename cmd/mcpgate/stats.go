@@ -1,0 +1,120 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
+	"github.com/mcpgate/mcpgate/internal/suggest"
+)
+
+type statsFlags struct {
+	query   story.Query
+	by      string
+	compare bool
+}
+
+func newStats() *cobra.Command {
+	var f statsFlags
+	cmd := &cobra.Command{
+		Use:   "stats [--compare A B]",
+		Short: "Show how often each model's calls fail to fit their contracts",
+		Long: `Show how often each model's calls fail to fit their contracts.
+
+A failure is a call that was rejected for its arguments, or repaired. Policy
+denials and upstream errors are none. "Recovered" is how often the caller's next
+call to that tool fitted, and "runs" counts three or more rejections in a row.`,
+		Example: `  mcpgate stats --since 7d
+  mcpgate stats --by tool --model gpt-5
+  mcpgate stats --compare gpt-5 claude-opus-5`,
+		Args: func(_ *cobra.Command, args []string) error {
+			if f.compare != (len(args) > 0) || f.compare && len(args) != 2 {
+				return errors.New("stats takes no arguments, or two names after --compare")
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	cmd.Flags().StringVar(&f.by, "by", "model", "group by model, client or tool")
+	cmd.Flags().BoolVar(&f.compare, "compare", false, "say whether the gap between A and B exceeds sampling error")
+	cmd.Flags().Bool("json", false, "write the figures as JSON")
+	addQueryFlags(cmd.Flags(), &f.query)
+	config.AddFlags(cmd.Flags(), "state_dir")
+	return cmd
+}
+
+func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
+	if !slices.Contains(rates.Groupings(), f.by) {
+		return usagef("--by: cannot group by %q; choose from %s", f.by, strings.Join(rates.Groupings(), ", "))
+	}
+	filter, err := f.query.Filter(time.Now())
+	if err != nil {
+		return usagef("--%v", err)
+	}
+	l, err := readLedger(cmd)
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	all, err := rates.Read(cmd.Context(), l, filter, f.by)
+	if err != nil {
+		return err
+	}
+	if !f.compare {
+		if len(all) == 0 {
+			conclude(cmd, "No checked calls match in the ledger %s.", l.Name())
+		}
+		return show(cmd, struct {
+			By    string       `json:"by"`
+			Rates []rates.Rate `json:"rates"`
+		}{f.by, all}, f.table(all))
+	}
+
+	var known []string
+	for _, rate := range all {
+		known = append(known, rate.Name)
+	}
+	var pair []rates.Rate
+	for _, name := range names {
+		if i := slices.Index(known, name); i >= 0 {
+			pair = append(pair, all[i])
+		} else if meant, ok := suggest.Closest(name, known); ok {
+			return fmt.Errorf("the %s %q has no calls in the ledger %s; did you mean %q?", f.by, name, l.Name(), meant)
+		} else {
+			return fmt.Errorf("the %s %q has no calls in the ledger %s; leave --compare out to see which have", f.by, name, l.Name())
+		}
+	}
+	comparison := rates.Compare(pair[0], pair[1])
+	return show(cmd, comparison, f.table(pair)+"\n"+printable.Line(comparison.Verdict())+"\n")
+}
+
+func (f *statsFlags) table(all []rates.Rate) string {
+	if len(all) == 0 {
+		return ""
+	}
+	var out strings.Builder
+	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	fmt.Fprintf(table, "%s\tCALLS\tFAILED (95%% INTERVAL)\tREJECTED\tREPAIRED\tRECOVERED\tRUNS\tINVENTED KEYS\n", strings.ToUpper(f.by))
+	for _, r := range all {
+		recovered, invented := "-", "-"
+		if r.Retried > 0 {
+			recovered = fmt.Sprintf("%d of %d", r.Recovered, r.Retried)
+		}
+		for _, key := range r.Invented[:min(3, len(r.Invented))] {
+			invented = strings.TrimPrefix(fmt.Sprintf("%s, %.40s (%d)", invented, key.Key, key.Calls), "-, ")
+		}
+		fmt.Fprintf(table, "%s\t%d\t%s (%s)\t%d\t%d\t%s\t%d\t%s\n",
+			printable.Line(r.Name), r.Calls, r.Percent(), r.Interval(), r.Rejected, r.Repaired, recovered, r.Runs, printable.Line(invented))
+	}
+	_ = table.Flush() // A builder never fails.
+	return out.String()
+}
