@@ -1,12 +1,14 @@
 package gateway
 
 import (
+	"context"
 	"net/http"
 	"net/url"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
 // Auth says who may call over HTTP. Whatever it says, the tokens in the ledger
@@ -38,8 +40,17 @@ type OIDC struct {
 	OperatorGroup string
 }
 
+func (a Auth) forGate() auth.Config {
+	return auth.Config{OIDC: (*auth.OIDC)(a.OIDC), PublicURL: a.PublicURL, Required: a.Required}
+}
+
 func (g *Gateway) newGate(a Auth) (*auth.Gate, error) {
-	return auth.New(auth.Config{Ledger: g.ledger, OIDC: (*auth.OIDC)(a.OIDC), PublicURL: a.PublicURL, Required: a.Required, Log: g.log})
+	return auth.New(a.forGate(), func(ctx context.Context) ([]ledger.Token, error) {
+		if g.ledger == nil {
+			return nil, nil
+		}
+		return g.ledger.Tokens(ctx)
+	}, g.log)
 }
 
 // origins returns the allowed origins, with the gateway's own.

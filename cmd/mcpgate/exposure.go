@@ -58,6 +58,9 @@ func checkExposure(ctx context.Context, cfg *config.Config, log *slog.Logger) er
 func readTokens(ctx context.Context, cfg *config.Config) (_ []ledger.Token, where string, _ error) {
 	l, err := ledger.OpenExisting(ctx, cfg.Ledger())
 	if errors.Is(err, ledger.ErrNoLedger) {
+		if cfg.LedgerURL != "" {
+			return nil, "the database", nil
+		}
 		return nil, string(cfg.StateDir), nil
 	}
 	if err != nil {

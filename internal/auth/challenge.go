@@ -35,7 +35,7 @@ func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, refused *refusal) 
 		code = "temporarily_unavailable"
 		w.Header().Set("Retry-After", "1")
 	} else {
-		w.Header().Set("WWW-Authenticate", g.challenge(r, refused))
+		w.Header().Set("WWW-Authenticate", g.settings.Load().challenge(r, refused))
 		w.Header().Add("Access-Control-Expose-Headers", "WWW-Authenticate")
 	}
 	writeJSON(w, refused.status, struct {
@@ -44,18 +44,18 @@ func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, refused *refusal) 
 	}{code, refused.reason})
 }
 
-func (g *Gate) challenge(r *http.Request, refused *refusal) string {
+func (s *settings) challenge(r *http.Request, refused *refusal) string {
 	challenge := `Bearer realm="mcpgate"`
 	if refused.code != "" {
 		challenge += fmt.Sprintf(", error=%q, error_description=%q", refused.code, refused.reason)
 	}
-	if g.issuer == nil {
+	if s.issuer == nil {
 		return challenge
 	}
-	if len(g.issuer.Scopes) > 0 {
-		challenge += fmt.Sprintf(", scope=%q", strings.Join(g.issuer.Scopes, " "))
+	if len(s.issuer.Scopes) > 0 {
+		challenge += fmt.Sprintf(", scope=%q", strings.Join(s.issuer.Scopes, " "))
 	}
-	return challenge + fmt.Sprintf(", resource_metadata=%q", wellKnown(g.resource(r), metadataPath))
+	return challenge + fmt.Sprintf(", resource_metadata=%q", wellKnown(s.resource(r), metadataPath))
 }
 
 func (g *Gate) logRefusal(r *http.Request, refused *refusal) {
@@ -69,10 +69,10 @@ func (g *Gate) logRefusal(r *http.Request, refused *refusal) {
 
 // resource names the endpoint as the client knows it, or the client will not
 // trust the metadata. Tokens are held to the configured audience, never to this.
-func (g *Gate) resource(r *http.Request) string {
+func (s *settings) resource(r *http.Request) string {
 	switch {
-	case g.publicURL != "":
-		return g.publicURL + below(r)
+	case s.publicURL != "":
+		return s.publicURL + below(r)
 	case r.TLS != nil:
 		return "https://" + r.Host + "/mcp" + below(r)
 	}
@@ -93,8 +93,8 @@ func below(r *http.Request) string {
 // It belongs at /.well-known/, where clients must hear "not found" of all else
 // that they try, and not be asked for a password.
 func (g *Gate) ServeMetadata(w http.ResponseWriter, r *http.Request) {
-	switch {
-	case g.issuer == nil:
+	switch s := g.settings.Load(); {
+	case s.issuer == nil:
 		http.Error(w, "this gateway has no OIDC issuer to sign in with", http.StatusNotFound)
 	case !strings.HasPrefix(r.URL.Path+"/", metadataPath+"/"):
 		http.NotFound(w, r)
@@ -110,7 +110,7 @@ func (g *Gate) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 			Servers  []string `json:"authorization_servers"`
 			Methods  []string `json:"bearer_methods_supported"`
 			Scopes   []string `json:"scopes_supported,omitempty"`
-		}{g.resource(r), "mcpgate", []string{g.issuer.Issuer}, []string{"header"}, g.issuer.Scopes})
+		}{s.resource(r), "mcpgate", []string{s.issuer.Issuer}, []string{"header"}, s.issuer.Scopes})
 	}
 }
 

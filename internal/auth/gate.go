@@ -36,49 +36,63 @@ type Identity struct {
 	operator bool
 }
 
-// Config is what a [Gate] needs.
+// Config is the part of a [Gate] that can change while it runs.
 type Config struct {
-	// Ledger holds the tokens. If nil, there are none.
-	Ledger *ledger.Ledger
-	OIDC   *OIDC
+	OIDC *OIDC
 	// PublicURL is the MCP endpoint as clients reach it, if not as we see it.
 	PublicURL string
 	// Required turns authentication on even if the ledger has no token.
 	Required bool
-	Log      *slog.Logger
 }
 
 // A Gate stands in front of HTTP handlers.
 type Gate struct {
-	log       *slog.Logger
-	publicURL string
-	tokens    *cache[tokenTable]
-	issuer    *issuer // or nil
-	// on never goes back to false, so that a ledger that is emptied or replaced
-	// does not open the door.
+	log      *slog.Logger
+	tokens   *cache[tokenTable]
+	settings atomic.Pointer[settings]
+	// on never goes back to false, so that neither an emptied ledger nor a slip
+	// in a reloaded configuration opens the door.
 	on atomic.Bool
 }
 
-// New returns a gate. It reads neither the ledger nor the issuer yet.
-func New(cfg Config) (*Gate, error) {
-	g := &Gate{log: cfg.Log, publicURL: cfg.PublicURL}
-	g.tokens = newCache(func(ctx context.Context, _ tokenTable) (tokenTable, error) { return g.loadTokens(ctx, cfg.Ledger) })
-	g.on.Store(cfg.Required || cfg.OIDC != nil)
+type settings struct {
+	publicURL string
+	issuer    *issuer // or nil
+}
+
+// New returns a gate. It reads neither the tokens nor the issuer yet.
+func New(cfg Config, tokens func(context.Context) ([]ledger.Token, error), log *slog.Logger) (*Gate, error) {
+	g := &Gate{log: log}
+	g.tokens = newCache(func(ctx context.Context, _ tokenTable) (tokenTable, error) { return g.tabulate(tokens(ctx)) })
+	g.settings.Store(&settings{})
+	return g, g.Configure(cfg)
+}
+
+// Configure puts cfg in force, or returns an error and changes nothing.
+func (g *Gate) Configure(cfg Config) (err error) {
 	if u, err := url.Parse(cfg.PublicURL); cfg.PublicURL != "" && (err != nil || u.Host == "") {
-		return nil, errors.New("the public URL must look like https://HOST/mcp")
+		return errors.New("the public URL must look like https://HOST/mcp")
 	}
-	if cfg.OIDC == nil {
-		return g, nil
+	next := &settings{publicURL: cfg.PublicURL}
+	if cfg.OIDC != nil {
+		oidc := *cfg.OIDC
+		oidc.Audience = cmp.Or(oidc.Audience, cfg.PublicURL)
+		if next.issuer, err = newIssuer(oidc, g.log); err != nil {
+			return err
+		}
+		if old := g.settings.Load().issuer; old != nil && old.Issuer == oidc.Issuer {
+			next.issuer.keys = old.keys // It may be down just now.
+		}
 	}
-	oidc := *cfg.OIDC
-	oidc.Audience = cmp.Or(oidc.Audience, cfg.PublicURL)
-	var err error
-	g.issuer, err = newIssuer(oidc, cfg.Log)
-	return g, err
+	g.settings.Store(next)
+	if cfg.Required || cfg.OIDC != nil {
+		g.on.Store(true)
+	}
+	return nil
 }
 
 func (g *Gate) identify(ctx context.Context, credential, below string) (Identity, *refusal) {
-	tokens := g.tokens.since(ctx, time.Now().Add(-lease))
+	tokens, issuer := g.tokens.since(ctx, time.Now().Add(-lease)), g.settings.Load().issuer
 	switch {
 	case tokens.err != nil:
 		return Identity{}, unavailable("the ledger cannot be read, so nobody can be let in; the gateway's log says why")
@@ -86,10 +100,10 @@ func (g *Gate) identify(ctx context.Context, credential, below string) (Identity
 		return Identity{}, nil
 	case credential == "":
 		return Identity{}, &refusal{http.StatusUnauthorized, "", "send the header Authorization: Bearer TOKEN; `mcpgate token create NAME` makes a token"}
-	case g.issuer == nil || strings.HasPrefix(credential, tokenPrefix):
+	case issuer == nil || strings.HasPrefix(credential, tokenPrefix):
 		return tokens.value.identify(credential)
 	}
-	who, refused := g.issuer.verify(ctx, credential, below)
+	who, refused := issuer.verify(ctx, credential, below)
 	// Rules, records and replays go by name, and at some issuers people pick theirs.
 	if refused == nil && tokens.value.hasName(who.Name) {
 		return Identity{}, invalid("the name in the JWT belongs to one of mcpgate's own tokens")

@@ -1,6 +1,7 @@
 package auth
 
 import (
+	"context"
 	"crypto/ecdsa"
 	"crypto/elliptic"
 	"crypto/rand"
@@ -23,10 +24,13 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-func newGate(t *testing.T, cfg Config) *Gate {
+func newGate(t *testing.T, l *ledger.Ledger, cfg Config) *Gate {
 	t.Helper()
-	cfg.Log = slog.New(slog.NewTextHandler(t.Output(), nil))
-	g, err := New(cfg)
+	tokens := l.Tokens
+	if l == nil {
+		tokens = func(context.Context) ([]ledger.Token, error) { return nil, nil }
+	}
+	g, err := New(cfg, tokens, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -61,14 +65,14 @@ func want(t *testing.T, got *httptest.ResponseRecorder, status int, text string)
 
 // age makes what the gate knows of the issuer's keys older.
 func age(g *Gate, by time.Duration) {
-	older := *g.issuer.keys.last.Load()
+	older := *g.settings.Load().issuer.keys.last.Load()
 	older.began, older.value.fetched = older.began.Add(-by), older.value.fetched.Add(-by)
-	g.issuer.keys.last.Store(&older)
+	g.settings.Load().issuer.keys.last.Store(&older)
 }
 
 func TestTheFirstTokenShutsTheDoorForGood(t *testing.T) {
 	l := newLedger(t)
-	g := newGate(t, Config{Ledger: l})
+	g := newGate(t, l, Config{})
 	want(t, knock(g, ""), 200, "")
 	secret, err := Create(t.Context(), l, ledger.Token{Name: "ci"})
 	if err != nil {
@@ -82,13 +86,13 @@ func TestTheFirstTokenShutsTheDoorForGood(t *testing.T) {
 	}
 	want(t, knock(g, secret), 401, "revoked")
 	want(t, knock(g, ""), 401, "")
-	want(t, knock(newGate(t, Config{Ledger: l}), ""), 401, "")
-	want(t, knock(newGate(t, Config{Ledger: newLedger(t), Required: true}), ""), 401, "")
+	want(t, knock(newGate(t, l, Config{}), ""), 401, "")
+	want(t, knock(newGate(t, newLedger(t), Config{Required: true}), ""), 401, "")
 }
 
 func TestNobodyGetsInWithoutTheLedger(t *testing.T) {
 	l, issuer := newLedger(t), authtest.NewIssuer(t)
-	open, shut := newGate(t, Config{Ledger: l}), newGate(t, Config{Ledger: l, OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	open, shut := newGate(t, l, Config{}), newGate(t, l, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
 	want(t, knock(open, ""), 200, "")
 	want(t, knock(shut, issuer.Sign(nil)), 200, "")
 	l.Close()
@@ -102,7 +106,7 @@ func TestJWTs(t *testing.T) {
 	if _, err := Create(t.Context(), l, ledger.Token{Name: "ci"}); err != nil {
 		t.Fatal(err)
 	}
-	g := newGate(t, Config{Ledger: l, PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
+	g := newGate(t, l, Config{PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
 	stranger, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	type claims = authtest.Claims
 	for token, reason := range map[string]string{
@@ -153,7 +157,7 @@ func TestClaimsMakeAnIdentity(t *testing.T) {
 		{OIDC{}, claims{"_claim_names": claims{"groups": "src1"}}, Identity{}},
 	} {
 		test.cfg.Issuer, test.cfg.Audience = issuer.URL, authtest.Audience
-		got, refused := newGate(t, Config{OIDC: &test.cfg}).identify(t.Context(), issuer.Sign(test.claims), "")
+		got, refused := newGate(t, nil, Config{OIDC: &test.cfg}).identify(t.Context(), issuer.Sign(test.claims), "")
 		if (refused == nil) != json.Valid(got.Claims) || (refused == nil) != (test.want.Name != "") {
 			t.Errorf("%v: got the claims %s and %v", test.claims, got.Claims, refused)
 		}
@@ -165,7 +169,7 @@ func TestClaimsMakeAnIdentity(t *testing.T) {
 
 func TestKeyRotation(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
-	g := newGate(t, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	g := newGate(t, nil, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
 	first := issuer.Sign(nil)
 	issuer.Down.Store(true)
 	want(t, knock(g, first), 503, "keys cannot be fetched")
@@ -193,7 +197,7 @@ func TestKeyRotation(t *testing.T) {
 
 func TestUnknownKeysDoNotFloodTheIssuer(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
-	g := newGate(t, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	g := newGate(t, nil, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
 	withdrawn := issuer.Sign(nil)
 	issuer.Rotate()
 	start := time.Now()
@@ -209,7 +213,7 @@ func TestUnknownKeysDoNotFloodTheIssuer(t *testing.T) {
 
 func TestChallengeLeadsToTheMetadata(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
-	g := newGate(t, Config{PublicURL: "https://gateway.example/team/mcp", OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience, Scopes: []string{"mcp"}}})
+	g := newGate(t, nil, Config{PublicURL: "https://gateway.example/team/mcp", OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience, Scopes: []string{"mcp"}}})
 	const tail = `scope="mcp", resource_metadata="https://gateway.example/.well-known/oauth-protected-resource/team/mcp"`
 	for token, challenge := range map[string]string{
 		"":               `Bearer realm="mcpgate", ` + tail,
@@ -227,7 +231,7 @@ func TestChallengeLeadsToTheMetadata(t *testing.T) {
 
 func TestAnUpstreamsEndpointIsAResourceOfItsOwn(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
-	g := newGate(t, Config{PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
+	g := newGate(t, nil, Config{PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
 	narrow := issuer.Sign(authtest.Claims{"aud": authtest.Audience + "/files"})
 	want(t, knockAt(g, "/mcp/files", issuer.Sign(nil)), 200, "")
 	want(t, knockAt(g, "/mcp/files", narrow), 200, "")
@@ -242,10 +246,32 @@ func TestAnUpstreamsEndpointIsAResourceOfItsOwn(t *testing.T) {
 	want(t, w, 200, `"resource":"`+authtest.Audience+`/files"`)
 }
 
-func TestUnsafeSettingsAreRefused(t *testing.T) {
-	for _, oidc := range []OIDC{{Issuer: "https://id.example"}, {Issuer: "http://id.example", Audience: "a"}, {Audience: "a"}} {
-		if _, err := New(Config{OIDC: &oidc}); err == nil {
-			t.Errorf("%+v was accepted", oidc)
+func TestReconfiguringNeverOpensTheDoor(t *testing.T) {
+	issuer, g := authtest.NewIssuer(t), newGate(t, nil, Config{})
+	configure := func(oidc *OIDC, accepted bool, status int) {
+		t.Helper()
+		if err := g.Configure(Config{OIDC: oidc}); (err == nil) != accepted {
+			t.Errorf("%+v: got %v", oidc, err)
+		}
+		want(t, knock(g, ""), 401, "")
+		want(t, knock(g, issuer.Sign(nil)), status, "")
+	}
+	want(t, knock(g, ""), 200, "")
+	configure(&OIDC{Issuer: issuer.URL, Audience: authtest.Audience}, true, 200)
+	configure(&OIDC{Issuer: issuer.URL}, false, 200)
+	configure(&OIDC{Issuer: "ftp://127.0.0.1", Audience: "a"}, false, 200)
+	issuer.Down.Store(true)
+	configure(&OIDC{Issuer: issuer.URL, Audience: authtest.Audience, Scopes: []string{"new"}}, true, 403)
+	configure(nil, true, 401)
+}
+
+func TestKeysComeOnlyOverTLSOrLoopback(t *testing.T) {
+	for address, secure := range map[string]bool{
+		"https://id.example/a": true, "http://localhost:1": true, "http://[::1]": true,
+		"http://id.example": false, "http://localhost.example": false, "id.example": false, "": false,
+	} {
+		if err := CheckSecure(address); (err == nil) != secure {
+			t.Errorf("%q: got %v", address, err)
 		}
 	}
 }

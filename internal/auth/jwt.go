@@ -103,7 +103,7 @@ func (i *issuer) verify(ctx context.Context, token, below string) (Identity, *re
 		Name:     name,
 		Groups:   groups,
 		Claims:   payload,
-		Owner:    fmt.Sprintf("jwt %q %q", registered.Subject, name),
+		Owner:    fmt.Sprintf("jwt %q %q %q", i.Issuer, registered.Subject, name),
 		operator: i.OperatorGroup != "" && slices.Contains(groups, i.OperatorGroup),
 	}, nil
 }

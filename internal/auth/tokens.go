@@ -51,11 +51,7 @@ type tokenTable struct {
 	byName map[string]ledger.Token // those not revoked
 }
 
-func (g *Gate) loadTokens(ctx context.Context, l *ledger.Ledger) (tokenTable, error) {
-	if l == nil {
-		return tokenTable{}, nil
-	}
-	tokens, err := l.Tokens(ctx)
+func (g *Gate) tabulate(tokens []ledger.Token, err error) (tokenTable, error) {
 	if err != nil {
 		if g.tokens.last.Load().err == nil {
 			g.log.Error("refusing every HTTP request until the tokens can be read", "error", err)

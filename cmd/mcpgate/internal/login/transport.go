@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"reflect"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -190,6 +191,12 @@ func (t *Transport) update(h held, refused string) held {
 		return held{grant: stored, at: time.Now(), failure: err, unsaved: h.unsaved}
 	}
 	return held{grant: renewed, at: time.Now(), unsaved: err != nil}
+}
+
+// Equal tells a reload that the upstream's connection can stay.
+func (t *Transport) Equal(other http.RoundTripper) bool {
+	o, ok := other.(*Transport)
+	return ok && reflect.DeepEqual(t.account, o.account)
 }
 
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.

@@ -165,6 +165,9 @@ func TestTokenStaysWithItsAccount(t *testing.T) {
 	for _, other := range []Account{renamed, moved} {
 		_, err := call(other.Transport())
 		wantError(t, err, "wants credentials")
+		if a.Transport().Equal(other.Transport()) || !other.Transport().Equal(other.Transport()) {
+			t.Errorf("a reload would misjudge %+v", other)
+		}
 	}
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(_ http.ResponseWriter, r *http.Request) {
 		if r.Header.Get("Authorization") != "" {
