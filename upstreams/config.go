@@ -41,6 +41,10 @@ type Config struct {
 	// it, that is tried when a POST gets 404 or 405.
 	SSE bool
 
+	// Secrets are more values to keep out of what is logged or stored, beside
+	// those that the fields above are seen to hold.
+	Secrets []string
+
 	// Revision, if set, is the version of MCP to open with, and no other era is tried.
 	Revision string
 	// Sole, if set, is the server's only client. The server learns its true

@@ -61,8 +61,9 @@ type conn struct {
 	useful   atomic.Bool // it has answered a client
 	calls    calls
 	changes  changes
-	mirrors  atomic.Pointer[map[string]wire.Mirrors] // by tool
-	acks     sync.Map                                // a listen's id → what to do when it is acknowledged
+	mirrors  atomic.Pointer[map[string]wire.Mirrors]    // by tool
+	tools    atomic.Pointer[map[string]json.RawMessage] // definitions by name, as last listed
+	acks     sync.Map                                   // a listen's id → what to do when it is acknowledged
 
 	levelling sync.Mutex
 	logLevel  string

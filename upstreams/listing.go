@@ -106,6 +106,11 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 		}
 		listing.Tools, listing.TTL = tools, min(listing.TTL, ttl)
 		c.noteMirrors(tools)
+		definitions := make(map[string]json.RawMessage, len(tools))
+		for _, tool := range tools {
+			definitions[tool.Name] = tool.Definition
+		}
+		c.tools.Store(&definitions)
 	}
 	if slices.Contains(changed, wire.MethodPromptsChanged) && !wire.Absent(c.capabilities.Get("prompts")) {
 		ctx, cancel := context.WithTimeout(ctx, promptsTimeout)

@@ -28,6 +28,11 @@ type Request struct {
 	// InputResponses and RequestState continue a request that had an interim result.
 	InputResponses, RequestState json.RawMessage
 	Caller                       Caller
+	// Vet, if set, has the last word before the request is sent. It gets the
+	// definitions of tools, by name, as that very connection last listed them:
+	// while a request waits, the server may come back as another. The map must
+	// not be changed. An error from Vet is returned, matching [ErrNotSent] too.
+	Vet func(tools map[string]json.RawMessage) error
 }
 
 // A Caller is the way back to the client that made a request. The zero value
@@ -60,6 +65,11 @@ type Caller struct {
 func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	var result json.RawMessage
 	err := s.withConn(ctx, func(ctx context.Context, c *conn, clock *clock) (err error) {
+		if r.Vet != nil {
+			if err := r.Vet(*c.tools.Load()); err != nil {
+				return fmt.Errorf("%w: %w", ErrNotSent, err)
+			}
+		}
 		result, err = c.relay(ctx, r, clock)
 		if err == nil && len(result) > s.cfg.MaxResultBytes {
 			result, err = nil, outcomeUnknown(tooLarge(s.cfg.MaxResultBytes))

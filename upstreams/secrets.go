@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/base64"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -17,7 +18,7 @@ const minSecretBytes = 5
 type secrets struct{ hide func(text string) string }
 
 func newSecrets(cfg Config) secrets {
-	values := urlSecrets(cfg.URL)
+	values := append(urlSecrets(cfg.URL), cfg.Secrets...)
 	if u, err := url.Parse(cfg.URL); err == nil {
 		// Some hosted servers put the key in the path.
 		values = append(values, slices.DeleteFunc(strings.Split(u.Path, "/"), func(s string) bool { return len(s) < 20 })...)
@@ -27,13 +28,16 @@ func newSecrets(cfg Config) secrets {
 		values = append(values, value, token)
 	}
 	for name, value := range cfg.Env {
-		values = append(values, urlSecrets(value)...)
-		if namesSecret(name) {
+		values = append(values, secretsWithin(value)...)
+		if namesSecret(name) || looksRandom(value) {
 			values = append(values, value)
 		}
 	}
 	for i, arg := range cfg.Args {
-		values = append(values, urlSecrets(arg)...)
+		values = append(values, secretsWithin(arg)...)
+		if looksRandom(arg) && arg[0] != '-' {
+			values = append(values, arg)
+		}
 		if flag, value, joined := strings.Cut(arg, "="); strings.HasPrefix(flag, "-") && namesSecret(flag) {
 			if !joined && i+1 < len(cfg.Args) {
 				value = cfg.Args[i+1]
@@ -56,9 +60,29 @@ func newSecrets(cfg Config) secrets {
 	return secrets{fixed.Replace}
 }
 
+var (
+	keyLike = regexp.MustCompile(`^[\w.+=-]{16,}$`)
+	// credential finds the likes of "Bearer X" and "API_KEY=X", as in the
+	// arguments of a bridge or of docker, or in a variable that holds JSON.
+	credential = regexp.MustCompile(`(?i)(?:bearer |basic |(?:token|key|secret|password|pwd)"?\s*[=:]\s*"?)([^\s"',;&]+)`)
+)
+
+// looksRandom tells a key from a setting, whatever either is called.
+func looksRandom(value string) bool {
+	return keyLike.MatchString(value) && strings.ContainsAny(value, "0123456789")
+}
+
+func secretsWithin(text string) []string {
+	values := urlSecrets(text)
+	for _, match := range credential.FindAllStringSubmatch(text, -1) {
+		values = append(values, match[1])
+	}
+	return values
+}
+
 func namesSecret(name string) bool {
 	name = strings.ToLower(name)
-	return slices.ContainsFunc([]string{"token", "key", "secret", "pass", "auth", "credential"},
+	return name == "pat" || strings.HasSuffix(name, "_pat") || slices.ContainsFunc([]string{"token", "key", "secret", "pass", "auth", "credential", "cookie", "webhook"},
 		func(word string) bool { return strings.Contains(name, word) })
 }
 

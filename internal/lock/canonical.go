@@ -103,7 +103,20 @@ func canonicalSchema(schema value) value {
 	if get(out, "nullable").IsTrue() && get(out, "type").Kind == jsontree.Array {
 		out = with(without(out, "nullable"), "type", union(get(out, "type"), jsontree.Strings("null")))
 	}
-	return foldUnion(out)
+	out = foldUnion(out)
+	for i, m := range out.Members {
+		if m.Key == "type" && len(m.Value.Items) == 1 {
+			out.Members[i].Value = m.Value.Items[0] // as people are used to reading it
+		}
+	}
+	return out
+}
+
+func asList(types value) value {
+	if types.Kind == jsontree.String {
+		return jsontree.List(types)
+	}
+	return types
 }
 
 // respell writes one keyword as 2020-12 does. It never takes a name that the
@@ -122,7 +135,7 @@ func respell(schema value, m jsontree.Member) (string, value) {
 	case key == "const" && !schema.Has("enum"):
 		return "enum", jsontree.List(v)
 	case key == "type" && v.Kind == jsontree.String:
-		return key, jsontree.List(v)
+		return key, asList(v)
 	case (key == "type" || key == "enum" || key == "required") && v.Kind == jsontree.Array:
 		return key, union(v)
 	case key == "minimum" && get(schema, "exclusiveMinimum").IsTrue():
@@ -146,7 +159,7 @@ func saysNothing(schema value, key string, v value) bool {
 	case "nullable", "uniqueItems":
 		return v.Equal(jsontree.Flag(false))
 	case "propertyNames":
-		return v.Equal(jsontree.Obj("type", jsontree.Strings("string")))
+		return v.Equal(jsontree.Obj("type", jsontree.Str("string")))
 	}
 	return false
 }
@@ -162,7 +175,7 @@ func foldUnion(schema value) value {
 	var detailed []jsontree.Member
 	others := 0 // branches that are not null
 	for _, branch := range branches {
-		own := get(branch, "type")
+		own := asList(get(branch, "type"))
 		if own.Kind != jsontree.Array {
 			return schema
 		}

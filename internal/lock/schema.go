@@ -84,17 +84,18 @@ func (c *comparison) bound(p pair, tighter int) {
 }
 
 func (c *comparison) set(p pair) {
-	if !p.both(jsontree.Array) {
+	before, after := asList(orNull(p.before)), asList(orNull(p.after))
+	if before.Kind != jsontree.Array || after.Kind != jsontree.Array {
 		c.presence(p)
 		return
 	}
-	exceeds := func(a, b *value) bool {
+	exceeds := func(a, b value) bool {
 		return slices.ContainsFunc(a.Items, func(item value) bool {
 			within := p.key == "type" && item.Text == "integer" && slices.ContainsFunc(b.Items, jsontree.Str("number").Equal)
 			return !within && !slices.ContainsFunc(b.Items, item.Equal)
 		})
 	}
-	lost, gained := exceeds(p.before, p.after), exceeds(p.after, p.before)
+	lost, gained := exceeds(before, after), exceeds(after, before)
 	if p.key == "required" {
 		lost, gained = gained, lost
 	}

@@ -104,6 +104,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolve
 		cfg.Dir = cmp.Or(d.path(r.text(e.at, u.Cwd)), d.folder)
 	}
 	curated := u.curation.resolve(&r)
+	cfg.Secrets = r.secrets
 	if len(r.faults) > 0 {
 		return unusable(e.name, errors.Join(r.faults...))
 	}
@@ -144,6 +145,7 @@ func readEnvFile(path string) (map[string]string, error) {
 type resolver struct {
 	fromFile, builtin map[string]string
 	faults            []error
+	secrets           []string // values that seem so by the variable that they came from
 }
 
 func (r *resolver) lookup(name string) (string, bool) {
@@ -158,7 +160,13 @@ func (r *resolver) lookup(name string) (string, bool) {
 }
 
 func (r *resolver) text(at place, t template) string {
-	text, err := t.expand(r.lookup)
+	text, err := t.expand(func(name string) (string, bool) {
+		value, ok := r.lookup(name)
+		if (upstreams.Config{Env: map[string]string{name: value}}).Redactor()(value) == "[redacted]" {
+			r.secrets = append(r.secrets, value)
+		}
+		return value, ok
+	})
 	if err != nil {
 		r.faults = append(r.faults, at.errorf("%v; variables come from the upstream's env_file or mcpgate's environment", err))
 	}

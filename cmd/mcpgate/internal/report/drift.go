@@ -16,6 +16,7 @@ import (
 // is what a person approves.
 func Drifts(drifts []lock.Drift) string {
 	var out strings.Builder
+	shownFor := map[string]string{} // Some servers repeat their definitions in every tool.
 	for _, drift := range drifts {
 		fmt.Fprintf(&out, "  %s\n", strings.TrimSpace(string(drift.Kind)+" "+printable.Line(drift.Name)))
 		for _, change := range drift.Changes {
@@ -26,7 +27,10 @@ func Drifts(drifts []lock.Drift) string {
 				fmt.Fprintln(&out, head)
 			case change.Class != lock.Wording && len(before)+len(after) <= width/2:
 				fmt.Fprintf(&out, "%s: %s -> %s\n", head, cmp.Or(before, "(none)"), cmp.Or(after, "(none)"))
+			case shownFor[head+before+"\n"+after] != "":
+				fmt.Fprintf(&out, "%s: as in %s\n", head, shownFor[head+before+"\n"+after])
 			default:
+				shownFor[head+before+"\n"+after] = printable.Line(drift.Name)
 				fmt.Fprintf(&out, "%s\n%s", head, changedLines(asText(change.Before), asText(change.After)))
 			}
 		}

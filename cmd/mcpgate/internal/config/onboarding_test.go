@@ -99,3 +99,10 @@ IN_FILE=1
 	equal(t, err, nil)
 	equal(t, names, []string{"NEEDED", "SET"})
 }
+
+func TestASecretIsKnownByTheVariableThatItCameFrom(t *testing.T) {
+	t.Setenv("NOTES_TOKEN", "hunter22")
+	t.Setenv("TEAM", "north")
+	up := mustLoad(t, `upstreams: {a: {command: x, args: ["${NOTES_TOKEN}", "${TEAM}"]}}`).Upstreams[0]
+	equal(t, up.Redactor()("hunter22 of north"), "[redacted] of north")
+}
