@@ -35,7 +35,11 @@ func consoleURL(listener net.Listener) string {
 }
 
 func runConsole(cmd *cobra.Command, port uint16) error {
-	cfg, err := config.Load(cmd.Flags())
+	cfg, log, err := configure(cmd)
+	if err != nil {
+		return err
+	}
+	gate, err := consoleGate(cfg, log)
 	if err != nil {
 		return err
 	}
@@ -47,7 +51,7 @@ func runConsole(cmd *cobra.Command, port uint16) error {
 	}
 	pages := console.New(cfg.Ledger(), cfg.Scope())
 	defer pages.Close()
-	server := &http.Server{Handler: endpoint.Guarded(pages), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server := &http.Server{Handler: endpoint.Guarded(gate.Operators(pages)), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	defer context.AfterFunc(ctx, func() { server.Close() })()
 	fmt.Fprintf(cmd.OutOrStdout(), "The console is at %s. Press Ctrl-C to stop.\n", consoleURL(listener))
 	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"crypto/ed25519"
 	"crypto/tls"
 	"crypto/x509"
@@ -11,7 +10,6 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"os/exec"
 	"strings"
 	"testing"
 	"time"
@@ -37,20 +35,7 @@ func TestServesTLSAndFollowsRenewals(t *testing.T) {
 	t.Chdir(t.TempDir())
 	trusted := x509.NewCertPool()
 	issueCertificate(t, 1, trusted)
-	if err := os.WriteFile("mcpgate.yaml", []byte("listen: 127.0.0.1:0\nstate_dir: state\ntls_cert: cert.pem\ntls_key: key.pem"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	serve := exec.CommandContext(t.Context(), "mcpgate", "serve")
-	log, err := serve.StderrPipe()
-	if err = errors.Join(err, serve.Start()); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { _ = serve.Wait() }) // The context has killed it.
-	var url string
-	for lines := bufio.NewScanner(log); url == "" && lines.Scan(); {
-		_, url, _ = strings.Cut(lines.Text(), "listening url=")
-		url, _, _ = strings.Cut(url, " ")
-	}
+	url := originOf(t, "serve", "--tls-cert", "cert.pem", "--tls-key", "key.pem") + "/mcp"
 
 	wantSerial := func(want int64) {
 		t.Helper()

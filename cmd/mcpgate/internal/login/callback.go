@@ -25,7 +25,7 @@ type callback struct {
 // CheckRedirectURL refuses an address that mcpgate cannot listen on privately.
 func CheckRedirectURL(address string) error {
 	if u, err := url.Parse(address); err != nil || u.Scheme != "http" || !isLoopback(u) || u.Port() == "" {
-		return errors.New("must be on loopback and have a port, as in http://127.0.0.1:8743/callback")
+		return errors.New("must be on loopback and have a port, as in http://127.0.0.1:8765/callback")
 	}
 	return nil
 }
