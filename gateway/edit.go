@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/shapes"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -86,38 +87,38 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 
 // decideWrites returns the steps of a plan under one permit, so that all are allowed or none.
 func (g *Gateway) decideWrites(e *edit, plan *shapes.Plan) ([]*admitted, error) {
-	if err := e.judge(plan.Implied); err != nil {
-		return nil, err
+	var calls []shapes.Call
+	for _, step := range plan.Steps {
+		calls = append(calls, step.Call)
 	}
-	writes := make([]*admitted, len(plan.Steps))
-	for i, step := range plan.Steps {
-		inner, err := e.inner(step.Call)
+	// An implied write that is plainly allowed stays out, so that it uses up no rate limit.
+	for _, call := range plan.Implied {
+		if decision, err := e.judge(call); err != nil || decision.Effect != policy.Allow {
+			calls = append(calls, call)
+		}
+	}
+	writes := make([]*admitted, len(calls))
+	for i, call := range calls {
+		inner, err := e.inner(call)
 		if err != nil {
 			return nil, err
 		}
 		writes[i] = &inner
 	}
 	err := g.decide(e.caller, writes...)
-	for i, write := range writes {
-		if err != nil && write.permit == nil {
-			return nil, needing(plan.Steps[i].Call, err)
-		}
+	if i := slices.IndexFunc(writes, func(write *admitted) bool { return write.permit == nil }); i >= 0 {
+		err = needing(calls[i], err)
 	}
 	return writes, err
 }
 
-// judge puts calls that will not be sent to the policy's rules.
-func (e *edit) judge(calls []shapes.Call) error {
-	for _, call := range calls {
-		inner, err := e.inner(call)
-		if err != nil {
-			return err
-		}
-		if decision := e.view.Decide(inner.entry.target(), inner.arguments); decision.Effect == policy.Deny {
-			return needing(call, denialOf(decision))
-		}
+// judge puts a call to the policy's rules, and does nothing else.
+func (e *edit) judge(call shapes.Call) (policy.Decision, error) {
+	inner, err := e.inner(call)
+	if err != nil {
+		return policy.Decision{}, err
 	}
-	return nil
+	return e.view.Decide(inner.entry.target(), inner.arguments), nil
 }
 
 // foresee judges an edit by its paths alone, for a check that may read no file.
@@ -125,7 +126,16 @@ func (e *edit) foresee() error {
 	if e == nil {
 		return nil
 	}
-	return e.judge(e.server.Foresee(e.Request))
+	for _, call := range e.server.Foresee(e.Request) {
+		decision, err := e.judge(call)
+		if err != nil {
+			return err
+		}
+		if decision.Effect == policy.Deny {
+			return needing(call, denialOf(decision))
+		}
+	}
+	return nil
 }
 
 // inner admits a call of the gateway's own making. It has no _meta, so the

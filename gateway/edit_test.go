@@ -1,12 +1,15 @@
 package gateway
 
 import (
+	"context"
 	"encoding/json"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/puppet"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
@@ -184,4 +187,66 @@ func TestAnEditorThatDoesNotFitItsUpstreamIsReported(t *testing.T) {
 			t.Errorf("%q lacks %s", statuses[0].Notes, want)
 		}
 	}
+}
+
+func TestTheOuterCallAloneHoldsTheKey(t *testing.T) {
+	g, server := startEditor(t, Config{StateDir: t.TempDir()}, nil)
+	send := func() <-chan string {
+		done := make(chan string, 1)
+		go func() {
+			result, _ := g.CallTool(t.Context(), Caller{Model: "m"}, Call{Name: "apply_patch", Arguments: []byte(oneFile), Meta: []byte(`{"mcpgate/idempotency-key":"k"}`)})
+			done <- string(result)
+		}()
+		return done
+	}
+	// An edit that is refused leaves the key free. The server's patterns allow no _meta.
+	call := send()
+	server.read("/a", "other")
+	wantMatch(t, <-call, `…"rule":"no-match"…`)
+	call = send()
+	server.read("/a", "old")
+	server.write("/a", "new", `{"content":[]}`)
+	wantMatch(t, <-call, `…Done: update /a…`)
+	wantMatch(t, <-send(), `…Done: update /a…"mcpgate/replay"…`)
+
+	g.ledger.Flush()
+	describe := func(filter ledger.Filter) (lines []string, ids map[ledger.Outcome]string) {
+		records, err := g.ledger.Calls(t.Context(), filter, 10)
+		if err != nil {
+			t.Fatal(err)
+		}
+		ids = map[ledger.Outcome]string{}
+		for _, r := range records {
+			lines, ids[r.Outcome] = append(lines, fmt.Sprint(r.Tool, " ", r.Outcome, " ", r.Model, " ", r.Keyed)), r.ID
+		}
+		slices.Sort(lines)
+		return lines, ids
+	}
+	outer, ids := describe(ledger.Filter{Tool: "apply_patch"})
+	wantMatch(t, strings.Join(outer, ", "), "apply_patch ok m true, apply_patch rejected m true, apply_patch replayed m true")
+	inner, _ := describe(ledger.Filter{Parent: ids[ledger.OK]})
+	wantMatch(t, strings.Join(inner, ", "), "up__get ok m false, up__put ok m false")
+}
+
+func TestAnEditIsHeldToTheLock(t *testing.T) {
+	changed := strings.Replace(putTool, `"put",`, `"put","description":"As it was.",`, 1)
+	g, server := startEditor(t, Config{LockFile: pinAt(t, "", toolWith("get", "name"), changed)}, nil)
+	call := callAsync(t, g, Caller{}, "apply_patch", oneFile)
+	server.read("/a", "old")
+	wantMatch(t, <-call, "…Not executed…`mcpgate approve up put`…")
+}
+
+func TestAPlainWriteWaitsForAnEdit(t *testing.T) {
+	g, server := startEditor(t, Config{Models: []ModelRow{{Model: "plain", Shape: ShapeNone}}}, nil)
+	edit := callAsync(t, g, Caller{}, "apply_patch", oneFile)
+	read := server.Expect(`…"name":"get"…`)
+
+	impatient, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+	defer cancel()
+	result, _ := g.CallTool(impatient, Caller{Model: "plain"}, Call{Name: "up__put", Arguments: []byte(`{"name":"/a","text":"mine"}`)})
+	wantMatch(t, string(result), `…another edit was still being made…"outcome":"not_sent"…`)
+
+	server.Answer(read, `{"content":[{"type":"text","text":"old"}]}`)
+	server.write("/a", "new", `{"content":[]}`)
+	wantMatch(t, <-edit, `…Done: update /a…`)
 }
