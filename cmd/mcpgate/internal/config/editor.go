@@ -2,11 +2,13 @@ package config
 
 import (
 	"cmp"
+	"slices"
 
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/internal/shapes"
 )
 
 const filesystemEditor = "filesystem"
@@ -88,4 +90,17 @@ func (t *editorTool) resolve() gateway.EditorTool {
 		return gateway.EditorTool{}
 	}
 	return gateway.EditorTool{Name: t.Tool, Path: cmp.Or(t.Path, "path")}
+}
+
+// refuseShapes stops a rule that names a shape's tool. It would match nothing,
+// and so allow what it was written to deny.
+func (r policyReader) refuseShapes(path string, m policyMatch, u gateway.Upstream) {
+	if u.Editor == nil || len(m.Upstreams) > 0 && !slices.Contains(m.Upstreams, u.Name) {
+		return
+	}
+	for _, shape := range shapes.All() {
+		if slices.Contains(m.Tools, shape.Name()) && !slices.Contains(u.Editor.Replaces, shape.Name()) {
+			r.mistake(r.at(path+".tools"), "a rule sees the calls that %s makes, not the shape; name %q instead, or give `upstreams` if you mean another server's tool", shape.Name(), u.Editor.Write.Name)
+		}
+	}
 }

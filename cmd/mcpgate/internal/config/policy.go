@@ -161,6 +161,7 @@ func (r policyReader) match(path string, m policyMatch) policy.Match {
 	var names []string
 	for _, u := range r.upstreams {
 		names = append(names, u.Name)
+		r.refuseShapes(path, m, u)
 		for key, globs := range map[string][]string{"tools": m.Tools, "prompts": m.Prompts} {
 			for _, glob := range globs {
 				if bare, ok := strings.CutPrefix(glob, u.Name+"__"); ok {
