@@ -162,3 +162,11 @@ func TestCuration(t *testing.T) {
 	<-call
 	wantMatch(t, log.String(), "…include has…none*…overrides has…get_nodes…did you mean…")
 }
+
+func TestARenamedToolWinsAClash(t *testing.T) {
+	c := &member{name: "up"}
+	entries := []*entry{{upstream: c, tool: &tool{name: "find"}}, {upstream: c, tool: &tool{name: "search", override: Override{Rename: "find"}}}}
+	if assignNames(entries); entries[1].name != "find" || entries[0].name == "find" {
+		t.Errorf("named %s and %s", entries[0].name, entries[1].name)
+	}
+}

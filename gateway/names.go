@@ -30,6 +30,8 @@ func assignNames(entries []*entry, reserved ...string) {
 		}
 		if !strings.HasSuffix(e.name, e.tool.stem()) {
 			altered[e] = 1
+		} else if e.tool.override.Rename != "" {
+			altered[e] = -1 // The user's choice of a name beats the server's.
 		}
 	}
 	claimants := slices.SortedFunc(slices.Values(entries), func(a, b *entry) int {

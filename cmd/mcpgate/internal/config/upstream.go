@@ -18,15 +18,15 @@ import (
 
 // upstream is an entry under upstreams, as written.
 type upstream struct {
-	Command  template        `key:"command"`
-	Args     []template      `key:"args"`
-	Env      named[template] `key:"env"`
-	EnvFile  template        `key:"env_file"`
-	Cwd      template        `key:"cwd"`
-	URL      template        `key:"url"`
-	Headers  named[template] `key:"headers"`
+	Command  template        `key:"command" help:"a stdio server: a name on PATH, or a path"`
+	Args     []template      `key:"args" help:"the command's arguments"`
+	Env      named[template] `key:"env" help:"variables for the command"`
+	EnvFile  template        `key:"env_file" help:"a file of NAME=value lines"`
+	Cwd      template        `key:"cwd" help:"the command's working folder"`
+	URL      template        `key:"url" help:"an HTTP server's address"`
+	Headers  named[template] `key:"headers" help:"sent with each request to the url"`
 	OAuth    *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
-	Prefix   *string         `key:"prefix"`
+	Prefix   *string         `key:"prefix" help:"goes before each tool's name; by default NAME__"`
 	Editor   *editor         `key:"editor" help:"filesystem, or which of its tools work on files; lets each model edit in its own shape"`
 	Disabled bool            `key:"disabled" help:"keep the entry, but do not start it"`
 	curation

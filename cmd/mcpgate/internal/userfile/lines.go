@@ -3,14 +3,17 @@ package userfile
 import (
 	"bufio"
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"iter"
+	"slices"
 )
 
-// Lines yields each line of a stream as it arrives, without the space around
-// it. An overlong line is an error of its own, and the next line still comes.
+// Lines yields each line of a stream of JSON as it arrives, without the space
+// around it, comments or trailing commas. An overlong line is an error of its own,
+// and the next line still comes.
 func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		in := bufio.NewReader(decode(r))
@@ -27,13 +30,27 @@ func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 				line, err = nil, fmt.Errorf("longer than %d MiB", maxSize>>20)
 			default:
 				// Files that were joined each bring their own byte order mark.
-				line, err = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), nil
+				line, err = standard(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))), nil
 			}
 			if !yield(line, err) || ended {
 				return
 			}
 		}
 	}
+}
+
+// standard returns a line as standard JSON if comments and trailing commas are
+// all that is wrong with it. Any other fault is left for the caller to name.
+func standard(line []byte) []byte {
+	if len(line) == 0 || json.Valid(line) {
+		return line
+	}
+	// As the items of a list, a line may also be empty or end in a comma.
+	list, err := File{Text: slices.Concat([]byte("["), line, []byte("\n]"))}.JSON()
+	if list = bytes.TrimSpace(list); err != nil {
+		return line
+	}
+	return bytes.TrimSpace(list[1 : len(list)-1])
 }
 
 // readLine consumes a whole line, but stops keeping it once it is over the limit.

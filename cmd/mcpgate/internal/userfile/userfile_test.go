@@ -111,3 +111,13 @@ func TestLinesGoOnAfterAnOverlongOne(t *testing.T) {
 		t.Errorf("got %.40q, want %q", got, want)
 	}
 }
+
+func TestLinesMayHaveCommentsAndTrailingCommas(t *testing.T) {
+	var got []string
+	for line := range Lines(strings.NewReader("// calls\n{\"a\":\"//\",}, // why\n/* x */ [1]\n{oops,}")) {
+		got = append(got, string(line))
+	}
+	if text := strings.Join(got, "|"); text != `|{"a":"//" }|[1]|{oops,}` {
+		t.Errorf("got %s", text)
+	}
+}
