@@ -119,6 +119,9 @@ func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted
 	if checked.contract, err = c.find(call.Name, c.models.sealing(row), view); err != nil {
 		return checked, err
 	}
+	if err := checkMirrors(ctx, checked.contract, call.Arguments); err != nil {
+		return admitted{meta: meta}, err
+	}
 	checked.arguments, checked.repairs, err = checked.contract.Repair(call.Arguments, row.tolerance())
 	if err == nil {
 		checked.edit, err = admitEdit(checked, caller, view)
@@ -170,7 +173,10 @@ func (g *Gateway) forward(ctx context.Context, call admitted) (json.RawMessage, 
 		{Key: "arguments", Value: call.arguments},
 	}
 	meta, span := g.telemetry.Send(ctx, wire.MethodCallTool, call.entry.upstream.name, call.entry.tool.name, wire.EndToEnd(call.meta))
-	result, err := call.entry.upstream.server.Do(ctx, upstreams.Request{Method: wire.MethodCallTool, Params: params.JSON(), Meta: meta.JSON()})
+	result, err := call.entry.upstream.link.send(ctx, errand{call.attempt.record.Caller, wire.MethodCallTool, params, meta, call.isDirect(ctx)})
 	call.attempt.answered(ctx, &span, result, err)
-	return result, err
+	if err != nil {
+		return nil, err
+	}
+	return g.checkOutput(call, result), nil
 }

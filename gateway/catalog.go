@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/mcpgate/mcpgate/internal/shapes"
 	"github.com/mcpgate/mcpgate/internal/suggest"
@@ -19,6 +20,8 @@ type catalog struct {
 	members  []member
 	entries  []*entry // in the order of listing
 	byName   map[string]*entry
+	prompts  func() []*entry // named when first asked for
+	scopes   *sync.Map       // the catalogs of /mcp/NAME, by name
 	desks    []*desk
 	replaced chan struct{} // closed when there is a newer catalog
 }
@@ -53,6 +56,7 @@ func newCatalog(members []member, s settings) *catalog {
 		c.byName[e.name] = e
 	}
 	c.addDesks()
+	c.prompts, c.scopes = sync.OnceValue(func() []*entry { return promptEntries(members) }), new(sync.Map)
 	return c
 }
 
@@ -60,7 +64,7 @@ func newCatalog(members []member, s settings) *catalog {
 // ctx ends before there is one.
 func (g *Gateway) await(ctx context.Context, ready func(*catalog) bool) (*catalog, error) {
 	for {
-		c := g.catalog.Load()
+		c := g.seenFrom(ctx)
 		if ready(c) {
 			return c, nil
 		}
@@ -161,7 +165,7 @@ func (g *Gateway) ListTools(ctx context.Context, caller Caller) ([]json.RawMessa
 			continue
 		}
 		if contract := e.tool.contract(opts); contract != nil {
-			definitions = append(definitions, e.definition(contract))
+			definitions = append(definitions, e.tool.withOutput(ctx, e.definition(contract)))
 		}
 	}
 	return definitions, nil

@@ -63,6 +63,9 @@ type Config struct {
 	// ListWait is how long the first list waits for upstreams that are starting
 	// and were never seen. Zero means four seconds; negative, not at all.
 	ListWait time.Duration
+	// DrainTimeout is how long requests in flight may go on once serving ends.
+	// Zero means one second on stdio, and ten for [Gateway.Drain].
+	DrainTimeout time.Duration
 	// AllowedOrigins are the web origins, beside loopback, that may call over
 	// HTTP. Their host names are also accepted in the Host header.
 	AllowedOrigins []string
@@ -81,6 +84,11 @@ type Upstream struct {
 	Curation Curation
 	// Editor, if set, lets its files be edited in a [Shape].
 	Editor *Editor
+	// Isolation, if set, keeps clients from sharing its server.
+	Isolation *Isolation
+	// RejectBadOutput withholds a result that does not fit its tool's output
+	// schema. Otherwise that is only logged.
+	RejectBadOutput bool
 	// Err says why it cannot be started, such as an unset variable. It is
 	// logged, and costs only this upstream.
 	Err error
@@ -121,7 +129,15 @@ type Gateway struct {
 	exported  sync.Once
 	// listDeadline is fixed by the first list, so that an upstream that hangs
 	// delays clients once, not on every list.
-	listDeadline func() time.Time
+	listDeadline           func() time.Time
+	started                time.Time
+	listWait, drainTimeout time.Duration
+	firstModels            *ModelTable
+	subscriptions          subscriptions
+
+	life     context.Context // ends at Close
+	end      context.CancelFunc
+	retiring sync.WaitGroup // the links that a reload has replaced
 
 	catalog atomic.Pointer[catalog]
 	mu      sync.Mutex // held to replace the catalog
@@ -130,11 +146,8 @@ type Gateway struct {
 // New returns at once, with the upstreams starting in the background. One that
 // fails is logged and costs only its own tools. Call [Gateway.Close] to stop.
 func New(cfg Config) (*Gateway, error) {
-	models, err := NewModelTable(cfg)
+	s, err := newSettings(cfg)
 	if err != nil {
-		return nil, err
-	}
-	if err := checkNames(cfg.Upstreams); err != nil {
 		return nil, err
 	}
 	g := &Gateway{
@@ -142,8 +155,13 @@ func New(cfg Config) (*Gateway, error) {
 		log:          cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)),
 		console:      cfg.Console,
 		lastSeen:     lastSeen{cfg.StateDir},
-		listDeadline: sync.OnceValue(func() time.Time { return time.Now().Add(cmp.Or(cfg.ListWait, defaultListWait)) }),
+		started:      time.Now(),
+		listWait:     cmp.Or(cfg.ListWait, defaultListWait),
+		drainTimeout: cfg.DrainTimeout,
+		firstModels:  s.models,
 	}
+	g.listDeadline = sync.OnceValue(func() time.Time { return time.Now().Add(g.listWait) })
+	g.life, g.end = context.WithCancel(context.Background())
 	if g.pins, err = readPins(cfg); err != nil {
 		return nil, err
 	}
@@ -157,6 +175,7 @@ func New(cfg Config) (*Gateway, error) {
 		Handler:        g.serveTraced,
 		AllowedOrigins: cfg.origins(),
 		Gate:           g.callers,
+		HasScope:       func(name string) bool { return g.catalog.Load().member(name) != nil },
 		Store:          g.sessionStore(cfg.Ledger),
 		Log:            g.log,
 	})
@@ -171,10 +190,19 @@ func New(cfg Config) (*Gateway, error) {
 	for i, upstream := range cfg.Upstreams {
 		members[i] = g.start(upstream)
 	}
-	g.catalog.Store(newCatalog(members, settings{models: models, policy: cfg.Policy, ledger: cfg.Ledger}))
-	g.publish(g.catalog.Load())
+	g.install(newCatalog(members, s))
 	g.followPins()
 	return g, nil
+}
+
+// newSettings checks a configuration, and takes from it all that a reload changes
+// beside the upstreams.
+func newSettings(cfg Config) (settings, error) {
+	models, err := NewModelTable(cfg)
+	if err == nil {
+		err = checkNames(cfg.Upstreams)
+	}
+	return settings{models: models, policy: cfg.Policy, ledger: cfg.Ledger}, err
 }
 
 func checkNames(all []Upstream) error {
@@ -194,21 +222,24 @@ func checkNames(all []Upstream) error {
 	return nil
 }
 
-// Handler serves streamable HTTP at /mcp, and Prometheus metrics at /metrics.
+// Handler serves streamable HTTP at /mcp, one upstream alone at /mcp/NAME, probes
+// at /healthz and /readyz, and Prometheus metrics at /metrics.
 // Clients hold streams open, so [http.Server.Shutdown] returns only after [Gateway.Close].
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
 	mux.Handle("/mcp", g.endpoint)
+	mux.Handle("/mcp/{"+endpoint.ScopeWildcard+"...}", g.endpoint)
+	g.routeProbes(mux)
 	mux.Handle("/.well-known/", g.endpoint.ForClients(http.HandlerFunc(g.gate.ServeMetadata)))
 	mux.Handle("/", g.operatorPages())
 	return mux
 }
 
-// ServeStdio serves one client until in ends and the calls in flight are
-// answered. If ctx ends or the gateway is closed, it cancels them and returns
-// nil, leaving a pending Read of in to finish on its own.
+// ServeStdio serves one client until in or ctx ends, and the calls in flight are
+// answered or [Config.DrainTimeout] has passed. It leaves a pending Read of in
+// to finish on its own.
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	return g.endpoint.ServeStdio(ctx, in, out, 30*time.Second)
+	return g.endpoint.ServeStdio(ctx, in, out, cmp.Or(g.drainTimeout, stdioDrain))
 }
 
 // Close ends all sessions, cancels the calls in flight, and stops the
@@ -216,13 +247,18 @@ func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) e
 func (g *Gateway) Close() error {
 	g.endpoint.Close()
 	g.pins.stop()
+	g.mu.Lock()
+	g.end() // No reload starts anything after this.
+	g.mu.Unlock()
 	var stopping sync.WaitGroup
 	for _, m := range g.catalog.Load().members {
-		if m.server != nil {
-			stopping.Go(m.server.Close)
+		if m.link != nil {
+			stopping.Go(m.link.close)
 		}
 	}
 	stopping.Wait()
+	g.retiring.Wait()
+	g.subscriptions.watchers.Wait()
 	// This wakes whoever still waits for an upstream to start.
 	g.replace(func(m *member) { m.phase = down })
 	return g.closeRecords()

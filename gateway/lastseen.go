@@ -38,54 +38,70 @@ func (s lastSeen) path(cfg upstreams.Config) string {
 	return filepath.Join(s.stateDir, "tools", fmt.Sprintf("%x.json", sha256.Sum256(identity)))
 }
 
-func (s lastSeen) load(cfg upstreams.Config, log *slog.Logger) ([]upstreams.Tool, bool) {
+func (s lastSeen) load(cfg upstreams.Config, log *slog.Logger) (upstreams.Listing, bool) {
 	if s.stateDir == "" {
-		return nil, false
+		return upstreams.Listing{}, false
 	}
-	tools, err := readLastSeen(s.path(cfg))
+	listing, err := readLastSeen(s.path(cfg))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		log.Warn("ignoring the last seen tools", "file", s.path(cfg), "error", err)
 	}
-	return tools, err == nil
+	return listing, err == nil
 }
 
-func readLastSeen(path string) ([]upstreams.Tool, error) {
+func readLastSeen(path string) (listing upstreams.Listing, err error) {
 	data, err := os.ReadFile(filepath.Clean(path))
 	if err != nil {
-		return nil, err
+		return listing, err
 	}
 	file, err := wire.ParseObject(data)
 	if err != nil {
-		return nil, err
+		return listing, err
 	}
 	if version := string(file.Get("version")); version != lastSeenVersion {
-		return nil, fmt.Errorf("the file has version %.16q, and this mcpgate reads %s", version, lastSeenVersion)
+		return listing, fmt.Errorf("the file has version %.16q, and this mcpgate reads %s", version, lastSeenVersion)
 	}
-	definitions, err := wire.ParseArray(file.Get("tools"))
-	if err != nil {
-		return nil, err
+	listing.Instructions = file.Text("instructions")
+	if listing.Tools, err = readSeen[upstreams.Tool](file.Get("tools")); err == nil && file.Get("prompts") != nil {
+		listing.Prompts, err = readSeen[upstreams.Prompt](file.Get("prompts"))
 	}
-	tools := make([]upstreams.Tool, len(definitions))
-	for i, definition := range definitions {
-		fields, err := wire.ParseObject(definition)
-		if tools[i] = (upstreams.Tool{Name: fields.Text("name"), Definition: definition}); err != nil || tools[i].Name == "" {
-			return nil, fmt.Errorf("tool %d is damaged", i+1)
-		}
-	}
-	return tools, nil
+	return listing, err
 }
 
-func (s lastSeen) save(cfg upstreams.Config, tools []upstreams.Tool, log *slog.Logger) {
+type seenEntry interface {
+	upstreams.Tool | upstreams.Prompt
+}
+
+func readSeen[T seenEntry](list json.RawMessage) ([]T, error) {
+	definitions, err := wire.ParseArray(list)
+	entries := make([]T, len(definitions))
+	for i, definition := range definitions {
+		fields, err := wire.ParseObject(definition)
+		if err != nil || fields.Text("name") == "" {
+			return nil, fmt.Errorf("entry %d is damaged", i+1)
+		}
+		entries[i] = T(upstreams.Tool{Name: fields.Text("name"), Definition: definition})
+	}
+	return entries, err
+}
+
+func writeSeen[T seenEntry](entries []T) json.RawMessage {
+	definitions := make([]json.RawMessage, len(entries))
+	for i, entry := range entries {
+		definitions[i] = upstreams.Tool(entry).Definition
+	}
+	return wire.Array(definitions...)
+}
+
+func (s lastSeen) save(cfg upstreams.Config, listing upstreams.Listing, log *slog.Logger) {
 	if s.stateDir == "" {
 		return
 	}
-	definitions := make([]json.RawMessage, len(tools))
-	for i, tool := range tools {
-		definitions[i] = tool.Definition
-	}
 	file := wire.Object{
 		{Key: "version", Value: json.RawMessage(lastSeenVersion)},
-		{Key: "tools", Value: wire.Array(definitions...)},
+		{Key: "tools", Value: writeSeen(listing.Tools)},
+		{Key: "prompts", Value: writeSeen(listing.Prompts)},
+		{Key: "instructions", Value: wire.String(cfg.Redactor()(listing.Instructions))},
 	}
 	path := s.path(cfg)
 	if err := writePrivately(path, file.JSON()); err != nil {

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"reflect"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -20,26 +21,33 @@ func (p phase) starting() bool { return p == unseen || p == remembered }
 
 // A member is an upstream as one catalog knows it.
 type member struct {
-	name   string
-	prefix string
-	editor *Editor           // may be nil
-	server *upstreams.Server // nil if it could not be started
-	phase  phase
-	err    error // why it is down
+	name            string
+	prefix          string
+	editor          *Editor // may be nil
+	rejectBadOutput bool
+	link            *link // nil if it could not be started
+	phase           phase
+	err             error // why it is down
 
 	approval approval
 	tools    []*tool
 	listing  upstreams.Listing // what is approved, less the tools
 }
 
-// start starts an upstream, and returns it as it is until it reports.
-func (g *Gateway) start(u Upstream) member {
-	m := member{name: u.Name, prefix: u.Name + "__", editor: u.Editor}
+// configure takes in all of an upstream that can change while it runs.
+func (m *member) configure(u Upstream) {
+	m.name, m.prefix, m.editor, m.rejectBadOutput = u.Name, u.Name+"__", u.Editor, u.RejectBadOutput
 	if u.Prefix != nil {
 		m.prefix = *u.Prefix
 	}
+	m.approval.curation = u.Curation
+}
+
+// start starts an upstream, and returns it as it is until it reports.
+func (g *Gateway) start(u Upstream) member {
 	log := g.log.With("upstream", u.Name)
-	m.approval = approval{curation: u.Curation, redact: u.Redactor(), log: log}
+	m := member{approval: approval{redact: u.Redactor(), log: log}}
+	m.configure(u)
 	g.pins.apply(&m)
 	if u.Err != nil {
 		log.Error("upstream not started", "error", u.Err)
@@ -47,40 +55,63 @@ func (g *Gateway) start(u Upstream) member {
 		return m
 	}
 	if m.phase == unseen {
-		if tools, ok := g.lastSeen.load(u.Config, log); ok {
+		if listing, ok := g.lastSeen.load(u.Config, log); ok {
 			m.phase = remembered
-			m.hear(upstreams.Listing{Tools: tools})
+			m.hear(listing)
 		}
 	}
-	m.server = upstreams.Start(u.Config, g.log, func(listing upstreams.Listing, err error) {
-		if err != nil {
-			log.Error("upstream is down, and its tools are not served", "error", err)
-			g.update(u.Name, func(m *member) { m.phase, m.err = down, err })
+	l := newLink(u, g.log)
+	l.shared = upstreams.Start(u.Config, g.log, func(listing upstreams.Listing, err error) {
+		if l.current.Err() != nil {
 			return
 		}
-		tools := listing.Tools
-		log.Info("upstream listed its tools", "tools", len(tools))
+		l.unsettleShelf()
+		if err != nil {
+			log.Error("upstream is down, and its tools are not served; mcpgate keeps trying", "error", err)
+		} else {
+			log.Info("upstream listed its tools", "tools", len(listing.Tools))
+		}
 		g.update(u.Name, func(m *member) {
-			m.phase = live
-			m.hear(listing)
-		})
-		g.lastSeen.save(u.Config, tools, log)
+			switch {
+			case m.link != l: // A reload came between.
+			case err != nil:
+				m.phase, m.err = down, err
+			default:
+				m.phase, m.err = live, nil
+				m.hear(listing)
+			}
+		}, listing.Announced...)
+		if err == nil {
+			g.lastSeen.save(u.Config, listing, log)
+		}
 	})
+	m.link = l
 	return m
 }
 
-// update changes one member, and tells clients if their lists are now stale.
-func (g *Gateway) update(name string, change func(*member)) {
-	stale := false
+// update changes one member, and tells clients which of their lists are now
+// stale, or are said to be.
+func (g *Gateway) update(name string, change func(*member), announced ...string) {
+	var before, after member
 	g.replace(func(m *member) {
 		if m.name == name {
-			before := m.listed()
+			before = *m
 			change(m)
-			stale = !slices.Equal(before, m.listed())
+			after = *m
 		}
 	})
-	if stale {
-		g.endpoint.Announce(wire.MethodToolsChanged)
+	was, is := before.shown(), after.shown()
+	for _, list := range []struct {
+		method string
+		stale  bool
+	}{
+		{wire.MethodToolsChanged, !slices.Equal(was.tools, is.tools)},
+		{wire.MethodPromptsChanged, len(was.listing.Prompts)+len(is.listing.Prompts) > 0 && !reflect.DeepEqual(was.listing.Prompts, is.listing.Prompts)},
+		{wire.MethodResourcesChanged, was.offers("resources") != is.offers("resources")},
+	} {
+		if list.stale || slices.Contains(announced, list.method) {
+			g.endpoint.Announce(list.method)
+		}
 	}
 }
 
@@ -93,14 +124,21 @@ func (g *Gateway) replace(change func(*member)) {
 	for i := range members {
 		change(&members[i])
 	}
-	g.catalog.Store(newCatalog(members, old.settings))
-	g.publish(g.catalog.Load())
-	close(old.replaced)
+	g.install(newCatalog(members, old.settings))
 }
 
-func (m *member) listed() []*tool {
-	if m.phase == down {
-		return nil
+// install needs g.mu.
+func (g *Gateway) install(c *catalog) {
+	old := g.catalog.Swap(c)
+	if g.publish(c); old != nil {
+		close(old.replaced)
 	}
-	return m.tools
+}
+
+// shown returns a member with as much as callers see of it.
+func (m member) shown() member {
+	if m.phase == down {
+		return member{}
+	}
+	return m
 }

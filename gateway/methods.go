@@ -7,6 +7,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/internal/endpoint"
 	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -16,27 +17,49 @@ func (g *Gateway) serve(ctx context.Context, request endpoint.Request) (json.Raw
 	if err != nil {
 		return nil, err
 	}
+	done := json.RawMessage("{}")
 	switch request.Method {
 	case wire.MethodInitialize, wire.MethodDiscover:
-		return json.RawMessage(`{"capabilities":{"tools":{"listChanged":true}}}`), nil
-	case wire.MethodListTools:
-		return g.serveList(ctx, caller, request.Params)
+		return g.describe(ctx, caller), nil
+	case wire.MethodListTools, wire.MethodListPrompts, wire.MethodListResources, wire.MethodListTemplates:
+		return g.serveList(ctx, caller, request)
 	case wire.MethodCallTool:
 		return g.serveCall(ctx, caller, request)
+	case wire.MethodGetPrompt:
+		return g.getPrompt(ctx, caller, request)
+	case wire.MethodComplete:
+		return g.complete(ctx, caller, request)
+	case wire.MethodReadResource:
+		return g.readResource(ctx, caller, request)
+	case wire.MethodSubscribe:
+		return done, g.subscribe(ctx, caller, request)
+	case wire.MethodUnsubscribe:
+		g.subscriptions.swap(subscription{request.Mailbox, request.Params.Text("uri")}, nil)
+		return done, nil
+	case wire.MethodRootsChanged:
+		g.rootsChanged(request.Session)
+		return done, nil
 	}
 	return nil, wire.MethodNotFound(request.Method)
 }
 
-// serveList answers in one page, since some clients read only the first.
-func (g *Gateway) serveList(ctx context.Context, caller Caller, params wire.Object) (json.RawMessage, error) {
-	if cursor := params.Get("cursor"); !wire.Absent(cursor) && string(cursor) != `""` {
+func (g *Gateway) serveList(ctx context.Context, caller Caller, request endpoint.Request) (json.RawMessage, error) {
+	if cursor := request.Params.Get("cursor"); !wire.Absent(cursor) && string(cursor) != `""` {
 		return nil, wire.Errorf(wire.CodeInvalidParams, "the cursor is not one of mcpgate's, whose list has one page; leave it out")
+	}
+	switch request.Method {
+	case wire.MethodListPrompts:
+		return g.listPrompts(ctx, caller), nil
+	case wire.MethodListResources:
+		return g.listResources(ctx, caller, policy.Resource), nil
+	case wire.MethodListTemplates:
+		return g.listResources(ctx, caller, policy.Template), nil
 	}
 	tools, err := g.ListTools(ctx, caller)
 	if err != nil {
 		return nil, err
 	}
-	return wire.Object{{Key: "tools", Value: wire.Array(tools...)}}.JSON(), nil
+	return g.listResult(ctx, "tools", tools), nil
 }
 
 func (g *Gateway) serveCall(ctx context.Context, caller Caller, request endpoint.Request) (json.RawMessage, error) {

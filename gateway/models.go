@@ -63,6 +63,7 @@ type ModelTable struct {
 	rows          []tableRow
 	model         string // of callers that name none
 	assertFormats bool
+	forms         *ModelTable // if set, it decides the profile and the shape
 }
 
 type tableRow struct {
@@ -190,6 +191,10 @@ func (t *ModelTable) Resolve(caller Caller) (ModelRow, error) {
 			// Naming one client's key must not make every call of another fail.
 			r.IgnoreFields = slices.Compact(slices.Sorted(slices.Values(slices.Concat(r.IgnoreFields, row.IgnoreFields))))
 		}
+	}
+	if t.forms != nil && err == nil {
+		kept, _ := t.forms.Resolve(caller) // It could only fail as Matching did not.
+		r.Profile, r.Strict, r.Shape = kept.Profile, kept.Strict, kept.Shape
 	}
 	return r, err
 }

@@ -22,6 +22,7 @@ type tool struct {
 	fields wire.Object
 	log    *slog.Logger
 
+	output   output
 	readOnly bool // by its own annotation
 	override Override
 	withheld bool // it differs from its pin, which source then is, and has no contract
@@ -43,7 +44,7 @@ func newTool(listed upstreams.Tool, override Override, log *slog.Logger) *tool {
 		if field.Key != "inputSchema" {
 			field.Value = validUnicode(field.Value)
 		}
-		if fitsClients(field) {
+		if fitsClients(field) && (field.Key != "outputSchema" || t.readOutput(field.Value)) {
 			t.fields = append(t.fields, field)
 		} else if !wire.Absent(field.Value) {
 			log.Warn("left out a field of a tool, since clients would refuse the whole list for it", "tool", t.name, "field", field.Key)
@@ -66,9 +67,6 @@ func fitsClients(field wire.Member) bool {
 	case "annotations":
 		annotations, err := wire.ParseObject(field.Value)
 		return err == nil && !slices.ContainsFunc(annotations, isBadHint)
-	case "outputSchema":
-		schema, err := wire.ParseObject(field.Value)
-		return err == nil && schema.Text("type") == "object"
 	}
 	return true
 }

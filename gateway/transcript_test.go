@@ -39,13 +39,13 @@ func TestTranscripts(t *testing.T) {
 
 func play(t *testing.T, sections map[string][]string) {
 	stage := puppet.NewStage(t)
-	g, log := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, Profile: seal.Exact})
+	g, log := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, Profile: seal.Exact, ListWait: -1})
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() { served <- g.ServeStdio(context.Background(), far, far) }()
 	client := puppet.NewPeer(t, near)
 	client.Send(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","clientInfo":{"name":"tester"}}}`)
-	client.Expect(`…"capabilities":{"tools":{"listChanged":true}}…`)
+	client.Expect(`…"capabilities":{"tools":{"listChanged":true},…`)
 
 	// The client's handshake is over before the server has said a word.
 	server := stage.Accept()

@@ -29,6 +29,10 @@ func (s *Server) ForClients(next http.Handler) http.Handler {
 }
 
 func (s *Server) route(w http.ResponseWriter, r *http.Request) {
+	if scope := r.PathValue(ScopeWildcard); scope != "" && !s.cfg.HasScope(scope) {
+		refuse(w, http.StatusNotFound, nil, "there is no upstream %.128q; all of them together are at /mcp", scope)
+		return
+	}
 	hasSessions := wire.Revision(r.Header.Get(wire.HeaderRevision)) != wire.Stateless
 	switch {
 	case r.Method == http.MethodPost:

@@ -43,6 +43,8 @@ type Config struct {
 	// Gate, if set, comes between the check of the origin and the HTTP transport.
 	// It says who a request is from with [WithOwner].
 	Gate func(http.Handler) http.Handler
+	// HasScope reports whether /mcp/NAME exists.
+	HasScope func(name string) bool
 	// Store, if set, lets other processes serve the sessions that this one opens.
 	Store Store
 	Log   *slog.Logger

@@ -1,0 +1,191 @@
+// Package outputschema checks a tool's structured results against the schema
+// that it declares, as that is written: unlike an input schema, it is not sealed.
+package outputschema
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dlclark/regexp2/v2"
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
+
+const (
+	documentURL = "mcpgate:///output"
+	// A check may visit each value many times, but not exponentially many.
+	baseSteps, stepsPerByte = 10_000, 8
+	patternTimeout          = 100 * time.Millisecond
+	maxFaults               = 5
+)
+
+// ErrUnchecked means that a value is past the limits of what can be checked.
+var ErrUnchecked = errors.New("it is too large or too costly to check")
+
+// A Schema is safe for concurrent use.
+type Schema struct {
+	document any
+	checkers sync.Pool
+}
+
+// A checker counts the steps of the check that is using it.
+type checker struct {
+	schema *jsonschema.Schema
+	steps  int
+}
+
+// Compile fails for a schema that clients could not compile either. It reads
+// no file and no network.
+func Compile(text []byte) (*Schema, error) {
+	tree, err := jsontree.Parse(text)
+	if err != nil {
+		return nil, err
+	}
+	s := &Schema{document: tree.Any()}
+	c, err := s.compile()
+	if err != nil {
+		return nil, err
+	}
+	s.checkers.Put(c)
+	return s, nil
+}
+
+func (s *Schema) compile() (c *checker, err error) {
+	defer func() {
+		if bug := recover(); bug != nil {
+			c, err = nil, fmt.Errorf("%v", bug)
+		}
+	}()
+	compiler := jsonschema.NewCompiler()
+	compiler.DefaultDraft(jsonschema.Draft2020)
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
+	compiler.UseRegexpEngine(compilePattern)
+	if err := compiler.AddResource(documentURL, s.document); err != nil {
+		return nil, err
+	}
+	c = &checker{}
+	if c.schema, err = compiler.Compile(documentURL); err != nil {
+		return nil, errors.New(strings.Join(strings.Fields(fmt.Sprintf("%.400s", err)), " "))
+	}
+	// The library has no budget, but it asks a format about each value before
+	// it descends. That also leaves the real formats as advice.
+	step := &jsonschema.Format{Name: "step", Validate: func(any) error {
+		if c.steps--; c.steps < 0 {
+			panic(ErrUnchecked)
+		}
+		return nil
+	}}
+	for todo := []*jsonschema.Schema{c.schema}; len(todo) > 0; todo = todo[1:] {
+		if next := todo[0]; next != nil && next.Format != step {
+			next.Format = step
+			todo = append(todo, subschemas(next)...)
+		}
+	}
+	return c, nil
+}
+
+func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
+	all := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{
+		s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains, s.Items2020, s.UnevaluatedProperties, s.UnevaluatedItems,
+	})
+	if s.DynamicRef != nil {
+		all = append(all, s.DynamicRef.Ref)
+	}
+	others := []any{s.AdditionalProperties, s.Items, s.AdditionalItems}
+	for _, sub := range s.Properties {
+		all = append(all, sub)
+	}
+	for _, sub := range s.PatternProperties {
+		all = append(all, sub)
+	}
+	for _, sub := range s.DependentSchemas {
+		all = append(all, sub)
+	}
+	for _, other := range s.Dependencies {
+		others = append(others, other)
+	}
+	for _, other := range others {
+		switch other := other.(type) {
+		case *jsonschema.Schema:
+			all = append(all, other)
+		case []*jsonschema.Schema:
+			all = append(all, other...)
+		}
+	}
+	return all
+}
+
+// Check returns nil if value fits. Its error names places and keywords, but no
+// values, or it is [ErrUnchecked].
+func (s *Schema) Check(value []byte) (err error) {
+	tree, err := jsontree.Parse(value)
+	if refusal, ok := errors.AsType[*jsontree.Error](err); ok && refusal.Cause == jsontree.OverLimit {
+		return ErrUnchecked
+	} else if err != nil {
+		return errors.New("it repeats a key, or is not valid Unicode")
+	}
+	c, ok := s.checkers.Get().(*checker)
+	if !ok {
+		if c, err = s.compile(); err != nil {
+			return ErrUnchecked
+		}
+	}
+	defer s.checkers.Put(c)
+	defer func() {
+		if recover() != nil {
+			err = ErrUnchecked
+		}
+	}()
+	c.steps = baseSteps + stepsPerByte*len(value)
+	failure, failed := errors.AsType[*jsonschema.ValidationError](c.schema.Validate(tree.Any()))
+	if !failed {
+		return nil
+	}
+	faults := slices.Compact(slices.Sorted(slices.Values(describe(failure, nil))))
+	return errors.New(strings.Join(faults[:min(len(faults), maxFaults)], ", "))
+}
+
+func describe(failure *jsonschema.ValidationError, faults []string) []string {
+	keyword := failure.ErrorKind.KeywordPath()
+	if len(failure.Causes) == 0 || len(keyword) > 0 && strings.HasSuffix(keyword[0], "Of") && keyword[0] != "allOf" {
+		pointer := ""
+		for _, key := range failure.InstanceLocation {
+			pointer = jsontree.Join(pointer, key)
+		}
+		return append(faults, fmt.Sprintf("%s at %.200q", append(keyword, "false")[0], pointer))
+	}
+	for _, cause := range failure.Causes {
+		faults = describe(cause, faults)
+	}
+	return faults
+}
+
+// compilePattern demands what JavaScript does, since clients compile the schema
+// too, and matches in linear time where it can.
+func compilePattern(expr string) (jsonschema.Regexp, error) {
+	full, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode)
+	if err != nil {
+		return nil, err
+	}
+	if linear, err := regexp.Compile(expr); err == nil {
+		return linear, nil
+	}
+	full.MatchTimeout = patternTimeout
+	return backtracking{full}, nil
+}
+
+type backtracking struct{ *regexp2.Regexp }
+
+func (b backtracking) MatchString(text string) bool {
+	matched, err := b.Regexp.MatchString(text)
+	if err != nil {
+		panic(ErrUnchecked) // Under "not", a mere false would pass.
+	}
+	return matched
+}

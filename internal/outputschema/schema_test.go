@@ -1,0 +1,39 @@
+package outputschema
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+)
+
+func TestCheck(t *testing.T) {
+	const tree = `{"$defs":{"n":{"anyOf":[{"properties":{"a":{"$ref":"#/$defs/n"}},"required":["x"]},{"properties":{"a":{"$ref":"#/$defs/n"}},"minProperties":9}]}},"$ref":"#/$defs/n"}`
+	for _, tt := range [][3]string{
+		{`{"properties":{"n":{"maximum":9007199254740992}}}`, `{"n":9007199254740992,"other":1}`, "<nil>"},
+		{`{"properties":{"n":{"maximum":9007199254740992}}}`, `{"n":9007199254740993}`, `maximum at "/n"`},
+		{`{"required":["a"],"properties":{"b/c":{"items":{"type":"string"}}}}`, `{"b/c":["secret",1]}`, `required at "", type at "/b~1c/1"`},
+		{`{"$schema":"http://json-schema.org/draft-07/schema#","format":"email"}`, `"only advice"`, "<nil>"},
+		{`{"pattern":"^(?!a)"}`, `"a"`, `pattern at ""`},
+		{`{"oneOf":[{"type":"string"},{"type":"null"}]}`, `1`, `oneOf at ""`},
+		{`{"maximum":1}`, `1e9999999`, ErrUnchecked.Error()},
+		{tree, strings.Repeat(`{"a":`, 60) + `{}` + strings.Repeat(`}`, 60), ErrUnchecked.Error()},
+	} {
+		schema, err := Compile([]byte(tt[0]))
+		if err != nil {
+			t.Fatalf("%s: %v", tt[0], err)
+		}
+		if got := fmt.Sprint(schema.Check([]byte(tt[1]))); got != tt[2] {
+			t.Errorf("%s under %s: got %s, want %s", tt[1], tt[0], got, tt[2])
+		}
+	}
+}
+
+func TestSchemasThatClientsCannotCompile(t *testing.T) {
+	for _, schema := range []string{
+		`{"$ref":"#/$defs/gone"}`, `{"$ref":"other.json"}`, `{"type":"int"}`, `{"required":true}`, `{"pattern":"(?P<n>a)"}`, `{"a":1,"a":2}`,
+	} {
+		if _, err := Compile([]byte(schema)); err == nil {
+			t.Errorf("compiled %s", schema)
+		}
+	}
+}
