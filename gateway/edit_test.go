@@ -47,8 +47,9 @@ func (s fileServer) read(path, text string) {
 	s.Answer(s.Expect(`…"name":"get","arguments":{"name":"`+path+`"}}}`), `{"content":[{"type":"text","text":"`+text+`"}]}`)
 }
 
-func (s fileServer) write(path, text, result string) {
-	s.Answer(s.Expect(`…"name":"put","arguments":{"name":"`+path+`","text":"`+text+`"}}}`), result)
+// writeA expects the write that oneFile comes to, and twoFiles starts with.
+func (s fileServer) writeA() {
+	s.Answer(s.Expect(`…"name":"put","arguments":{"name":"/a","text":"new"}}}`), `{"content":[]}`)
 }
 
 func startEditor(t *testing.T, cfg Config, change func(*Upstream)) (*Gateway, fileServer) {
@@ -147,7 +148,7 @@ func TestEveryWriteIsDecidedBeforeTheFirst(t *testing.T) {
 	// That this is the next thing that the server hears shows that nothing was written.
 	call = callAsync(t, g, guest, "apply_patch", oneFile)
 	server.read("/a", "old")
-	server.write("/a", "new", `{"content":[]}`)
+	server.writeA()
 	wantMatch(t, <-call, `…"text":"Done: update /a"…`)
 }
 
@@ -156,7 +157,7 @@ func TestAnEditThatStopsMidwaySaysWhatChanged(t *testing.T) {
 	call := callAsync(t, g, Caller{}, "apply_patch", twoFiles)
 	server.read("/a", "old")
 	server.read("/b", `old\n`)
-	server.write("/a", "new", `{"content":[]}`)
+	server.writeA()
 	server.Expect(`…"name":"put"…`)
 	server.Send("!exit 1")
 	wantMatch(t, <-call, `…"isError":true…[{"action":"update","path":"/a","status":"done"},{"action":"update","path":"/b","status":"unknown"}]…`)
@@ -205,7 +206,7 @@ func TestTheOuterCallAloneHoldsTheKey(t *testing.T) {
 	wantMatch(t, <-call, `…"rule":"no-match"…`)
 	call = send()
 	server.read("/a", "old")
-	server.write("/a", "new", `{"content":[]}`)
+	server.writeA()
 	wantMatch(t, <-call, `…Done: update /a…`)
 	wantMatch(t, <-send(), `…Done: update /a…"mcpgate/replay"…`)
 
@@ -247,6 +248,6 @@ func TestAPlainWriteWaitsForAnEdit(t *testing.T) {
 	wantMatch(t, string(result), `…another edit was still being made…"outcome":"not_sent"…`)
 
 	server.Answer(read, `{"content":[{"type":"text","text":"old"}]}`)
-	server.write("/a", "new", `{"content":[]}`)
+	server.writeA()
 	wantMatch(t, <-edit, `…Done: update /a…`)
 }
