@@ -30,6 +30,9 @@ func (g *Gateway) Reload(cfg Config) error {
 	if g.life.Err() != nil {
 		return errors.New("the gateway is closed")
 	}
+	if err := g.gate.Configure(cfg.Auth.forGate()); err != nil {
+		return err
+	}
 	old := g.catalog.Load()
 	if reflect.DeepEqual(s.models.Rows(), old.models.Rows()) && s.models.model == old.models.model && s.models.assertFormats == old.models.assertFormats {
 		s.models = old.models // Then no client needs to be held to an older one.

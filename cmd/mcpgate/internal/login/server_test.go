@@ -139,15 +139,12 @@ func mustSignIn(t *testing.T, a Account) {
 	}
 }
 
-// call returns the body of the upstream's answer to one request.
-func call(transport *Transport) (string, error) {
+func call(transport *Transport) error {
 	response, err := (&http.Client{Transport: transport}).Post(transport.account.URL, "application/json", strings.NewReader("the call"))
 	if err != nil {
-		return "", err
+		return err
 	}
-	defer response.Body.Close()
-	body, err := io.ReadAll(response.Body)
-	return string(body), err
+	return response.Body.Close()
 }
 
 func wantError(t *testing.T, err error, text string) {

@@ -38,7 +38,7 @@ func TestSignInFindsItsWay(t *testing.T) {
 				t.Errorf("asked for %s, want %s in it", asked, test.asked)
 			}
 			s.with(func() { s.access = "" })
-			if _, err := call(a.Transport()); err != nil || s.count("refresh_token") != 1 {
+			if err := call(a.Transport()); err != nil || s.count("refresh_token") != 1 {
 				t.Errorf("after %d refreshes: %v", s.count("refresh_token"), err)
 			}
 		})
@@ -107,14 +107,14 @@ func TestSignInWithoutABrowser(t *testing.T) {
 	err := a.SignIn(t.Context(), pasting(t, &mistakes, func(printed, answer string) []string {
 		return []string{"%", printed, answer + "x", " '" + answer + "'\r"}
 	}), nil)
-	if _, failed := call(a.Transport()); err != nil || failed != nil || mistakes != 3 {
+	if failed := call(a.Transport()); err != nil || failed != nil || mistakes != 3 {
 		t.Errorf("got %v and %v, after %d mistakes", err, failed, mistakes)
 	}
 
 	for suffix, want := range map[string]string{"&error=access_denied": "access_denied", "&iss=another": "issuer mismatch"} {
 		wantError(t, a.SignIn(t.Context(), pasting(t, &mistakes, func(_, answer string) []string { return []string{answer + suffix} }), nil), want)
 	}
-	if _, err := call(a.Transport()); err != nil {
+	if err := call(a.Transport()); err != nil {
 		t.Errorf("a failed login cost the one before it: %v", err)
 	}
 }

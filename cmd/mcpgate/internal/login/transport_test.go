@@ -29,7 +29,7 @@ func crowd(a Account) []error {
 	errs := make([]error, 100)
 	var calls sync.WaitGroup
 	for i := range errs {
-		calls.Go(func() { _, errs[i] = call(transports[i%len(transports)]) })
+		calls.Go(func() { errs[i] = call(transports[i%len(transports)]) })
 	}
 	calls.Wait()
 	return errs
@@ -58,7 +58,7 @@ func TestOneRefreshServesEveryone(t *testing.T) {
 func TestExpiredLoginNamesItsCommand(t *testing.T) {
 	s, a := newServer(t)
 	running := a.Transport()
-	_, err := call(running)
+	err := call(running)
 	wantError(t, err, "wants credentials (HTTP 401); run `mcpgate login tickets`")
 
 	mustSignIn(t, a)
@@ -74,7 +74,7 @@ func TestExpiredLoginNamesItsCommand(t *testing.T) {
 	}
 
 	mustSignIn(t, a)
-	if _, err := call(running); err != nil {
+	if err := call(running); err != nil {
 		t.Errorf("a running gateway missed the new login: %v", err)
 	}
 }
@@ -84,7 +84,7 @@ func TestLoginOutlastsAFailingAuthorizationServer(t *testing.T) {
 	mustSignIn(t, a)
 	s.with(func() { s.tokenStatus = http.StatusServiceUnavailable })
 	age(t, a, 29*time.Second)
-	if _, err := call(a.Transport()); err != nil {
+	if err := call(a.Transport()); err != nil {
 		t.Errorf("the old token was still good: %v", err)
 	}
 	age(t, a, -time.Second)
@@ -95,7 +95,7 @@ func TestLoginOutlastsAFailingAuthorizationServer(t *testing.T) {
 		t.Errorf("100 calls asked the failing server %d times", n)
 	}
 	s.with(func() { s.tokenStatus = 0 })
-	if _, err := call(a.Transport()); err != nil {
+	if err := call(a.Transport()); err != nil {
 		t.Errorf("the login did not survive: %v", err)
 	}
 }
@@ -108,12 +108,12 @@ func TestClientCredentials(t *testing.T) {
 	}
 	// The secret keeps going where it first went.
 	s.with(func() { s.metadata, s.access = object{"token_endpoint": s.URL + "/elsewhere"}, "" })
-	if _, err := call(a.Transport()); err != nil {
+	if err := call(a.Transport()); err != nil {
 		t.Error(err)
 	}
 	age(t, a, -time.Second)
 	a.ClientSecret = "mistyped"
-	_, err := call(a.Transport())
+	err := call(a.Transport())
 	wantError(t, err, `"invalid_grant refused [redacted]"; check the upstream's client_id`)
 }
 
@@ -122,7 +122,7 @@ func TestClientCredentialsNeedNoDisk(t *testing.T) {
 	a.Unattended, a.ClientID, a.ClientSecret, a.StateDir = true, "robot", "hunter2", ""
 	transport := a.Transport()
 	for round := 1; round <= 2; round++ {
-		_, first := call(transport)
+		first := call(transport)
 		_, reread := transport.tokenAfter(t.Context(), "")
 		if err := errors.Join(first, reread); err != nil || s.count("client_credentials") != round {
 			t.Errorf("%d grants in %d rounds: %v", s.count("client_credentials"), round, err)
@@ -144,14 +144,14 @@ func TestRefusals(t *testing.T) {
 		w.Header().Set("WWW-Authenticate", `Bearer error="insufficient_scope", scope="write $(x)"`)
 		w.WriteHeader(http.StatusForbidden)
 	}
-	_, err = call(a.Transport())
+	err = call(a.Transport())
 	wantError(t, err, "run `mcpgate login tickets --scope write --scope '$(x)'`")
 	if err := a.SignIn(t.Context(), browser(t), []string{"write", "read"}); err != nil || s.asked.Get("scope") != "read write" {
 		t.Errorf("asked for %q: %v", s.asked.Get("scope"), err)
 	}
 
 	s.bodies, s.mcp = nil, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }
-	_, err = call(a.Transport())
+	err = call(a.Transport())
 	if wantError(t, err, "the server refuses the login"); len(s.bodies) != 2 {
 		t.Errorf("sent %d times, want once with each token", len(s.bodies))
 	}
@@ -163,7 +163,7 @@ func TestTokenStaysWithItsAccount(t *testing.T) {
 	renamed, moved := a, a
 	renamed.Name, moved.URL = "other", a.URL+"?other"
 	for _, other := range []Account{renamed, moved} {
-		_, err := call(other.Transport())
+		err := call(other.Transport())
 		wantError(t, err, "wants credentials")
 		if a.Transport().Equal(other.Transport()) || !other.Transport().Equal(other.Transport()) {
 			t.Errorf("a reload would misjudge %+v", other)
@@ -184,7 +184,7 @@ func TestTokenStaysWithItsAccount(t *testing.T) {
 	if had, err := a.SignOut(); !had || err != nil {
 		t.Fatal(had, err)
 	}
-	_, err = call(a.Transport())
+	err = call(a.Transport())
 	wantError(t, err, "wants credentials")
 }
 
@@ -195,7 +195,7 @@ func TestDamagedLoginIsLeftAlone(t *testing.T) {
 		if err := os.WriteFile(a.path(), []byte(text), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		_, err := call(a.Transport())
+		err := call(a.Transport())
 		wantError(t, err, "damaged, or from a newer mcpgate; run `mcpgate login tickets`")
 		if after, _ := os.ReadFile(a.path()); string(after) != text {
 			t.Errorf("%q became %q", text, after)
