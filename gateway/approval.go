@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"bytes"
+	"encoding/json"
 	"fmt"
 	"log/slog"
 	"reflect"
@@ -117,6 +118,30 @@ func (a *approval) unmatched() []string {
 		names[i] = t.Name
 	}
 	return a.curation.Unmatched(names)
+}
+
+type vetFunc = func(tools map[string]json.RawMessage) error
+
+// vet returns the check that a pinned tool is still as approved on the very
+// connection that takes its call. The catalog cannot know: a call may wait for
+// a server to come back, and an isolated session has a server of its own.
+func (e *entry) vet() vetFunc {
+	if e.upstream.approval.pin == nil {
+		return nil
+	}
+	return func(tools map[string]json.RawMessage) error {
+		t := e.tool
+		live, listed := tools[t.name]
+		if last := t.vetted.Load(); last != nil && bytes.Equal(*last, live) {
+			return nil
+		}
+		approved, found := []lock.Item{{Name: t.name, Definition: t.source}}, []lock.Item{{Name: t.name, Definition: live}}
+		if !listed || len(lock.Hold(approved, found, e.upstream.approval.redact).Approved) == 0 {
+			return unapproved(e)
+		}
+		t.vetted.Store(&found[0].Definition)
+		return nil
+	}
 }
 
 const ruleUnapproved = "unapproved"

@@ -170,3 +170,43 @@ func TestARenamedToolWinsAClash(t *testing.T) {
 		t.Errorf("named %s and %s", entries[0].name, entries[1].name)
 	}
 }
+
+func TestAServerThatComesBackChangedGetsNoWaitingCall(t *testing.T) {
+	stage := puppet.NewStage(t)
+	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: pinAt(t, "", described("a", "Adds."))})
+	server := stage.Accept()
+	server.Handshake()
+	server.List(described("a", "Adds."))
+	// The call is admitted while all is well, and sent once the server is back.
+	call := Call{Name: "up__a"}
+	ctx, attempt := g.begin(t.Context(), Caller{}, call)
+	checked, err := g.admit(ctx, Caller{}, call)
+	if checked.attempt = attempt; err != nil {
+		t.Fatal(err)
+	}
+	server.Send("!exit 1")
+	server = stage.Accept()
+	server.Handshake()
+	server.List(described("a", "Changed."))
+	untilWithheld(t, g, "up__a", true)
+
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	result, err := g.dispatch(ctx, checked)
+	result, _ = answer(checked, result, err)
+	wantMatch(t, string(result), `…Not executed…"reason":"withheld"…`)
+}
+
+func TestAnIsolatedSessionsServerIsHeldToThePin(t *testing.T) {
+	stage := puppet.NewStage(t)
+	up := onStage("up", stage)
+	up.Isolation = &Isolation{}
+	g, _ := start(t, Config{Upstreams: []Upstream{up}, LockFile: pinAt(t, "", described("a", "Adds."))})
+	call := callAsync(t, g, Caller{}, "up__a", "")
+	for _, description := range []string{"Adds.", "Changed."} {
+		server := stage.Accept()
+		server.Handshake()
+		server.List(described("a", description))
+	}
+	wantMatch(t, <-call, `…Not executed…"reason":"withheld"…`)
+}

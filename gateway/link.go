@@ -51,8 +51,8 @@ type errand struct {
 }
 
 // send forwards a request, with a way back to the client that ctx belongs to.
-// Its errors are those of [upstreams.Server.Do].
-func (l *link) send(ctx context.Context, e errand) (json.RawMessage, error) {
+// vet may be nil. Its errors are those of [upstreams.Server.Do].
+func (l *link) send(ctx context.Context, e errand, vet vetFunc) (json.RawMessage, error) {
 	if l == nil {
 		return nil, fmt.Errorf("%w: the upstream could not be started", upstreams.ErrNotSent)
 	}
@@ -61,7 +61,7 @@ func (l *link) send(ctx context.Context, e errand) (json.RawMessage, error) {
 		return nil, err
 	}
 	defer release()
-	out := upstreams.Request{Method: e.method, Params: e.params.JSON()}
+	out := upstreams.Request{Method: e.method, Params: e.params.JSON(), Vet: vet}
 	if len(e.meta) > 0 {
 		out.Meta = e.meta.JSON()
 	}
@@ -114,7 +114,7 @@ func checkMirrors(ctx context.Context, contract *seal.Contract, arguments json.R
 func (g *Gateway) relay(ctx context.Context, m *member, e errand) (json.RawMessage, error) {
 	meta, span := g.telemetry.Send(ctx, e.method, m.name, "", wire.EndToEnd(e.meta))
 	e.meta = meta
-	result, err := m.link.send(ctx, e)
+	result, err := m.link.send(ctx, e, nil)
 	span.End(ctx, errorTypeOf(err))
 	return result, relayed(m, err)
 }

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -25,7 +26,8 @@ type tool struct {
 	output   output
 	readOnly bool // by its own annotation
 	override Override
-	withheld bool // it differs from its pin, which source then is, and has no contract
+	withheld bool                            // it differs from its pin, which source then is, and has no contract
+	vetted   atomic.Pointer[json.RawMessage] // the last live definition that was found to match the pin
 
 	digests sync.Map // of its contracts, for the record
 

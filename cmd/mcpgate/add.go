@@ -103,6 +103,9 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	if _, err := os.Stat(upstream.Dir); err != nil {
+		upstream.Dir = "" // The configuration's folder is not made until there is a yes.
+	}
 	sightings, undoLogin, err := f.surveyNew(cmd, cfg, upstream, log)
 	defer func() {
 		if err != nil {

@@ -50,9 +50,10 @@ func compare(s sighting, pins lock.File, cfg *config.Config) finding {
 	}
 	server := toollist.Server{Tools: toollist.Of(s.found.Tools), Upstream: s.upstream, Lock: pins}
 	for _, drift := range f.Drift {
-		if drift.Kind == lock.KindInstructions {
+		switch drift.Kind {
+		case lock.KindInstructions:
 			server.Instructions = s.found.Instructions
-		} else if drift.Kind == lock.KindPrompt {
+		case lock.KindPrompt:
 			server.Prompts = append(server.Prompts, lock.Item{Name: drift.Name, Definition: drift.Found})
 		}
 	}

@@ -106,13 +106,13 @@ func whyUnknown(ctx context.Context, cmd *cobra.Command, gw *gateway.Gateway, ca
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	all, _ := gw.Status(ctx, caller)
-	message := fmt.Sprintf("%v\n%s says which tools are served, and why others are not", unknown, commandLine(cmd, "status"))
+	causes := []error{unknown, fmt.Errorf("%s says which tools are served, and why others are not", commandLine(cmd, "status"))}
 	for _, s := range all {
 		if s.Error != "" {
-			message += fmt.Sprintf("\n%s does not answer: %s", s.Name, s.Error)
+			causes = append(causes, fmt.Errorf("%s does not answer: %s", s.Name, s.Error))
 		}
 	}
-	return errors.New(message)
+	return errors.Join(causes...)
 }
 
 // resultText shows a result's text, and names its other content.

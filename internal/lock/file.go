@@ -46,10 +46,10 @@ func (e *Error) Error() string { return e.Path + ": " + e.Err.Error() }
 
 // Read returns the lock at path. If there is none, nothing is pinned.
 func Read(path string) (File, error) {
-	data, err := os.ReadFile(path)
-	if _, linkErr := os.Lstat(path); errors.Is(err, fs.ErrNotExist) && linkErr != nil {
+	if _, err := os.Lstat(path); errors.Is(err, fs.ErrNotExist) {
 		return File{}, nil // A link to nothing, though, is a lock that was lost.
 	}
+	data, err := os.ReadFile(path)
 	if err != nil {
 		return nil, &Error{path, fmt.Errorf("cannot be read: %w", errors.Unwrap(err))}
 	}

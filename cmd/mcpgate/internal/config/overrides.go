@@ -52,8 +52,8 @@ func (o *override) decode(d *decoder, node *yaml.Node, at place) {
 	}
 }
 
-// resolve fills in the variables of fixed arguments, which may be secrets.
-func (c curation) resolve(r *resolver) gateway.Curation {
+// curate fills in the variables of fixed arguments, which may be secrets.
+func (c curation) curate(r *resolver) gateway.Curation {
 	out := gateway.Curation{Exclude: c.Exclude}
 	if c.Include != nil {
 		out.Include = *c.Include

@@ -103,7 +103,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolve
 		maps.Copy(cfg.Env, r.texts(u.Env))
 		cfg.Dir = cmp.Or(d.path(r.text(e.at, u.Cwd)), d.folder)
 	}
-	curated := u.curation.resolve(&r)
+	curated := u.curate(&r)
 	cfg.Secrets = r.secrets
 	if len(r.faults) > 0 {
 		return unusable(e.name, errors.Join(r.faults...))
