@@ -119,11 +119,15 @@ func TestAnUnansweredStepIsNotCalledFailed(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	result := plan.Apply(t.Context(), func(context.Context, int) (json.RawMessage, error) {
-		return nil, fmt.Errorf("%w: the server died", ErrUnanswered)
-	}).Result()
-	if want := `"isError":true,"_meta":{"mcpgate/edit":{"steps":[{"action":"create","path":"/p/a","status":"unknown"}]}}}`; !strings.HasSuffix(string(result), want) {
-		t.Errorf("got %s, want it to end in %s", result, want)
+	for answer, err := range map[string]error{
+		``:                                fmt.Errorf("%w: the server died", ErrUnanswered),
+		`{"resultType":"input_required"}`: nil,
+		`{"content":[],"isError":true,"_meta":{"mcpgate/failure":{"outcome":"bad_output"}}}`: nil,
+	} {
+		result := plan.Apply(t.Context(), func(context.Context, int) (json.RawMessage, error) { return []byte(answer), err }).Result()
+		if want := `"isError":true,"_meta":{"mcpgate/edit":{"steps":[{"action":"create","path":"/p/a","status":"unknown"}]}}}`; !strings.HasSuffix(string(result), want) {
+			t.Errorf("got %s, want it to end in %s", result, want)
+		}
 	}
 }
 

@@ -74,6 +74,10 @@ func content(result json.RawMessage, err error) ([]wire.Object, error) {
 		for i, block := range blocks {
 			words[i] = block.Text("text")
 		}
+		// A gateway, this one or the next, marks an error after which the tool may have run.
+		if outcome := fields.Object("_meta").Object("mcpgate/failure").Text("outcome"); outcome != "" && outcome != "not_sent" {
+			return nil, fmt.Errorf("%w: %s", errNoResult, strings.Join(words, " "))
+		}
 		return nil, &ToolError{strings.Join(words, " ")}
 	}
 	// A request for more input, say, which an edit has no way to pass on.
