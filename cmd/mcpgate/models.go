@@ -40,7 +40,7 @@ func newModels() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&f.client, "client", "", "show the row for the client with this `name`")
 	cmd.Flags().BoolVar(&f.json, "json", false, "write the rows as JSON")
-	config.AddFlags(cmd.Flags(), "profile", "on_mismatch", "ignore_fields")
+	config.AddFlags(cmd.Flags(), "state_dir", "profile", "on_mismatch", "ignore_fields")
 	return cmd
 }
 
@@ -48,6 +48,7 @@ func newModels() *cobra.Command {
 type modelsReport struct {
 	Row  *gateway.ModelRow  `json:"row,omitzero"`
 	Rows []gateway.ModelRow `json:"rows"`
+	Seen []seenModel        `json:"seen_without_row,omitempty"`
 }
 
 func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
@@ -69,13 +70,16 @@ func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
 			return err
 		}
 	}
+	if r.Row == nil {
+		r.Seen = seenWithoutRow(cmd.Context(), cfg.Ledger(), table, log)
+	}
 	switch {
 	case f.json:
 		return printJSON(cmd.OutOrStdout(), r)
 	case r.Row != nil:
 		return r.printChoice(cmd.OutOrStdout())
 	}
-	return r.printTable(cmd.OutOrStdout())
+	return cmp.Or(r.printTable(cmd.OutOrStdout()), printSeen(cmd.OutOrStdout(), r.Seen))
 }
 
 // A rowSetting is a field that a row sets, as the configuration writes it.

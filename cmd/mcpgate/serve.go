@@ -74,6 +74,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	if stdio {
 		return errors.Join(gw.ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout()), gw.Close())
 	}
+	log.Info("the console is up", "url", consoleURL(listener))
 	log.Info("listening", "url", endpointURL(listener))
 	return serveHTTP(ctx, gw, listener)
 }
