@@ -117,7 +117,7 @@ func TestWithoutExportTheCallersTracePassesThrough(t *testing.T) {
 
 func scrape(t *testing.T, g *Gateway) string {
 	w := httptest.NewRecorder()
-	g.Handler().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "http://localhost/metrics", nil))
+	g.telemetry.Metrics().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	return w.Body.String()
 }
 

@@ -41,7 +41,7 @@ func TestInChromium(t *testing.T) {
 			args := []string{
 				"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking",
 				"--disable-component-update", "--disable-sync", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
-				"--user-data-dir=" + profile, "--enable-logging=stderr", "--hide-scrollbars", "--window-size=1240,900",
+				"--user-data-dir=" + profile, "--enable-logging=stderr", "--hide-scrollbars", "--window-size=1240,965",
 				"--dump-dom", "--screenshot=" + picture, server.URL + page.path,
 			}
 			if os.Geteuid() == 0 {

@@ -12,6 +12,7 @@ import (
 	"html/template"
 	"net/http"
 	"net/url"
+	"strings"
 	"sync"
 	"time"
 
@@ -142,14 +143,32 @@ func parse() *template.Template {
 		"text":   printable.Text,
 		"moment": func(t time.Time) string { return t.Format("Jan 2 15:04:05") },
 		"count":  func(n int) string { return humanize.Comma(int64(n)) },
+		"spans":  spansOf,
 		"kind":   kindOf,
 	}).ParseFS(files, "pages/*.html"))
+}
+
+// A span is part of a message, which puts names between backticks.
+type span struct {
+	Text string
+	Code bool
+}
+
+func spansOf(message string) []span {
+	if strings.Count(message, "`")%2 != 0 {
+		return []span{{Text: message}}
+	}
+	var spans []span
+	for i, text := range strings.Split(message, "`") {
+		spans = append(spans, span{text, i%2 == 1})
+	}
+	return spans
 }
 
 // kindOf names the colour of a line's value.
 func kindOf(value string) string {
 	switch {
-	case value == "" || bytes.ContainsAny([]byte(value[:1]), "{}[]("):
+	case value == "" || strings.ContainsAny(value[:1], "{}[]("):
 		return "bracket"
 	case value[0] == '"':
 		return "string"
