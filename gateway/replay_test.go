@@ -108,7 +108,7 @@ func TestACallThatDidNothingLeavesItsKeyFree(t *testing.T) {
 	g := b.gateway()
 	wantListed(t, g, "bank__pay")
 	wantMatch(t, pay(t, g, Caller{}, `{"cent":1}`, withKey), "…Not executed…")
-	g.catalog.Load().members[0].server.Close()
+	g.catalog.Load().members[0].link.close()
 	wantMatch(t, pay(t, g, Caller{}, `{"cents":2}`, withKey), `…"outcome":"not_sent"…`)
 	g = b.gateway()
 	wantMatch(t, payOverHTTP(t, g, oneCent, "", "Idempotency-Key", "k"), `…input_required…`)
