@@ -173,6 +173,7 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	g.endpoint, err = endpoint.New(endpoint.Config{
 		Handler:        g.serveTraced,
+		Ended:          g.sessionEnded,
 		AllowedOrigins: cfg.origins(),
 		Gate:           g.callers,
 		HasScope:       func(name string) bool { return g.catalog.Load().member(name) != nil },

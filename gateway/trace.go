@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
+	"time"
 
 	"github.com/mcpgate/mcpgate/internal/endpoint"
 	"github.com/mcpgate/mcpgate/internal/telemetry"
@@ -11,14 +12,22 @@ import (
 )
 
 func inboundOf(request endpoint.Request) telemetry.Inbound {
-	in := telemetry.Inbound{
+	return telemetry.Inbound{
 		Method: request.Method, Meta: request.Params.Get("_meta"), Header: request.Header,
-		Transport: "tcp", Revision: string(request.Client.Revision),
+		Transport: networkTransport(request.Header != nil), Revision: string(request.Client.Revision), RequestID: request.ID,
 	}
-	if request.Header == nil {
-		in.Transport = "pipe"
+}
+
+// networkTransport has the words of the conventions.
+func networkTransport(overHTTP bool) string {
+	if overHTTP {
+		return "tcp"
 	}
-	return in
+	return "pipe"
+}
+
+func (g *Gateway) sessionEnded(overHTTP bool, lasted time.Duration) {
+	g.telemetry.SessionEnded(networkTransport(overHTTP), lasted)
 }
 
 // serveTraced gives a request its span. That of a tool call comes with its record.

@@ -90,7 +90,7 @@ func TestOneTraceRunsFromClientToUpstream(t *testing.T) {
 	sent, served := hex.EncodeToString(rec.spans[0].GetSpanId()), hex.EncodeToString(rec.spans[1].GetSpanId())
 	records := b.recorded("ok rejected")
 	wantMatch(t, rec.describe(1), "SPAN_KIND_SERVER tools/call bank__pay trace="+clientTrace+" parent="+clientSpan+" links=1…"+
-		"mcp.protocol.version=2026-07-28…mcp.method.name=tools/call gen_ai.tool.name=bank__pay network.transport=tcp gen_ai.operation.name=execute_tool")
+		"mcp.protocol.version=2026-07-28 jsonrpc.request.id=1…mcp.method.name=tools/call gen_ai.tool.name=bank__pay network.transport=tcp gen_ai.operation.name=execute_tool")
 	wantMatch(t, rec.describe(0), "SPAN_KIND_CLIENT tools/call pay trace="+clientTrace+" parent="+served+"…mcpgate.upstream=bank…")
 	wantMatch(t, *b.latest.Load(), `…"traceparent":"00-`+clientTrace+"-"+sent+`-01"…`)
 	wantMatch(t, rec.describe(2), "…trace="+clientTrace+"…mcpgate.rejection.id="+records[1].ID+
@@ -135,6 +135,14 @@ func TestCallersCannotMultiplyLabels(t *testing.T) {
 	if strings.Contains(text, "invented-") {
 		t.Error("a tool that does not exist is a label")
 	}
+}
+
+func TestASessionIsMeasured(t *testing.T) {
+	g, _ := start(t, Config{})
+	if err := g.ServeStdio(t.Context(), strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`+"\n"), io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	wantMatch(t, scrape(t, g), `…mcp_server_session_duration_seconds_count{network_transport="pipe"} 1…`)
 }
 
 func TestOperatorsPagesCheckHostAndOrigin(t *testing.T) {

@@ -97,6 +97,9 @@ func (s *Server) end(session *Session, cause error) {
 
 // drop and expired need s.mu.
 func (s *Server) drop(session *Session, cause error) {
+	if s.cfg.Ended != nil && s.sessions[session.id] == session {
+		s.cfg.Ended(session.overHTTP, time.Since(session.began))
+	}
 	delete(s.sessions, session.id)
 	session.end(cause)
 }

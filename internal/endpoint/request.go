@@ -2,6 +2,7 @@ package endpoint
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"net/http"
 	"net/url"
@@ -26,13 +27,15 @@ type Client struct {
 	Header http.Header
 }
 
-// A Request is a client's request, less its id. A handler only reads it.
+// A Request is a client's request. A handler only reads it.
 type Request struct {
 	Client Client
 	// Owner and Header are those of the HTTP request that carried this one, and
 	// are zero on stdio.
 	Owner  Owner
 	Header http.Header
+	// ID is only for telemetry: clients reuse them.
+	ID     json.RawMessage
 	Method string
 	Params wire.Object
 	// Meta is the _meta of Params, or nil if that is no object.
@@ -86,7 +89,7 @@ func carrierOf(r *http.Request) carrier {
 
 // request reads a message's params.
 func (c carrier) request(m wire.Message) (Request, error) {
-	r := Request{Owner: c.owner, Header: c.header, Method: m.Method}
+	r := Request{Owner: c.owner, Header: c.header, ID: m.ID, Method: m.Method}
 	if wire.Absent(m.Params) {
 		return r, nil
 	}

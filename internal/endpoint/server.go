@@ -47,6 +47,8 @@ type Config struct {
 	HasScope func(name string) bool
 	// Store, if set, lets other processes serve the sessions that this one opens.
 	Store Store
+	// Ended, if set, is told how long each session lasted. It must not block.
+	Ended func(overHTTP bool, lasted time.Duration)
 	Log   *slog.Logger
 }
 

@@ -20,9 +20,11 @@ var errCancelled = errors.New("the client cancelled the request")
 // or all that comes on stdio, in either era.
 type Session struct {
 	*Mailbox
-	id     string
-	server *Server
-	end    context.CancelCauseFunc
+	id       string
+	server   *Server
+	end      context.CancelCauseFunc
+	began    time.Time
+	overHTTP bool
 	// reading ends when no more will come from the client.
 	reading     context.Context
 	stopReading context.CancelFunc
@@ -48,6 +50,7 @@ func (s *Server) newSession(id string, via carrier) *Session {
 	life, end := context.WithCancelCause(s.life)
 	session := &Session{
 		Mailbox: newMailbox(life), id: id, server: s, end: end, owner: via.owner.ID, scope: via.scope,
+		began: time.Now(), overHTTP: via.header != nil,
 		inFlight: map[string]context.CancelCauseFunc{}, asked: map[string]chan<- wire.Message{},
 	}
 	session.reading, session.stopReading = context.WithCancel(life)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
+	"fmt"
 	"net/http"
 	"strings"
 	"time"
@@ -29,7 +30,7 @@ type Inbound struct {
 	// Transport is "tcp", "pipe", or empty for a call from Go.
 	Transport, Revision string
 	// RequestID is the JSON-RPC id.
-	RequestID string
+	RequestID json.RawMessage
 }
 
 // An Operation is one request, served or sent. It must be ended once.
@@ -54,7 +55,7 @@ func (t *Telemetry) Serve(ctx context.Context, in Inbound) (context.Context, Ope
 		options = append(options, trace.WithLinks(trace.Link{SpanContext: transport}))
 	}
 	ctx, op.span = t.tracer.Start(ctx, in.Method, options...)
-	op.set(semconv.McpProtocolVersionKey.String(in.Revision), semconv.JSONRPCRequestIDKey.String(in.RequestID))
+	op.set(semconv.McpProtocolVersionKey.String(in.Revision), semconv.JSONRPCRequestIDKey.String(fmt.Sprintf("%.128s", bytes.Trim(in.RequestID, `"`))))
 	return ctx, op
 }
 
