@@ -58,7 +58,7 @@ func (g *Gateway) record(ctx context.Context, call admitted, result json.RawMess
 	}
 	errorType := judge(r, result, err)
 	if err != nil || len(r.Repairs) > 0 || a.catalog.ledger.RecordArguments == "all" {
-		a.keepEvidence(call, errorType)
+		a.keepEvidence(call, err)
 	}
 	if r.Digest == "" && g.ledger != nil {
 		r.Digest = call.digest()
@@ -182,7 +182,7 @@ func hasMember(result json.RawMessage, key, value string) bool {
 
 // keepEvidence adds what `why` shows, and takes the secrets out of all that
 // could hold one.
-func (a *attempt) keepEvidence(call admitted, errorType string) {
+func (a *attempt) keepEvidence(call admitted, err error) {
 	r, redactor := a.record, a.catalog.redactor()
 	for _, faults := range [][]ledger.Violation{r.Violations, r.Repairs} {
 		for i, fault := range faults {
@@ -190,8 +190,8 @@ func (a *attempt) keepEvidence(call admitted, errorType string) {
 		}
 	}
 	keep := a.catalog.ledger.RecordArguments
-	if r.Outcome == ledger.UpstreamError && keep != "all" {
-		r.Error = "the upstream answered with error " + errorType // Its message may quote the arguments.
+	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok && keep != "all" {
+		r.Error = "the upstream answered with error " + strconv.Itoa(answer.Code) // Its message may quote the arguments.
 	}
 	r.Error = redactor.Text(r.Error)
 	atFault := r.Refused() || len(r.Repairs) > 0

@@ -50,7 +50,9 @@ func TestAnUpstreamsErrorIsReplayedToo(t *testing.T) {
 	}
 	g.Close()
 	b.wantPaid(1)
-	b.recorded("upstream_error replayed")
+	for _, r := range b.recorded("upstream_error replayed") {
+		wantMatch(t, r.Error, "the upstream answered with error 4711")
+	}
 }
 
 func TestOneOfAHundredDuplicatesIsSent(t *testing.T) {

@@ -16,8 +16,10 @@ import (
 const (
 	// Window is how long a record given to [Ledger.Append] waits for company.
 	Window = 250 * time.Millisecond
-	// maxQueue bounds memory, and what is left to write at SIGTERM.
-	maxQueue  = 4096
+	// fullBatch is written without waiting. maxQueue bounds memory, and what is
+	// left to write at SIGTERM.
+	fullBatch = 4096
+	maxQueue  = 4 * fullBatch
 	warnEvery = time.Minute
 )
 
@@ -25,7 +27,8 @@ const (
 type queue struct {
 	mu      sync.Mutex
 	records []*Record
-	filled  chan struct{}
+	// filled is signalled by the first record of a batch, and full by its last.
+	filled, full chan struct{}
 
 	writing sync.Mutex // held from taking a batch until it is committed
 	warned  time.Time
@@ -42,6 +45,8 @@ func (l *Ledger) Append(r *Record) {
 	switch {
 	case waiting == 1:
 		nudge(l.queue.filled)
+	case waiting == fullBatch:
+		nudge(l.queue.full)
 	case waiting >= maxQueue:
 		l.Flush()
 	}
@@ -85,10 +90,11 @@ func (l *Ledger) writeBatches(ctx context.Context) {
 		}
 		select {
 		case <-time.After(Window):
-			l.Flush()
+		case <-l.queue.full:
 		case <-ctx.Done():
 			return
 		}
+		l.Flush()
 	}
 }
 

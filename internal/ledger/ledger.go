@@ -151,7 +151,7 @@ func newLedger(cfg Config) (*Ledger, error) {
 		return nil, err
 	}
 	l := &Ledger{cfg: cfg, db: db, stop: func() {}}
-	l.queue.filled = make(chan struct{}, 1)
+	l.queue.filled, l.queue.full = make(chan struct{}, 1), make(chan struct{}, 1)
 	l.board.changed = make(chan struct{}, 1)
 	l.held.claims = map[string]*Claim{}
 	l.close = sync.OnceValue(func() error {

@@ -219,7 +219,7 @@ func (l *Ledger) Follow(ctx context.Context, f Filter, latest int, show func([]R
 		var records []Record
 		where := f.conditions()
 		switch {
-		case err != nil:
+		case err != nil, newest == seen:
 		case first:
 			where.add("c.seq + 0 <= ?", newest) // The sum keeps this term from choosing the index.
 			records, err = l.records(ctx, where, "c.at DESC, c.seq DESC", latest)

@@ -47,7 +47,7 @@ func openSQLite(dir string) (database, error) {
 	writer.SetMaxOpenConns(1) // Go's queue is fairer than SQLite's sleeps.
 	return database{
 		name: path, reader: reader, writer: writer,
-		serial: "INTEGER PRIMARY KEY AUTOINCREMENT", blob: "BLOB", text: "TEXT", rowsPerInsert: 1,
+		serial: "INTEGER PRIMARY KEY", blob: "BLOB", text: "TEXT", rowsPerInsert: 1,
 		missing: func(context.Context) bool { return sqliteMissing(dir) },
 		create:  func() error { return createPrivately(path) },
 		tune:    func(ctx context.Context) error { return writeAhead(ctx, writer) },
