@@ -117,6 +117,9 @@ test('mcpgate signs in to, and refreshes against, a server built with the SDK', 
   provider.accessTokens.clear();
   provider.refreshTokens.clear();
   assert.match(await call(clients[0]), /the login has expired; run `mcpgate login tickets --config [^`]+`[^]*did not run/);
+  const later = gate.run('call', 'tickets__scopes'); // which never gets a connection
+  assert.equal(await later.exit, 1);
+  assert.match(later.output, /the login has expired; run `mcpgate login tickets/);
 
   // This time the browser is on another machine, and the gateways stay up.
   await login(async (address, stdin) => stdin.write(`${await visit(address)}\n`));

@@ -37,3 +37,10 @@ func outcomeUnknown(cause error) error { return &failure{ErrOutcomeUnknown, caus
 
 func (f *failure) Error() string   { return f.cause.Error() }
 func (f *failure) Unwrap() []error { return []error{f.outcome, f.cause} }
+
+// A heldBackError is why [Config.RoundTripper] did not send a request, such as
+// a login that has expired. Unlike the other reasons for which a server is down,
+// which can quote its stderr, callers are told it: it says what to do.
+type heldBackError struct{ error }
+
+func (e *heldBackError) Unwrap() error { return e.error }

@@ -186,6 +186,8 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 		now := s.state.Load()
 		if now.conn != nil && !now.conn.isLost() {
 			return now.conn, nil
+		} else if why, ok := errors.AsType[*heldBackError](now.err); ok {
+			return nil, notSent(why)
 		} else if now.err != nil {
 			return nil, notSent(errNotConnected)
 		}

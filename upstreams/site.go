@@ -96,7 +96,9 @@ func (t *site) do(ctx context.Context, method, address string, body []byte, more
 	switch {
 	case err == nil:
 		return response, nil
-	case connected.Load() && !errors.Is(err, ErrNotSent):
+	case errors.Is(err, ErrNotSent):
+		return nil, notSent(&heldBackError{err})
+	case connected.Load():
 		return nil, outcomeUnknown(err)
 	}
 	return nil, notSent(err)
