@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -9,6 +8,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -78,6 +78,10 @@ type Checked struct {
 	Arguments json.RawMessage
 	// Repairs are those that the caller's row allowed.
 	Repairs []seal.Repair
+	// Rule names the policy's rule that lets it through, if there is a policy.
+	Rule string
+	// Ask says that a person would first have to confirm it.
+	Ask bool
 }
 
 // CheckCall judges a call as [Gateway.CallTool] does, and stops before anything
@@ -86,12 +90,19 @@ type Checked struct {
 func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Checked, error) {
 	checked, err := g.admit(ctx, caller, call)
 	if err == nil {
-		err = cmp.Or(g.decide(caller, &checked), checked.edit.foresee())
+		err = g.decide(caller, &checked)
+	}
+	var decision policy.Decision
+	if err == nil {
+		decision, err = checked.foreseen()
 	}
 	if err != nil {
 		return Checked{}, err
 	}
-	return Checked{Upstream: checked.entry.upstream.name, Tool: checked.entry.tool.name, Arguments: checked.arguments, Repairs: checked.repairs}, nil
+	return Checked{
+		Upstream: checked.entry.upstream.name, Tool: checked.entry.tool.name, Arguments: checked.arguments, Repairs: checked.repairs,
+		Rule: decision.Rule, Ask: decision.Effect == policy.Ask,
+	}, nil
 }
 
 // admit finds the tool in the caller's view, checks the arguments against its
@@ -142,7 +153,7 @@ func (g *Gateway) decide(caller Caller, calls ...*admitted) error {
 		if call.edit != nil {
 			continue // The policy knows it by the reads and writes that it makes.
 		}
-		if err := shared.add(call.entry.target(), call.arguments); err != nil {
+		if err := shared.add(call.use()); err != nil {
 			return err
 		}
 		call.permit = shared
@@ -150,22 +161,24 @@ func (g *Gateway) decide(caller Caller, calls ...*admitted) error {
 	return nil
 }
 
-// dispatch forwards a decided call, unless its idempotency key already has an answer.
+// dispatch forwards a decided call, unless its idempotency key already has an
+// answer. Only then is it counted against rates, and confirmed if a rule asks.
 func (g *Gateway) dispatch(ctx context.Context, call admitted) (json.RawMessage, error) {
 	claim, replay, err := g.claim(ctx, call)
 	if replay != nil || err != nil {
 		return replay, err
 	}
-	result, err := g.perform(ctx, call)
+	result, err := g.redeem(ctx, call.permit, call.isDirect(ctx))
+	if result == nil && err == nil {
+		result, err = g.performAsking(ctx, call)
+		g.carryOver(ctx, call, result)
+	}
 	g.settle(claim, result, err)
 	return result, err
 }
 
-// forward sends a call, once. A rate limit gives a [*Denial].
+// forward sends a call whose permit is redeemed, once.
 func (g *Gateway) forward(ctx context.Context, call admitted) (json.RawMessage, error) {
-	if err := g.redeem(call.permit); err != nil {
-		return nil, err
-	}
 	// The params are built afresh. A member that was merely passed along, such
 	// as "Arguments", could be read in place of the ones that were checked.
 	params := wire.Object{

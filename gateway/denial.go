@@ -12,8 +12,9 @@ import (
 
 // The reasons of a [Denial].
 const (
-	reasonDenied      = "denied"
-	reasonRateLimited = "rate_limited"
+	reasonDenied       = "denied"
+	reasonRateLimited  = "rate_limited"
+	reasonNotConfirmed = "not_confirmed"
 )
 
 // A Denial is the policy's refusal of a request.

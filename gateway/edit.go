@@ -22,6 +22,8 @@ type edit struct {
 	server shapes.Server // as far as the caller may use it
 	caller Caller
 	view   *policy.View
+	// confirmed are the permits that a person has agreed to.
+	confirmed []*permit
 }
 
 // admitEdit reads the arguments of a call to a shape. For any other it returns nil.
@@ -64,6 +66,9 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 			return nil, err
 		}
 		err = needing(call, g.decide(e.caller, &inner))
+		if err := e.checkConfirmed(inner.permit); err != nil {
+			return nil, err
+		}
 		return g.sendInner(ctx, outer, inner, err)
 	})
 	if errors.Is(err, shapes.ErrUnanswered) {
@@ -73,6 +78,9 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 		return nil, asRejection(err)
 	}
 	writes, err := g.decideWrites(e, plan)
+	if err == nil && len(writes) > 0 {
+		err = e.checkConfirmed(writes[0].permit)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -122,20 +130,23 @@ func (e *edit) judge(call shapes.Call) (policy.Decision, error) {
 }
 
 // foresee judges an edit by its paths alone, for a check that may read no file.
-func (e *edit) foresee() error {
+func (e *edit) foresee() (strictest policy.Decision, _ error) {
 	if e == nil {
-		return nil
+		return strictest, nil
 	}
 	for _, call := range e.server.Foresee(e.Request) {
 		decision, err := e.judge(call)
 		if err != nil {
-			return err
+			return decision, err
 		}
 		if decision.Effect == policy.Deny {
-			return needing(call, denialOf(decision))
+			return decision, needing(call, denialOf(decision))
+		}
+		if strictest.Effect != policy.Ask {
+			strictest = decision
 		}
 	}
-	return nil
+	return strictest, nil
 }
 
 // inner admits a call of the gateway's own making. It has no _meta, so the
@@ -163,6 +174,9 @@ func (g *Gateway) sendInner(ctx context.Context, outer, inner admitted, denied e
 	inner.contract, inner.row, inner.model = inner.entry.tool.contract(exactly()), outer.row, outer.model
 	var result json.RawMessage
 	err := denied
+	if err == nil {
+		_, err = g.redeem(ctx, inner.permit, false)
+	}
 	if err == nil {
 		result, err = g.forward(ctx, inner)
 	}

@@ -75,7 +75,9 @@ func (l *link) send(ctx context.Context, e errand, vet vetFunc) (json.RawMessage
 		}
 		if e.direct && in.Client.Revision == wire.Stateless {
 			out.Caller.Interim = true
-			out.InputResponses, out.RequestState = in.Params.Get("inputResponses"), in.Params.Get("requestState")
+			if !isConfirmation(in) {
+				out.InputResponses, out.RequestState = in.Params.Get("inputResponses"), in.Params.Get("requestState")
+			}
 		}
 	}
 	return server.Do(ctx, out)

@@ -39,10 +39,6 @@ func promptTarget(e *entry) policy.Target {
 	return policy.Target{Kind: policy.Prompt, Upstream: e.upstream.name, Name: e.tool.name}
 }
 
-func shows(view *policy.View, target policy.Target) bool {
-	return view.Foresee(target).Effect != policy.Deny
-}
-
 func (g *Gateway) listPrompts(ctx context.Context, caller Caller) json.RawMessage {
 	c := g.awaitListing(ctx, isUnseen)
 	view := c.viewOf(caller)
@@ -75,6 +71,8 @@ func (g *Gateway) findPrompt(ctx context.Context, caller Caller, name string) (*
 	view := c.viewOf(caller)
 	if found != nil && found.upstream.link != nil && shows(view, promptTarget(found)) {
 		return found, nil
+	} else if found != nil {
+		g.recordHidden(ctx, caller, view, promptTarget(found))
 	}
 	var names []string
 	for _, e := range c.prompts() {
@@ -167,23 +165,8 @@ func (g *Gateway) complete(ctx context.Context, caller Caller, request endpoint.
 	result, err := g.relay(ctx, owner, errand{caller.Name, wire.MethodComplete, params, request.Meta, false})
 	if refusal, ok := errors.AsType[*wire.Error](err); ok && refusal.Code == wire.CodeMethodNotFound {
 		return json.RawMessage(`{"completion":{"values":[]}}`), nil // It was the gateway that offered completions.
+	} else if err != nil {
+		return nil, err
 	}
-	return result, err
-}
-
-// allow puts the use of a prompt or a resource to the policy.
-func (g *Gateway) allow(_ context.Context, caller Caller, target policy.Target, arguments json.RawMessage) error {
-	view := g.catalog.Load().viewOf(caller)
-	if view == nil {
-		return nil
-	}
-	p := &permit{view: view}
-	err := p.add(target, arguments)
-	if err == nil {
-		err = g.redeem(p)
-	}
-	if err != nil {
-		return wire.Errorf(wire.CodeInvalidRequest, "refused, since %v", err)
-	}
-	return nil
+	return withoutHiddenCompletions(g.catalog.Load().viewOf(caller), owner.name, params, result), nil
 }

@@ -130,7 +130,12 @@ func (g *Gateway) keepersOf(ctx context.Context, caller Caller, kind policy.Kind
 		keepers = narrow(ctx, keepers, uri)
 	}
 	view := c.viewOf(caller)
-	return slices.DeleteFunc(keepers, func(m *member) bool { return !shows(view, policy.Target{Kind: kind, Upstream: m.name, Name: uri}) })
+	at := func(m *member) policy.Target { return policy.Target{Kind: kind, Upstream: m.name, Name: uri} }
+	shown := slices.DeleteFunc(slices.Clone(keepers), func(m *member) bool { return !shows(view, at(m)) })
+	if len(shown) == 0 && len(keepers) > 0 {
+		g.recordHidden(ctx, caller, view, at(keepers[0]))
+	}
+	return shown
 }
 
 func narrow(ctx context.Context, keepers []*member, uri string) []*member {
@@ -153,6 +158,7 @@ func (g *Gateway) readResource(ctx context.Context, caller Caller, request endpo
 	err = g.tryKeepers(ctx, caller, uri, func(m *member, alone bool) (err error) {
 		params := wire.Object{{Key: "uri", Value: wire.String(uri)}}
 		result, err = g.relay(ctx, m, errand{caller.Name, wire.MethodReadResource, params, request.Meta, alone})
+		result = withoutDeniedContents(g.catalog.Load().viewOf(caller), m.name, result)
 		return err
 	})
 	return result, err

@@ -32,6 +32,7 @@ Each line of FILE, or of standard input, holds an MCP call, an Anthropic tool_us
 block, an OpenAI tool call, a Gemini functionCall, or a whole response with some.
 The exit code is 1 if a call fails or a line cannot be read.`,
 		Example: `  mcpgate check --model claude-opus-5 responses.jsonl
+  mcpgate check --as ci calls.jsonl
   mcpgate check --tools tools.json --on-mismatch repair < calls.jsonl`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
@@ -50,6 +51,7 @@ The exit code is 1 if a call fails or a line cannot be read.`,
 const (
 	verdictOK          = "ok"
 	verdictRepaired    = "repaired"
+	verdictAsk         = "ask"
 	verdictRejected    = "rejected"
 	verdictUnknownTool = "unknown-tool"
 	verdictDenied      = "denied"
@@ -61,6 +63,7 @@ type verdict struct {
 	Line       int              `json:"line"`
 	Name       string           `json:"name,omitzero"`
 	Verdict    string           `json:"verdict"`
+	Rule       string           `json:"rule,omitzero"`      // the policy's
 	Arguments  jsontext.Value   `json:"arguments,omitzero"` // as they would be forwarded
 	Repairs    []seal.Repair    `json:"repairs,omitempty"`
 	Violations []seal.Violation `json:"violations,omitempty"`
@@ -162,12 +165,12 @@ func judgeLine(ctx context.Context, v *view, line []byte, unreadable error) ([]v
 
 func judge(ctx context.Context, v *view, call provider.Call) (verdict, error) {
 	checked, err := v.CheckCall(ctx, v.caller, gateway.Call{Name: call.Name, Arguments: call.Arguments})
-	out := verdict{Name: call.Name, Verdict: verdictOK, Arguments: jsontext.Value(checked.Arguments), Repairs: checked.Repairs}
+	out := verdict{Name: call.Name, Verdict: verdictOK, Rule: checked.Rule, Arguments: jsontext.Value(checked.Arguments), Repairs: checked.Repairs}
 	rejection, rejected := errors.AsType[*seal.Rejection](err)
 	denial, denied := errors.AsType[*gateway.Denial](err)
 	switch {
 	case denied:
-		out.Verdict, out.Message = verdictDenied, denial.Message
+		out.Verdict, out.Rule, out.Message = verdictDenied, denial.Rule, denial.Message
 	case rejected && rejection.Violations[0].Rule == "unapproved":
 		out.Verdict, out.Message = verdictDenied, "the tool has changed since it was approved; see `mcpgate diff`"
 	case rejected:
@@ -179,6 +182,8 @@ func judge(ctx context.Context, v *view, call provider.Call) (verdict, error) {
 		out.Verdict, out.Message = verdictUnknownTool, err.Error()
 	case err != nil:
 		return out, err
+	case checked.Ask:
+		out.Verdict = verdictAsk
 	case len(checked.Repairs) > 0:
 		out.Verdict = verdictRepaired
 	}
@@ -186,13 +191,13 @@ func judge(ctx context.Context, v *view, call provider.Call) (verdict, error) {
 }
 
 func (r *checkReport) count(v verdict) {
-	r.failed = r.failed || v.Verdict != verdictOK && v.Verdict != verdictRepaired
+	r.failed = r.failed || v.Verdict != verdictOK && v.Verdict != verdictRepaired && v.Verdict != verdictAsk
 	switch v.Verdict {
 	case verdictBadLine:
 		r.BadLines++
 		return
-	case verdictRepaired:
-		r.Repaired++
+	case verdictRepaired, verdictAsk:
+		r.Repaired += min(len(v.Repairs), 1)
 	case verdictDenied:
 		r.Denied++
 	case verdictRejected, verdictUnknownTool:
@@ -207,7 +212,11 @@ func (v verdict) print(w io.Writer) {
 		say(w, "line %d: %s: %s", v.Line, v.Verdict, v.Message)
 		return
 	}
-	say(w, "line %d: %s %.128s", v.Line, v.Verdict, v.Name)
+	rule := ""
+	if v.Rule != "" {
+		rule = " [" + v.Rule + "]"
+	}
+	say(w, "line %d: %s %.128s%s", v.Line, v.Verdict, v.Name, rule)
 	for _, repair := range v.Repairs {
 		say(w, "  %s: %s [%s]", cmp.Or(repair.Path, "(arguments)"), repair.Message, repair.Rule)
 	}

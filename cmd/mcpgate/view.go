@@ -25,6 +25,7 @@ import (
 type viewFlags struct {
 	model, client, tools string
 	timeout              time.Duration
+	identity             identityFlags
 }
 
 func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
@@ -33,6 +34,7 @@ func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
 	flags.StringVar(&f.client, "client", "", "`name` of the client, which picks its row")
 	flags.StringVar(&f.tools, "tools", "", "take the tools from this `file`, instead of the configured upstreams")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long the upstreams may take to list their tools")
+	f.identity.add(cmd)
 	config.AddFlags(flags, append(settings, "profile", "formats", "log_level")...)
 }
 
@@ -69,6 +71,9 @@ func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.
 	// Last seen tools may be stale, and nothing here is to be remembered.
 	settings.StateDir, settings.Ledger.URL = "", ""
 	v := &view{caller: f.caller(cmd, cfg)}
+	if err := f.identity.identify(ctx, cmd, cfg, &v.caller); err != nil {
+		return nil, err
+	}
 	switch {
 	case f.tools != "":
 		settings.LockFile, settings.RequireLock = "", false

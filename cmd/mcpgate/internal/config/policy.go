@@ -37,7 +37,7 @@ type policyMatch struct {
 
 type policyRule struct {
 	Name   string `key:"name" help:"what a denial calls this rule"`
-	Effect string `key:"effect" choices:"allow deny" help:"what the rule does with what it matches"`
+	Effect string `key:"effect" choices:"allow deny ask" help:"what the rule does with what it matches"`
 	policyMatch
 	When    string `key:"when" help:"a CEL condition, which sees args, caller, groups, claims, upstream and name"`
 	Message string `key:"message" help:"for whoever is denied or asked"`
