@@ -25,7 +25,7 @@ func sqliteMissing(dir string) bool {
 // openSQLite touches no file yet.
 func openSQLite(dir string) (database, error) {
 	if dir == "" {
-		return database{}, errors.New("the ledger needs a state folder, and there is no home folder to put one in; set state_dir")
+		return database{}, errors.New("there is no ledger without a state folder; set state_dir")
 	}
 	path, err := filepath.Abs(sqlitePath(dir))
 	if err != nil {
