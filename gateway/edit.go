@@ -69,7 +69,12 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 		if err := e.checkConfirmed(inner.permit); err != nil {
 			return nil, err
 		}
-		return g.sendInner(ctx, outer, inner, err)
+		result, err := g.sendInner(ctx, outer, inner, err)
+		// A look that is only a help, as at a new file's folder, may be denied without ending the edit.
+		if denial, ok := errors.AsType[*Denial](err); ok && denial.Reason == reasonDenied && call.Tool != e.server.Read.Name {
+			return nil, &shapes.ToolError{Message: denial.Message}
+		}
+		return result, err
 	})
 	if errors.Is(err, shapes.ErrUnanswered) {
 		return nil, fmt.Errorf("%w: a file could not be read first (%s)", upstreams.ErrNotSent, err.Error())

@@ -3,6 +3,9 @@ import fs from 'node:fs';
 import os from 'node:os';
 import path from 'node:path';
 import { after, before, describe, it } from 'node:test';
+import { Client } from '@modelcontextprotocol/sdk/client/index.js';
+import { StdioClientTransport } from '@modelcontextprotocol/sdk/client/stdio.js';
+import { ElicitRequestSchema } from '@modelcontextprotocol/sdk/types.js';
 import { referenceServers, through } from './connect.mjs';
 
 const patch = (...lines) => ({ input: ['*** Begin Patch', ...lines, '*** End Patch'].join('\n') });
@@ -178,3 +181,29 @@ for (const [shape, { name, replace, create }] of Object.entries(shapes)) {
     });
   });
 }
+
+it('keeps what a person changes in a file while they are asked about its edit', async (t) => {
+  const home = fs.realpathSync(fs.mkdtempSync(path.join(os.tmpdir(), 'mcpgate-editing-')));
+  const [config, file] = [path.join(home, 'mcpgate.json'), path.join(home, 'note.txt')];
+  fs.writeFileSync(file, 'old\n');
+  fs.writeFileSync(config, JSON.stringify({
+    state_dir: 'state',
+    log_level: 'error',
+    shape: 'apply_patch',
+    upstreams: { files: { ...referenceServers(home).files, editor: 'filesystem' } },
+    policy: { rules: [{ effect: 'ask', tools: ['write_file', 'list_allowed_directories'] }, { effect: 'allow' }] },
+  }));
+  const client = new Client({ name: 'interop', version: '1' }, { capabilities: { elicitation: {} } });
+  const asked = [];
+  client.setRequestHandler(ElicitRequestSchema, ({ params }) => {
+    if (asked.push(/tool (\w+)/.exec(params.message)[1]) === 2) fs.appendFileSync(file, 'mine\n');
+    return { action: 'accept', content: { allow: true } };
+  });
+  t.after(() => client.close().then(() => fs.rmSync(home, { recursive: true })));
+  await client.connect(new StdioClientTransport({ command: process.env.GATEWAY_BINARY, args: ['serve', '--stdio', '--config', config] }));
+
+  const result = await client.callTool({ name: 'apply_patch', arguments: shapes.apply_patch.replace('note.txt', 'old', 'new') });
+  assert(!result.isError, result.content[0].text);
+  assert.deepEqual(asked, ['list_allowed_directories', 'write_file', 'write_file']);
+  assert.equal(fs.readFileSync(file, 'utf8'), 'new\nmine\n');
+});

@@ -200,8 +200,9 @@ func (p *planner) makeRoom(ctx context.Context, file *draft) error {
 		return nil
 	}
 	p.folders[folder] = true
-	switch {
-	case !p.lacksFolder(ctx, folder):
+	switch lacking, err := p.lacksFolder(ctx, folder); {
+	case !lacking:
+		return err
 	case p.MakeFolder.Name == "":
 		return about(file.path, refuse(unsupported, "its folder does not exist, and the server offers no tool to make one"))
 	default:

@@ -33,6 +33,13 @@ type state struct {
 	text   string
 }
 
+// ends reports whether an error is not the upstream's answer, and so ends the edit.
+func ends(err error) bool {
+	_, answered := errors.AsType[*ToolError](err)
+	_, refused := errors.AsType[*Refusal](err)
+	return err != nil && !answered && !refused && !errors.Is(err, errNoResult)
+}
+
 // resolve gives a path one spelling, so that a rule about it cannot be dodged
 // with "..", or by starting from the root.
 func (r *reader) resolve(ctx context.Context, name string) (string, error) {
@@ -44,6 +51,9 @@ func (r *reader) resolve(ctx context.Context, name string) (string, error) {
 	}
 	if r.Root == "" {
 		listing, err := r.text(ctx, r.Roots, "")
+		if ends(err) {
+			return "", err
+		}
 		roots := strings.Split(listing, "\n")
 		first := slices.IndexFunc(roots, IsAbs)
 		if first < 0 {
@@ -77,6 +87,9 @@ func (r *reader) read(ctx context.Context, path string) (state, error) {
 func (r *reader) checkBytes(ctx context.Context, path, text string) error {
 	if r.ReadBytes.Name != "" {
 		blocks, err := content(r.upstream(ctx, r.ReadBytes.Call(path, "")))
+		if ends(err) {
+			return err
+		}
 		if err == nil && len(blocks) == 1 {
 			encoded := cmp.Or(blocks[0].Object("resource").Text("blob"), blocks[0].Text("data"))
 			if encoded == base64.StdEncoding.EncodeToString([]byte(text)) {
@@ -122,9 +135,12 @@ func (r *reader) saysMissing(err error, path string) bool {
 
 // lacksFolder reports whether the upstream says that a folder is not there.
 // Without a tool to list it, reading it fails in one way or another.
-func (r *reader) lacksFolder(ctx context.Context, path string) bool {
+func (r *reader) lacksFolder(ctx context.Context, path string) (bool, error) {
 	_, err := content(r.upstream(ctx, cmp.Or(r.List, r.Read).Call(path, "")))
-	return r.saysMissing(err, path)
+	if ends(err) {
+		return false, err
+	}
+	return r.saysMissing(err, path), nil
 }
 
 // show answers a view, of a file or else of a folder.
@@ -135,8 +151,8 @@ func (r *reader) show(ctx context.Context, v view) (string, error) {
 	}
 	file, err := r.read(ctx, path)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Rule == unreadable && r.List.Name != "" {
-		if listing, err := r.text(ctx, r.List, path); err == nil {
-			return cmp.Or(listing, "The folder is empty."), nil
+		if listing, err := r.text(ctx, r.List, path); err == nil || ends(err) {
+			return cmp.Or(listing, "The folder is empty."), err
 		}
 	}
 	if err == nil && !file.exists {
