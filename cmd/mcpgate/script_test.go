@@ -38,6 +38,7 @@ func TestScripts(t *testing.T) {
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
+			env.Setenv("MCPGATE_DRAIN_TIMEOUT", "1m") // Scripts end stdin at once, and upstreams take time to start.
 			env.Setenv("FIXTURES", fixtures)
 			env.Setenv("HOME", filepath.Join(env.WorkDir, "home"))
 			env.Setenv("README_CONFIG", regexp.MustCompile("(?s)```yaml\n(.*?)```").FindStringSubmatch(readme)[1])

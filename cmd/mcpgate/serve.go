@@ -37,7 +37,7 @@ func newServe() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
 	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
-	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "list_wait", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
+	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "list_wait", "drain_timeout", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
 	return cmd
 }
 
@@ -54,6 +54,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
+	reloader := newReloader(cmd.Flags(), cfg, log)
 
 	var listener net.Listener
 	if !stdio {
@@ -71,6 +72,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	if err != nil {
 		return err
 	}
+	defer reloader.follow(ctx, gw)()
 	if stdio {
 		return errors.Join(gw.ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout()), gw.Close())
 	}
@@ -102,7 +104,7 @@ func endpointURL(listener net.Listener) string {
 	return "http://" + listener.Addr().String() + "/mcp"
 }
 
-// serveHTTP serves until ctx ends, then closes the gateway.
+// serveHTTP serves until ctx ends, then drains and closes the gateway.
 func serveHTTP(ctx context.Context, gw *gateway.Gateway, listener net.Listener) error {
 	server := &http.Server{Handler: gw.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
 	failed := make(chan error, 1)
@@ -113,6 +115,8 @@ func serveHTTP(ctx context.Context, gw *gateway.Gateway, listener net.Listener) 
 	case <-ctx.Done():
 	}
 
+	// The listener stays open meanwhile, for /readyz and for clients' answers.
+	gw.Drain()
 	// The gateway goes first: that ends the streams which Shutdown would wait for.
 	err := gw.Close()
 	grace, cancel := context.WithTimeout(context.WithoutCancel(ctx), time.Second)

@@ -175,6 +175,7 @@ func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 		AssertFormats: c.SealOptions().AssertFormats,
 		StateDir:      string(c.StateDir),
 		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
+		DrainTimeout:  c.DrainTimeout,
 		LockFile:      c.LockFile(),
 		RequireLock:   c.RequireLock,
 		Ledger:        c.ledger(),

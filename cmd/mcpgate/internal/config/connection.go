@@ -1,13 +1,14 @@
 package config
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"strconv"
 	"time"
 
-	"github.com/mcpgate/mcpgate/upstreams"
+	"github.com/mcpgate/mcpgate/gateway"
 )
 
 // connection is how an upstream is spoken to, and its limits.
@@ -19,6 +20,10 @@ type connection struct {
 	MaxConcurrent *Count `key:"max_concurrent" help:"how many calls run at once"`
 	MaxQueue      *Count `key:"max_queue" help:"how many more wait their turn"`
 	MaxResultSize Size   `key:"max_result_size" help:"the largest result that is passed on"`
+	OnBadOutput   string `key:"on_bad_output" choices:"warn reject" help:"what becomes of a result that does not fit its output schema"`
+	Isolation     string `key:"isolation" choices:"shared session" help:"whether clients share the server, or each session has its own"`
+	MaxSessions   *Count `key:"max_sessions" help:"how many isolated sessions there may be at once"`
+	IdleTimeout   Period `key:"idle_timeout" help:"how long an isolated session's server is kept unused"`
 }
 
 // A Count is a whole number, zero or more.
@@ -42,11 +47,19 @@ func (c connection) check(isURL bool) error {
 		return errors.New("max_timeout is shorter than timeout; it is the ceiling up to which progress extends that")
 	case c.MaxConcurrent != nil && *c.MaxConcurrent == 0:
 		return errors.New("max_concurrent is 0, so no call could run; to switch the upstream off, set disabled")
+	case c.MaxSessions != nil && *c.MaxSessions == 0:
+		return errors.New("max_sessions is 0, so no call could run; to switch the upstream off, set disabled")
+	case c.Isolation != "session" && (c.MaxSessions != nil || c.IdleTimeout != 0):
+		return errors.New("max_sessions and idle_timeout go with isolation: session")
 	}
 	return nil
 }
 
-func (c connection) apply(cfg *upstreams.Config) {
+func (c connection) apply(cfg gateway.Upstream) gateway.Upstream {
+	cfg.RejectBadOutput = c.OnBadOutput == "reject"
+	if c.Isolation == "session" {
+		cfg.Isolation = &gateway.Isolation{MaxSessions: int(*cmp.Or(c.MaxSessions, new(Count))), IdleTimeout: time.Duration(c.IdleTimeout)}
+	}
 	cfg.SSE, cfg.Revision = c.Transport == "sse", c.Revision
 	cfg.Timeout, cfg.MaxTimeout = time.Duration(c.Timeout), time.Duration(c.MaxTimeout)
 	cfg.MaxResultBytes = int(min(c.MaxResultSize, math.MaxInt32-1))
@@ -58,4 +71,5 @@ func (c connection) apply(cfg *upstreams.Config) {
 			cfg.MaxQueue = -1 // To upstreams, zero means its default.
 		}
 	}
+	return cfg
 }

@@ -85,7 +85,6 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolve
 	}
 
 	cfg := upstreams.Config{Name: e.name}
-	u.apply(&cfg)
 	if u.URL != "" {
 		cfg.URL, cfg.Headers = r.text(e.at, u.URL), r.texts(u.Headers)
 		if u.OAuth != nil {
@@ -111,7 +110,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolve
 	if err := checkResolved(cfg); err != nil {
 		return unusable(e.name, e.at.errorf("%v", err))
 	}
-	return gateway.Upstream{Config: cfg, Prefix: u.Prefix, Curation: curated}
+	return u.apply(gateway.Upstream{Config: cfg, Prefix: u.Prefix, Curation: curated})
 }
 
 func checkResolved(cfg upstreams.Config) error {
