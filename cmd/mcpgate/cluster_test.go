@@ -35,6 +35,7 @@ upstreams:
 policy:
   rules:
     - {name: no-frozen, effect: deny, when: args.to == "frozen"}
+    - {effect: ask, when: args.to == "abroad"}
     - {effect: allow, groups: [staff]}
 `
 

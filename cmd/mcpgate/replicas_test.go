@@ -72,6 +72,18 @@ func TestTwoReplicasOnPostgreSQL(t *testing.T) {
 		}
 	})
 
+	t.Run("one takes the confirmation that the other asked for", func(t *testing.T) {
+		const call = `"name":"bank__pay","arguments":{"to":"abroad"}`
+		state := regexp.MustCompile(`"requestState":"[^"]+"`).FindString(first.send(t, "tools/call", call))
+		confirmed := call + `,"inputResponses":{"mcpgate_confirm":{"action":"accept","content":{"allow":true}}},` + state
+		wantMatch(t, c.client(second.url, "bob").send(t, "tools/call", confirmed), "…input_required…")
+		wantMatch(t, second.send(t, "tools/call", confirmed), "…paid abroad…")
+		wantMatch(t, first.send(t, "tools/call", confirmed), "…input_required…")
+		if calls := c.bank.calls("abroad"); calls != 1 {
+			t.Errorf("%d calls were forwarded", calls)
+		}
+	})
+
 	t.Run("why finds a rejection made on either", func(t *testing.T) {
 		for _, client := range []client{first, second} {
 			id := rejectionID(t, client.send(t, "tools/call", `"name":"bank__pay","arguments":{"too":"a"}`))
