@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -90,8 +91,8 @@ func (b *bank) recorded(outcomes string) []ledger.Record {
 	latest, err := l.Calls(b.t.Context(), ledger.Filter{}, 1000)
 	var records []ledger.Record
 	var got []string
-	for i := len(latest) - 1; i >= 0; i-- {
-		records, got = append(records, latest[i]), append(got, string(latest[i].Outcome))
+	for _, r := range slices.Backward(latest) {
+		records, got = append(records, r), append(got, string(r.Outcome))
 	}
 	if err != nil || strings.Join(got, " ") != outcomes {
 		b.t.Fatalf("recorded %q, %v; want %s", got, err, outcomes)

@@ -144,6 +144,7 @@ func TestWhatIsAKey(t *testing.T) {
 	wantMatch(t, pay(t, g, Caller{}, oneCent, `{"callId":"call_1","threadId":"t2"}`), "…receipt 9…")
 	const noThread = `{"claudecode/toolUseId":"call_1"}`
 	wantMatch(t, pay(t, g, Caller{}, oneCent, noThread)+pay(t, g, Caller{}, oneCent, noThread), "…receipt 10…receipt 11…")
+	b.wantPaid(11)
 }
 
 func TestWithALedgerThatCannotBeWrittenOnlyUnkeyedCallsGoOn(t *testing.T) {

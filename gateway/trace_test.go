@@ -66,14 +66,14 @@ func (rec *receiver) describe(i int) string {
 		return "no span"
 	}
 	s := rec.spans[i]
-	text := fmt.Sprintf("%s %s trace=%x parent=%x links=%d", s.GetKind(), s.GetName(), s.GetTraceId(), s.GetParentSpanId(), len(s.GetLinks()))
+	text := fmt.Appendf(nil, "%s %s trace=%x parent=%x links=%d", s.GetKind(), s.GetName(), s.GetTraceId(), s.GetParentSpanId(), len(s.GetLinks()))
 	for _, a := range s.GetAttributes() {
-		text += " " + a.GetKey() + "=" + a.GetValue().GetStringValue()
+		text = fmt.Appendf(text, " %s=%s", a.GetKey(), a.GetValue().GetStringValue())
 		for _, item := range a.GetValue().GetArrayValue().GetValues() {
-			text += item.GetStringValue() + ";"
+			text = fmt.Appendf(text, "%s;", item.GetStringValue())
 		}
 	}
-	return text
+	return string(text)
 }
 
 func TestOneTraceRunsFromClientToUpstream(t *testing.T) {

@@ -143,11 +143,10 @@ func (f *callsFlags) print(w io.Writer, records []ledger.Record) error {
 	}
 	var out strings.Builder
 	for _, row := range rows {
-		line := ""
 		for i, cell := range row {
-			line += fmt.Sprintf("%-*s  ", f.widths[i], cell)
+			row[i] = fmt.Sprintf("%-*s", f.widths[i], cell)
 		}
-		out.WriteString(strings.TrimRight(line, " ") + "\n")
+		out.WriteString(strings.TrimRight(strings.Join(row, "  "), " ") + "\n")
 	}
 	_, err := io.WriteString(w, out.String())
 	return err

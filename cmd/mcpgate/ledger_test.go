@@ -63,6 +63,7 @@ func (r *running) end(signal syscall.Signal) {
 }
 
 func TestTheLedgerOutlivesItsGateways(t *testing.T) {
+	t.Parallel() // It spends most of its time waiting for a lease to lapse.
 	var hung atomic.Int32
 	arrived := make(chan struct{}, 2)
 	upstream := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {

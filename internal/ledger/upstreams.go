@@ -83,7 +83,7 @@ func (l *Ledger) keepBoard(ctx context.Context) {
 
 // clearBoard leaves the upstreams on show, as stopped.
 func (l *Ledger) clearBoard() {
-	ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
 	l.writeBoard(ctx, time.Now())
 }

@@ -101,7 +101,7 @@ func failureRates(r *http.Request, l *ledger.Ledger) (view, error) {
 		mistake = fmt.Errorf("by: choose from %s", strings.Join(page.Groupings, ", "))
 	}
 	if mistake != nil {
-		return trouble(http.StatusBadRequest, "The address cannot be read", mistake.Error()), nil //nolint:nilerr // The page says it.
+		return trouble(http.StatusBadRequest, "The address cannot be read", mistake.Error()), nil
 	}
 	all, err := rates.Read(r.Context(), l, filter, page.By)
 	page.More = max(0, len(all)-ratesPerPage)

@@ -91,7 +91,8 @@ func (s *Story) Sent() []Line {
 			continue // It is the call that was refused, and no part of it.
 		}
 		// A path may lead to what is missing, or was cut; then its nearest ancestor will do.
-		path, at := fault.Path, -1
+		path := fault.Path
+		var at int
 		for ; ; path = path[:max(0, strings.LastIndexByte(path, '/'))] {
 			if at = slices.IndexFunc(lines, func(l Line) bool { return l.Path == path }); at >= 0 {
 				break
