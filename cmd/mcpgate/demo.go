@@ -73,7 +73,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	ctx, stop := untilStopped(cmd)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- serveHTTP(ctx, gw, listener) }()
+	go func() { served <- serveHTTP(ctx, gw, listener, settings.Logger) }()
 
 	err = notes.Tour(ctx, cmd.OutOrStdout(), endpointURL(listener), cfg.SealOptions())
 	if err == nil && keepServing {

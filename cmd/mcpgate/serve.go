@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"net/http"
 	"time"
@@ -78,7 +79,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	}
 	log.Info("the console is up", "url", consoleURL(listener))
 	log.Info("listening", "url", endpointURL(listener))
-	return serveHTTP(ctx, gw, listener)
+	return serveHTTP(ctx, gw, listener, log)
 }
 
 // listen is for a command that serves only this machine.
@@ -105,8 +106,9 @@ func endpointURL(listener net.Listener) string {
 }
 
 // serveHTTP serves until ctx ends, then drains and closes the gateway.
-func serveHTTP(ctx context.Context, gw *gateway.Gateway, listener net.Listener) error {
+func serveHTTP(ctx context.Context, gw *gateway.Gateway, listener net.Listener, log *slog.Logger) error {
 	server := &http.Server{Handler: gw.Handler(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
+	server.ErrorLog = slog.NewLogLogger(log.Handler(), slog.LevelWarn) // such as failed TLS handshakes
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {

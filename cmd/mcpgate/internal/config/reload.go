@@ -26,7 +26,7 @@ func (c *Config) NeedRestart(next *Config) []string {
 			keys = append(keys, before.key)
 		}
 	}
-	if !reflect.DeepEqual(c.oidc, next.oidc) {
+	if c.oidc != nil && next.oidc == nil { // A reload never turns authentication off.
 		keys = append(keys, "oidc")
 	}
 	return keys
