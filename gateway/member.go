@@ -131,6 +131,7 @@ func (g *Gateway) replace(change func(*member)) {
 func (g *Gateway) install(c *catalog) {
 	old := g.catalog.Swap(c)
 	if g.publish(c); old != nil {
+		g.warnOfUnmatchedRules(old, c)
 		close(old.replaced)
 	}
 }

@@ -108,3 +108,17 @@ func TestARateLimitSaysHowLongToWait(t *testing.T) {
 	wantForwarded(t, g, server, a, "erase", `{"path":"a"}`)
 	wantForwarded(t, g, server, b, "look", `{}`)
 }
+
+func TestAGlobThatMatchesNoToolIsLoggedOnce(t *testing.T) {
+	b := newBank(t, nil)
+	b.cfg.Policy = mustPolicy(t, []policy.Rule{{Effect: policy.Ask, Match: policy.Match{Tools: []string{"p?y", "pya"}}}})
+	g, log := start(t, b.cfg)
+	pay(t, g, Caller{}, `{}`, "") // It waits for the upstream.
+	if err := g.Reload(b.cfg); err != nil {
+		t.Fatal(err)
+	}
+	wantMatch(t, log.String(), `…policy.rules[0].tools: \"pya\" matches no tool…`)
+	if n := strings.Count(log.String(), "matches no tool"); n != 1 {
+		t.Errorf("logged %d times", n)
+	}
+}

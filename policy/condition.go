@@ -11,6 +11,8 @@ import (
 	"cel.dev/cel-go/common/types"
 	"cel.dev/cel-go/common/types/ref"
 	"cel.dev/cel-go/ext"
+	"golang.org/x/text/cases"
+	"golang.org/x/text/unicode/norm"
 )
 
 // maxCost is in CEL's own units: about one for an operation, or for ten bytes
@@ -142,6 +144,11 @@ func within(fileValue, folderValue ref.Val) ref.Val {
 	}
 	if file[0] != '/' || inside(file, folder) != inside(asWindows(file), folder) {
 		return types.NewErr("within needs a path that is written with forward slashes, as its folder is")
+	}
+	// macOS, and some servers anywhere, take such spellings for one name.
+	loosely := func(name string) string { return norm.NFC.String(cases.Fold().String(name)) }
+	if inside(file, folder) != inside(loosely(file), loosely(folder)) {
+		return types.NewErr("within needs the path to spell its folder exactly, in case and accents")
 	}
 	return types.Bool(inside(file, folder))
 }

@@ -40,6 +40,8 @@ func TestConditions(t *testing.T) {
 		{`args.p.within("/srv/a")`, `{"p":"/srv/a/../b"}`, "false"},
 		{`args.p.within("/srv/a")`, `{"p":"a/c"}`, "absolute paths"},
 		{`args.p.within("/srv/a")`, `{"p":"/srv/a/..\\b"}`, "forward slashes"},
+		{`args.p.within("/srv/a")`, `{"p":"/srv/A/b"}`, "spell its folder exactly"},
+		{`args.p.within("/café")`, `{"p":"/cafe\u0301/b"}`, "spell its folder exactly"},
 		{`args.p.within("C:/srv")`, `{"p":"c:\\..\\SRV\\a"}`, "true"},
 		{`args.p.within("C:/srv")`, `{"p":"D:\\srv\\a"}`, "false"},
 		{`args.p.within("C:/srv")`, `{"p":"/srv/a"}`, "drive letter"},

@@ -10,6 +10,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // An Effect is what a rule does with a request that it matches.
@@ -125,6 +126,30 @@ func New(rules []Rule, limits []Limit) (*Policy, error) {
 		return nil, err
 	}
 	return p, nil
+}
+
+// Unmatched returns an error for each glob in a rule's or a limit's Tools that
+// matches none of tools. In a rule that denies, such a slip lets calls through.
+func (p *Policy) Unmatched(tools []Target) []error {
+	if p == nil {
+		return nil
+	}
+	var check checker
+	try := func(path string, m Match) {
+		for _, glob := range m.Tools {
+			alone := Match{Upstreams: m.Upstreams, Tools: []string{glob}}
+			if !slices.ContainsFunc(tools, func(t Target) bool { return alone.covers(t) == surely }) {
+				check.mistake(path+".tools", "%q matches no tool; a rule goes by the upstream's own names", glob)
+			}
+		}
+	}
+	for i, r := range p.rules {
+		try(fmt.Sprintf("rules[%d]", i), r.Match)
+	}
+	for i, l := range p.limits {
+		try(fmt.Sprintf("limits[%d]", i), l.Match)
+	}
+	return check.mistakes
 }
 
 // A checker collects the mistakes of one policy.

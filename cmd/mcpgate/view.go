@@ -18,6 +18,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -52,6 +53,7 @@ type view struct {
 	*gateway.Gateway
 	caller gateway.Caller
 	row    gateway.ModelRow
+	policy *policy.Policy
 	tools  []provider.Tool
 	// partial is errFinding if some tools are missing, which has been said.
 	partial error
@@ -70,7 +72,7 @@ func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.
 	settings := cfg.Gateway(log)
 	// Last seen tools may be stale, and nothing here is to be remembered.
 	settings.StateDir, settings.Ledger.URL = "", ""
-	v := &view{caller: f.caller(cmd, cfg)}
+	v := &view{caller: f.caller(cmd, cfg), policy: settings.Policy}
 	if err := f.identity.identify(ctx, cmd, cfg, &v.caller); err != nil {
 		return nil, err
 	}
@@ -130,6 +132,7 @@ func (v *view) list(ctx context.Context, notes io.Writer, timeout time.Duration)
 		return err
 	}
 	served := 0
+	var known []policy.Target
 	for _, upstream := range statuses {
 		switch upstream.State {
 		case "starting":
@@ -139,6 +142,7 @@ func (v *view) list(ctx context.Context, notes io.Writer, timeout time.Duration)
 			v.partial = errFinding
 		}
 		for _, tool := range upstream.Tools {
+			known = append(known, policy.Target{Kind: policy.Tool, Upstream: upstream.Name, Name: tool.Name})
 			switch tool.State {
 			case "served":
 				served++
@@ -147,6 +151,9 @@ func (v *view) list(ctx context.Context, notes io.Writer, timeout time.Duration)
 				v.partial = errFinding
 			}
 		}
+	}
+	for _, err := range v.policy.Unmatched(known) {
+		say(notes, "warning: policy.%v", err)
 	}
 
 	definitions, err := v.ListTools(ctx, v.caller)

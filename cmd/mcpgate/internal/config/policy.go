@@ -92,6 +92,9 @@ func (d *decoder) policy(section *policySection, tree *yaml.Node, top place, ups
 	for _, member := range d.members(tree, top) {
 		if member.name == "policy" {
 			r.survey(member.value, member.at)
+		} else if _, near := suggest.Closest(member.name, []string{"policy"}); near {
+			// In a client's file it would be ignored, and everything allowed.
+			d.mistake(member.at, `unknown key; did you mean "policy"?`)
 		}
 	}
 	if section == nil || len(d.mistakes) > 0 {

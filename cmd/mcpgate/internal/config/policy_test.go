@@ -36,18 +36,19 @@ policy:
 func TestNoSlipInAPolicyFailsOpen(t *testing.T) {
 	const rules = "upstreams: {files: {command: x}}\npolicy:\n  rules:\n    - effect: allow\n      "
 	for file, want := range map[string]string{
-		"policy:\n#  preset: read-only":                     "mcpgate.yaml:1: policy: this is empty",
-		"policy: {limits: [{rate: 1/s}]}":                   "policy: a policy with no rules",
-		"policy: {rules: [{tools: [a]}]}":                   "policy.rules[0]: a rule needs an effect",
-		"policy: {preset: readonly}":                        `did you mean "read-only"?`,
-		rules + "callers:":                                  "mcpgate.yaml:5: policy.rules[0].callers: this is empty",
-		rules + "groups: []":                                "policy.rules[0].groups: this is empty",
-		rules + "when: ${UNSET_HERE:-}":                     "policy.rules[0].when: this is empty",
-		rules + "when: arg.x":                               "mcpgate.yaml:5: policy.rules[0].when: at 1:1 of the condition: undeclared reference",
-		rules + "tools: [files__write_*]":                   "write `upstreams: [files]` and `tools: [\"write_*\"]`",
-		rules + "read_only: false":                          "false does not pick the tools that write",
-		rules + "name: a\n  limits: [{rate: 10}]":           `policy.limits[0].rate: "10" is not a rate`,
-		rules + "name: a\n  limits: [{rate: 1/s, name: a}]": `mcpgate.yaml:6: policy.limits[0].name: the name "a" is taken`,
+		"policy:\n#  preset: read-only":                         "mcpgate.yaml:1: policy: this is empty",
+		"policy: {limits: [{rate: 1/s}]}":                       "policy: a policy with no rules",
+		"policy: {rules: [{tools: [a]}]}":                       "policy.rules[0]: a rule needs an effect",
+		`{"mcpServers": {}, "Policy": {"preset": "read-only"}}`: `Policy: unknown key; did you mean "policy"?`,
+		"policy: {preset: readonly}":                            `did you mean "read-only"?`,
+		rules + "callers:":                                      "mcpgate.yaml:5: policy.rules[0].callers: this is empty",
+		rules + "groups: []":                                    "policy.rules[0].groups: this is empty",
+		rules + "when: ${UNSET_HERE:-}":                         "policy.rules[0].when: this is empty",
+		rules + "when: arg.x":                                   "mcpgate.yaml:5: policy.rules[0].when: at 1:1 of the condition: undeclared reference",
+		rules + "tools: [files__write_*]":                       "write `upstreams: [files]` and `tools: [\"write_*\"]`",
+		rules + "read_only: false":                              "false does not pick the tools that write",
+		rules + "name: a\n  limits: [{rate: 10}]":               `policy.limits[0].rate: "10" is not a rate`,
+		rules + "name: a\n  limits: [{rate: 1/s, name: a}]":     `mcpgate.yaml:6: policy.limits[0].name: the name "a" is taken`,
 		`{"mcpServers": {}, "policy": {"rules": [{"effect": "allow", "users": ["a"]}]}}`: "policy.rules[0].users: unknown key",
 	} {
 		_, err := load(t, file)
