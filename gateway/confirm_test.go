@@ -157,7 +157,7 @@ func TestAStatelessConfirmationIsForOneCallOnceOnAnyGateway(t *testing.T) {
 	yes := answering(t, here.payInRounds(`{"cents":1}`, ""), sayYes)
 	wantMatch(t, there.payInRounds(`{"cents":1000}`, yes), asked)
 	wantMatch(t, there.payInRounds(`{"cents":1}`, strings.Replace(yes, confirmState, confirmState+"A", 1)), asked)
-	wantMatch(t, there.payInRounds(`{"cents":1}`, yes[:strings.Index(yes, `,"requestState"`)]), asked)
+	wantMatch(t, there.payInRounds(`{"cents":1}`, `,"inputResponses":{"`+confirmKey+`":`+sayYes+`}`), asked)
 	b.wantPaid(0)
 	wantMatch(t, there.payInRounds(`{"cents":1}`, yes), `…receipt 1…`)
 	wantMatch(t, here.payInRounds(`{"cents":1}`, yes), asked)

@@ -18,7 +18,7 @@ const (
 )
 
 // A Denial is the policy's refusal of a request.
-type Denial struct {
+type Denial struct { //nolint:errname // It is named as seal.Rejection is.
 	// Reason is the rejection's, such as "denied" or "rate_limited".
 	Reason string
 	// Rule is the name of the rule or the limit.

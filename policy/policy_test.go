@@ -113,7 +113,7 @@ func TestNoSpellingOfAURIGetsRoundARule(t *testing.T) {
 		"file://localhost/srv/keys/a":  Deny,
 		"file:///srv/.env?x":           Deny,
 		"file:///srv/.env#x":           Deny,
-		"file:///srv/.env ":            Deny,
+		"file:///srv/.env \x01":        Deny,
 		"file:///other/../srv/a/b.txt": Deny,
 		"db://MAIN/users/1":            Deny,
 		"":                             Deny,

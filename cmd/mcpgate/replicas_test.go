@@ -8,6 +8,10 @@ import (
 	"sync"
 	"testing"
 
+	mcpclient "github.com/mark3labs/mcp-go/client"
+	"github.com/mark3labs/mcp-go/client/transport"
+	"github.com/mark3labs/mcp-go/mcp"
+
 	"github.com/mcpgate/mcpgate/internal/puppet"
 )
 
@@ -50,6 +54,29 @@ func TestTwoReplicasOnPostgreSQL(t *testing.T) {
 		thief.token = c.tokens["bob"]
 		for range 2 {
 			wantMatch(t, thief.send(t, "tools/list", ""), "404 …")
+		}
+	})
+
+	t.Run("a stock client works through the balancer", func(t *testing.T) {
+		for _, revision := range []string{"2025-06-18", "2026-07-28"} {
+			stock, err := mcpclient.NewStreamableHttpClient(c.balancer, transport.WithHTTPHeaders(map[string]string{"Authorization": "Bearer " + c.tokens["alice"]}))
+			if err != nil {
+				t.Fatal(err)
+			}
+			defer stock.Close()
+			agreed, err := stock.Initialize(t.Context(), mcp.InitializeRequest{Params: mcp.InitializeParams{ProtocolVersion: revision}})
+			if err != nil || agreed.ProtocolVersion != revision {
+				t.Fatalf("%s: got %+v, %v", revision, agreed, err)
+			}
+			for range 2 {
+				_, err := stock.CallTool(t.Context(), mcp.CallToolRequest{Params: mcp.CallToolParams{Name: "bank__pay", Arguments: map[string]any{"to": revision}}})
+				if err != nil {
+					t.Error(revision, err)
+				}
+			}
+			if calls := c.bank.calls(revision); calls != 2 {
+				t.Errorf("%s: %d calls arrived", revision, calls)
+			}
 		}
 	})
 
