@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"sync"
 
+	json2 "github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -32,12 +34,16 @@ type Member struct {
 //
 // With an error it returns the members that it read before the fault.
 func ParseObject(data []byte) (Object, error) {
+	if len(data) == 0 {
+		return nil, errNotObject
+	}
 	dec := newDecoder(data)
+	defer dec.release()
 	if err := open(dec, '{', errNotObject); err != nil {
 		return nil, err
 	}
 	object := make(Object, 0, 4)
-	seen := map[string]bool{}
+	seen := make(map[string]bool, 8) // this small, it stays on the stack
 	for dec.PeekKind() != '}' {
 		token, err := dec.ReadToken()
 		if err != nil {
@@ -54,12 +60,13 @@ func ParseObject(data []byte) (Object, error) {
 		}
 		object = append(object, Member{key, value})
 	}
-	return object, finish(dec)
+	return object, finish(dec, data)
 }
 
 // ParseArray splits a JSON array as [ParseObject] does an object.
 func ParseArray(data []byte) ([]json.RawMessage, error) {
 	dec := newDecoder(data)
+	defer dec.release()
 	if err := open(dec, '[', errNotArray); err != nil {
 		return nil, err
 	}
@@ -71,15 +78,33 @@ func ParseArray(data []byte) ([]json.RawMessage, error) {
 		}
 		items = append(items, item)
 	}
-	return items, finish(dec)
+	return items, finish(dec, data)
 }
 
-func newDecoder(data []byte) *jsontext.Decoder {
-	// The decoder reads a bytes.Buffer in place; any other reader is copied.
-	return jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+// A decoder is pooled, since a call is split several times on its way through.
+type decoder struct {
+	jsontext.Decoder
+	input bytes.Buffer // read in place; any other reader is copied
 }
 
-func open(dec *jsontext.Decoder, kind jsontext.Kind, mismatch error) error {
+var decoders = sync.Pool{New: func() any { return new(decoder) }}
+
+var lenient = json2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+func newDecoder(data []byte) *decoder {
+	dec, _ := decoders.Get().(*decoder)
+	dec.input = *bytes.NewBuffer(data)
+	dec.Reset(&dec.input, lenient)
+	return dec
+}
+
+func (dec *decoder) release() {
+	dec.input = bytes.Buffer{}
+	dec.Reset(&dec.input)
+	decoders.Put(dec)
+}
+
+func open(dec *decoder, kind jsontext.Kind, mismatch error) error {
 	token, err := dec.ReadToken()
 	if errors.Is(err, io.EOF) || err == nil && token.Kind() != kind {
 		return mismatch
@@ -87,7 +112,7 @@ func open(dec *jsontext.Decoder, kind jsontext.Kind, mismatch error) error {
 	return err
 }
 
-func readValue(dec *jsontext.Decoder, data []byte) (json.RawMessage, error) {
+func readValue(dec *decoder, data []byte) (json.RawMessage, error) {
 	value, err := dec.ReadValue()
 	if err != nil {
 		return nil, err
@@ -96,11 +121,11 @@ func readValue(dec *jsontext.Decoder, data []byte) (json.RawMessage, error) {
 	return data[end-len(value) : end : end], nil
 }
 
-func finish(dec *jsontext.Decoder) error {
+func finish(dec *decoder, data []byte) error {
 	if _, err := dec.ReadToken(); err != nil {
 		return err
 	}
-	if _, err := dec.ReadToken(); !errors.Is(err, io.EOF) {
+	if len(bytes.Trim(data[dec.InputOffset():], " \t\r\n")) > 0 {
 		return errTrailing
 	}
 	return nil
@@ -118,8 +143,12 @@ func (o Object) Get(key string) json.RawMessage {
 
 // Text returns the value of key if it is a well-formed string, or else "".
 func (o Object) Text(key string) string {
+	value := o.Get(key)
+	if value == nil {
+		return ""
+	}
 	var buffer [64]byte
-	text, err := jsontext.AppendUnquote(buffer[:0], o.Get(key))
+	text, err := jsontext.AppendUnquote(buffer[:0], value)
 	if err != nil {
 		return ""
 	}
