@@ -210,3 +210,34 @@ func TestAnIsolatedSessionsServerIsHeldToThePin(t *testing.T) {
 	}
 	wantMatch(t, <-call, `…Not executed…"reason":"withheld"…`)
 }
+
+func TestAnUpstreamThatAReloadStartsIsHeldToItsPin(t *testing.T) {
+	cfg := Config{LockFile: filepath.Join(t.TempDir(), lock.FileName)}
+	g, _ := start(t, cfg)
+	g.pins.stop() // The test does the looking.
+	restart := func() {
+		t.Helper()
+		stage := puppet.NewStage(t)
+		cfg.Upstreams = []Upstream{onStage("up", stage)}
+		if err := g.Reload(cfg); err != nil {
+			t.Fatal(err)
+		}
+		server := stage.Accept()
+		server.Handshake()
+		server.List(described("a", "Adds."), described("b", "New."))
+		if _, err := g.Status(t.Context(), Caller{}); err != nil { // It waits for that list.
+			t.Fatal(err)
+		}
+		wantListed(t, g, "up__a")
+	}
+
+	pinAt(t, cfg.LockFile, described("a", "Adds."))
+	restart()
+
+	// As when a checkout changes the configuration and takes the lock away.
+	if err := os.Remove(cfg.LockFile); err != nil {
+		t.Fatal(err)
+	}
+	g.repin()
+	restart()
+}

@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"context"
+	"maps"
 	"os"
 	"reflect"
 	"time"
@@ -18,19 +19,28 @@ type pins struct {
 	path     string
 	required bool
 	file     lock.File   // guarded by Gateway.mu
+	known    lock.File   // each upstream's latest pin, even if file has lost it; guarded likewise
 	seen     os.FileInfo // nil if there was no file
 	stop     func()
 }
 
 func readPins(cfg Config) (*pins, error) {
-	p := &pins{path: cfg.LockFile, required: cfg.RequireLock, stop: func() {}}
-	if p.path == "" {
-		return p, nil
-	}
-	var err error
+	p := &pins{path: cfg.LockFile, required: cfg.RequireLock, known: lock.File{}, stop: func() {}}
 	p.touched()
-	p.file, err = lock.Read(p.path)
-	return p, err
+	return p, p.read()
+}
+
+// read takes in the file, or changes nothing.
+func (p *pins) read() error {
+	if p.path == "" {
+		return nil
+	}
+	file, err := lock.Read(p.path)
+	if err == nil {
+		p.file = file
+		maps.Copy(p.known, file)
+	}
+	return err
 }
 
 // touched reports whether the file has changed since it was last asked.
@@ -49,10 +59,10 @@ func (p *pins) apply(m *member) {
 	a := &m.approval
 	pin, pinned := p.file[m.name]
 	if !pinned && !p.required {
-		if a.pinned {
-			a.log.Warn("the upstream is no longer in the lock, but is held to its pin until mcpgate restarts")
+		if pin, pinned = p.known[m.name]; !pinned {
+			return
 		}
-		return
+		a.log.Warn("the upstream is no longer in the lock, but is held to its pin until mcpgate restarts")
 	}
 	if a.pin != nil && a.pinned == pinned && reflect.DeepEqual(*a.pin, pin) {
 		return
@@ -88,14 +98,13 @@ func (g *Gateway) followPins() {
 }
 
 func (g *Gateway) repin() {
-	file, err := lock.Read(g.pins.path)
+	g.mu.Lock()
+	err := g.pins.read()
+	g.mu.Unlock()
 	if err != nil {
 		g.log.Error("cannot read the changed lock, so the last one stays in force", "error", err)
 		return
 	}
-	g.mu.Lock()
-	g.pins.file = file
-	g.mu.Unlock()
 	for _, m := range g.catalog.Load().members {
 		g.update(m.name, g.pins.apply)
 	}

@@ -38,6 +38,8 @@ func (g *Gateway) Reload(cfg Config) error {
 		s.models = old.models // Then no client needs to be held to an older one.
 	}
 	g.pins.required = cfg.RequireLock
+	// A new upstream's pin may be newer than the last look. followPins logs a fault.
+	_ = g.pins.read()
 	members := make([]member, len(cfg.Upstreams))
 	kept := map[*link]bool{}
 	for i, u := range cfg.Upstreams {
