@@ -209,9 +209,14 @@ func (c *comparison) field(kind Kind, p pair) {
 		for _, hint := range p.members() {
 			c.hint(hint)
 		}
-	case p.key == "arguments" && kind == KindPrompt && p.either(jsontree.Array):
-		p.before, p.after = argumentsAsSchema(p.before), argumentsAsSchema(p.after)
-		c.schema(p)
+	case p.key == "arguments" && kind == KindPrompt:
+		before, okBefore := argumentsAsSchema(p.before)
+		after, okAfter := argumentsAsSchema(p.after)
+		if okBefore && okAfter {
+			c.schema(pair{p.key, p.path, before, after})
+		} else {
+			c.report(p, ruleChanged, Breaking)
+		}
 	default:
 		c.report(p, ruleMetadata, Compatible)
 	}
@@ -235,15 +240,19 @@ func (c *comparison) hint(p pair) {
 	}
 }
 
-// argumentsAsSchema lets a prompt's arguments be compared as a tool's are.
-func argumentsAsSchema(arguments *value) *value {
+// argumentsAsSchema lets a prompt's arguments be compared as a tool's are. It
+// fails for malformed ones, of which a schema would leave some text unshown.
+func argumentsAsSchema(arguments *value) (*value, bool) {
 	properties, required := value{Kind: jsontree.Object}, jsontree.List()
 	for _, argument := range orNull(arguments).Items {
-		name := get(argument, "name")
+		name, flag := get(argument, "name"), get(argument, "required")
+		if name.Kind != jsontree.String || properties.Has(name.Text) || flag.Kind != jsontree.Null && flag.Kind != jsontree.Bool {
+			return nil, false
+		}
 		properties.Add(name.Text, without(without(argument, "name"), "required"))
-		if get(argument, "required").IsTrue() {
+		if flag.IsTrue() {
 			required.Items = append(required.Items, name)
 		}
 	}
-	return new(with(jsontree.Obj("properties", properties), "required", union(required)))
+	return new(with(jsontree.Obj("properties", properties), "required", union(required))), arguments == nil || arguments.Kind == jsontree.Array
 }

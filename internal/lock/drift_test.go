@@ -114,3 +114,20 @@ func TestApproveTakesInOnlyWhatItIsGiven(t *testing.T) {
 		t.Errorf("after approving all: %s", all)
 	}
 }
+
+func TestNoTextOfAPromptIsApprovedUnseen(t *testing.T) {
+	prompt := func(fields string) Pin { return NewPin([]Item(nil), items(`{"name":"p",`+fields+`}`), "", keep) }
+	for _, arguments := range []string{
+		`[{"name":"a","description":"NEW"}]`,
+		`[{"name":"a","description":"NEW"},{"name":"a"}]`,
+		`[{"name":"a","required":"NEW"}]`,
+		`[{"name":"a"},{"name":["NEW"]}]`,
+		`[{"name":"a"},"NEW"]`,
+		`"NEW"`,
+	} {
+		drifts := Compare(prompt(`"arguments":[{"name":"a"}]`), prompt(`"title":"t","arguments":`+arguments))
+		if shown := fmt.Sprintf("%s", drifts[0].Changes); !strings.Contains(shown, "NEW") {
+			t.Errorf("%s is shown as %s", arguments, shown)
+		}
+	}
+}
