@@ -65,7 +65,7 @@ func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
 		u.Args, u.Env, u.Cwd = nil, nil, "" // clients ignore these beside a url
 	}
 	if err := cmp.Or(e.value.unsupported(), u.check()); err != nil {
-		return unusable(e.name, e.at.errorf("%v", err))
+		return u.unusable(e.name, e.at.errorf("%v", err))
 	}
 	return d.resolve(entry[upstream]{e.name, e.at, u}, d.editorVariables())
 }

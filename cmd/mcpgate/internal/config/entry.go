@@ -101,7 +101,7 @@ func (d *Draft) HasServer(name string, e Entry) bool {
 		return false
 	}
 	identity := func(e Entry) string {
-		text, _ := yaml.Marshal(Entry{Command: e.Command, Args: e.Args, URL: e.URL, Env: e.Env, Headers: e.Headers})
+		text, _ := yaml.Marshal(Entry{Command: e.Command, Args: e.Args, Cwd: e.Cwd, URL: e.URL, EnvFile: e.EnvFile, Env: e.Env, Headers: e.Headers})
 		return string(text)
 	}
 	return identity(theirs) == identity(e)

@@ -106,3 +106,17 @@ func TestASecretIsKnownByTheVariableThatItCameFrom(t *testing.T) {
 	up := mustLoad(t, `upstreams: {a: {command: x, args: ["${NOTES_TOKEN}", "${TEAM}"]}}`).Upstreams[0]
 	equal(t, up.Redactor()("hunter22 of north"), "[redacted] of north")
 }
+
+func TestAnUpstreamThatCannotStartKeepsItsToolsHidden(t *testing.T) {
+	up := mustLoad(t, `upstreams: {a: {command: x, env_file: missing.env, prefix: p_, exclude: [b]}}`).Upstreams[0]
+	contains(t, up.Err, "env_file")
+	equal(t, up.Prefix, new("p_"))
+	equal(t, up.Curation, gateway.Curation{Exclude: []string{"b"}})
+}
+
+func TestOneCommandInTwoProjectsIsTwoServers(t *testing.T) {
+	draft := &Draft{userfile.File{Name: "c.yaml", Text: []byte(`upstreams: {a: {command: x, cwd: one}}`)}}
+	equal(t, draft.HasServer("a", Entry{Command: "x", Cwd: "one", Timeout: "1s"}), true)
+	equal(t, draft.HasServer("a", Entry{Command: "x", Cwd: "two"}), false)
+	equal(t, draft.HasServer("a", Entry{Command: "x", Cwd: "one", EnvFile: "two.env"}), false)
+}

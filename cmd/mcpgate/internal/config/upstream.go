@@ -72,15 +72,13 @@ func (d *decoder) ownUpstream(e entry[upstream]) gateway.Upstream {
 
 // resolve expands an upstream's variables and anchors its paths. A variable
 // comes from the upstream's env_file, the environment, or builtin, in that order.
-func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolved gateway.Upstream) {
+func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.Upstream {
 	u := e.value
-	// Even an upstream that cannot start is the editor, lest the next get its edits.
-	defer func() { resolved.Editor = u.Editor.resolve() }()
 	r := resolver{builtin: builtin}
 	if path := r.text(e.at, u.EnvFile); path != "" {
 		var err error
 		if r.fromFile, err = readEnvFile(d.path(path)); err != nil {
-			return unusable(e.name, e.at.errorf("cannot read its env_file: %v", err))
+			return u.unusable(e.name, e.at.errorf("cannot read its env_file: %v", err))
 		}
 	}
 
@@ -105,12 +103,12 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) (resolve
 	curated := u.curate(&r)
 	cfg.Secrets = r.secrets
 	if len(r.faults) > 0 {
-		return unusable(e.name, errors.Join(r.faults...))
+		return u.unusable(e.name, errors.Join(r.faults...))
 	}
 	if err := checkResolved(cfg); err != nil {
-		return unusable(e.name, e.at.errorf("%v", err))
+		return u.unusable(e.name, e.at.errorf("%v", err))
 	}
-	return u.apply(gateway.Upstream{Config: cfg, Prefix: u.Prefix, Curation: curated})
+	return u.apply(gateway.Upstream{Config: cfg, Prefix: u.Prefix, Curation: curated, Editor: u.Editor.resolve()})
 }
 
 func checkResolved(cfg upstreams.Config) error {
@@ -127,8 +125,10 @@ func checkResolved(cfg upstreams.Config) error {
 	return nil
 }
 
-func unusable(name string, why error) gateway.Upstream {
-	return gateway.Upstream{Config: upstreams.Config{Name: name}, Err: why}
+// unusable is an upstream that cannot start. Its pinned tools keep their names
+// and stay hidden, and it is still the editor, lest the next get its edits.
+func (u upstream) unusable(name string, why error) gateway.Upstream {
+	return gateway.Upstream{Config: upstreams.Config{Name: name}, Err: why, Prefix: u.Prefix, Curation: u.curate(&resolver{}), Editor: u.Editor.resolve()}
 }
 
 func readEnvFile(path string) (map[string]string, error) {
