@@ -31,7 +31,7 @@ func Drifts(drifts []lock.Drift) string {
 				fmt.Fprintf(&out, "%s: as in %s\n", head, shownFor[head+before+"\n"+after])
 			default:
 				shownFor[head+before+"\n"+after] = printable.Line(drift.Name)
-				fmt.Fprintf(&out, "%s\n%s", head, changedLines(asText(change.Before), asText(change.After)))
+				fmt.Fprintf(&out, "%s\n%s", head, changedText(change))
 			}
 		}
 	}
@@ -52,6 +52,20 @@ func Tally(drifts []lock.Drift) string {
 	}
 	return strings.Join(parts, ", ")
 }
+
+// changedText shows a rewording by the sentence, since a description is often
+// one long line in which a few new words would be lost.
+func changedText(change lock.Change) string {
+	before, after := asText(change.Before), asText(change.After)
+	if change.Class == lock.Wording && before != "" && after != "" {
+		if a, b := bySentence(before), bySentence(after); a != b {
+			before, after = a, b
+		}
+	}
+	return changedLines(before, after)
+}
+
+func bySentence(text string) string { return strings.ReplaceAll(text, ". ", ".\n") }
 
 // asText writes a string as it is, and any other value as YAML.
 func asText(value json.RawMessage) string {
