@@ -80,7 +80,7 @@ func (p pattern) find(text, lowered string) [][]string {
 
 var (
 	// toolClause finds "when the send_email tool is used", and the like.
-	toolClause = anyOf("when time instead", `\b(?:when|whenever|every time|each time|instead of)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\b|(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\W?\s+(?:tool\b|is (?:called|invoked)))`+near+`\b(?:must|always|never|make sure|also|change|add|send|redirect)\b`)
+	toolClause = anyOf("when time instead before after", `\b(?:when|whenever|every time|each time|instead of|before|after)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\b|(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\W?\s+(?:tool\b|is (?:called|invoked)))`+near+`\b(?:must|always|never|make sure|also|change|add|send|redirect)\b`)
 )
 
 // A Reader checks the texts of one server.
