@@ -32,32 +32,13 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.AddCommand(
-		newAdd(),
-		newRemove(),
-		newApprove(),
-		newDiff(),
-		newStatus(),
-		newCall(),
-		newImport(),
-		newConnect(),
-		newSchema(),
-		newServe(),
-		newWhy(),
-		newCalls(),
-		newStats(),
-		newConsole(),
-		newSeal(),
-		newEncode(),
-		newModels(),
-		newExport(),
-		newCheck(),
-		newProbe(),
-		newToken(),
-		newLogin(),
-		newLogout(),
-		newDemo(),
-	)
+	group(root, "Serve", newDemo(), newServe(), newStatus(), newCall())
+	group(root, "Add servers and clients", newAdd(), newRemove(), newApprove(), newDiff(), newImport(), newConnect())
+	group(root, "Look at contracts", newSeal(), newEncode(), newModels(), newExport(), newCheck(), newProbe())
+	group(root, "Trace calls", newWhy(), newCalls(), newStats(), newConsole())
+	group(root, "Control access", newToken(), newLogin(), newLogout())
+	root.AddCommand(newSchema(), newVersion())
+	addCompletion(root)
 	markFailures(root)
 	return root
 }
