@@ -46,6 +46,7 @@ func TestEditsOfOneFile(t *testing.T) {
 		{name: "no change", before: "a", call: edit("a", "a", false), refusal: "wrong-value /new_string"},
 		{name: "empty old text", before: "a", call: edit("", "b", false), refusal: "file-exists /file_path"},
 		{name: "vast result", before: strings.Repeat("x", 1<<16), call: edit("x", strings.Repeat("y", 1<<20), true), refusal: "file-too-large"},
+		{name: "too large only as JSON", before: "a" + strings.Repeat("\n", 3<<20), call: edit("a", "b", false), refusal: "file-too-large"},
 
 		{name: "no new_str deletes", before: "a b", call: editor("str_replace", object{"old_str": " b"}), after: "a"},
 		{name: "create replaces", before: "a", call: editor("create", object{"file_text": "b\r\n"}), after: "b\r\n"},
@@ -88,26 +89,32 @@ func TestEditsOfOneFile(t *testing.T) {
 	}
 }
 
-// Whatever the endings, replacing one line by several leaves every other byte, in each shape.
+// Whatever the endings, replacing some lines by others leaves the same bytes in each shape.
 func TestShapesAgree(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		word, ending := rapid.StringMatching(`[ a-c$&\\é]{0,4}`), rapid.SampledFrom([]string{"\n", "\r\n"})
 		lines := rapid.Custom(func(t *rapid.T) string { return word.Draw(t, "word") + ending.Draw(t, "ending") })
 		above := rapid.SampledFrom([]string{"", byteOrderMark}).Draw(t, "mark") + strings.Join(rapid.SliceOf(lines).Draw(t, "above"), "")
-		own := ending.Draw(t, "own")
-		below := own + strings.Join(rapid.SliceOf(lines).Draw(t, "below"), "") + word.Draw(t, "last")
+		own := rapid.SliceOfN(ending, 1, 3).Draw(t, "own")
+		below := strings.Join(rapid.SliceOf(lines).Draw(t, "below"), "") + word.Draw(t, "last")
 		added := rapid.SliceOfN(word, 1, 3).Draw(t, "added")
+		old, replacement := strings.Repeat("TARGET\n", len(own)), strings.Join(added, "\n")
+		want := above
+		for i, line := range added[:len(added)-1] {
+			want += line + own[min(i, len(own)-1)]
+		}
+		want += added[len(added)-1] + own[len(own)-1] + below
 
 		for shape, args := range map[Shape]object{
-			Edit:       {"file_path": "/p/f", "old_string": "TARGET", "new_string": strings.Join(added, "\n")},
-			TextEditor: {"command": "str_replace", "path": "/p/f", "old_str": "TARGET", "new_str": strings.Join(added, "\n")},
-			ApplyPatch: patchOf("*** Update File: f", "-TARGET", "+"+strings.Join(added, "\n+")),
+			Edit:       {"file_path": "/p/f", "old_string": old, "new_string": replacement + "\n"},
+			TextEditor: {"command": "str_replace", "path": "/p/f", "old_str": strings.TrimSpace(old), "new_str": replacement},
+			ApplyPatch: patchOf("*** Update File: f", strings.Repeat("-TARGET\n", len(own))+"+"+strings.Join(added, "\n+")),
 		} {
-			d := &disk{files: map[string]string{"/p/f": above + "TARGET" + below}}
+			d := &disk{files: map[string]string{"/p/f": above + "TARGET" + strings.Join(own, "TARGET") + below}}
 			if _, err := d.edit(t.Context(), everyTool(), shape, args); err != nil {
 				t.Fatalf("%s: %v", shape, err)
 			}
-			if got, want := d.files["/p/f"], above+strings.Join(added, own)+below; got != want {
+			if got := d.files["/p/f"]; got != want {
 				t.Fatalf("%s left %q, want %q", shape, got, want)
 			}
 		}

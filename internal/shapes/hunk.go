@@ -15,6 +15,7 @@ type hunk struct {
 	old     []string // the lines that it keeps or removes
 	splices []splice // placed within old
 	atEnd   bool
+	gap     int // how many of old's last lines may only set the hunk off from what follows
 }
 
 func (h *hunk) keep(line string) { h.old = append(h.old, line) }
@@ -47,6 +48,10 @@ func (hs hunks) apply(text string) (string, error) {
 	cursor := 0
 	for _, h := range hs {
 		at, err := h.locate(file, cursor)
+		if err != nil && h.gap > 0 && h.gap < len(h.old) {
+			h.old = h.old[:len(h.old)-h.gap]
+			at, err = h.locate(file, cursor)
+		}
 		if err != nil {
 			return "", err
 		}

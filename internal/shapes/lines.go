@@ -51,7 +51,7 @@ type splice struct {
 func (s splice) end() int { return s.at + s.removed }
 
 // join returns the text with splices made, which are in order and do not
-// overlap. A new line ends as the one whose place it takes.
+// overlap. A new line ends as the one whose place it takes, and the last as the last.
 func (d document) join(splices []splice) string {
 	var text strings.Builder
 	text.WriteString(d.mark)
@@ -72,7 +72,11 @@ func (d document) join(splices []splice) string {
 			if owed == "" { // The first line may repeat the mark that was read with it.
 				line = strings.TrimPrefix(line, d.mark)
 			}
-			write(line, s.at+min(i, max(s.removed-1, 0)))
+			near := max(s.at, s.end()-1)
+			if i < len(s.added)-1 {
+				near = min(near, s.at+i)
+			}
+			write(line, near)
 		}
 		next = s.end()
 	}

@@ -28,6 +28,8 @@ type patchReader struct {
 	lines []string
 	next  int
 	hunks int
+	// spaced says that empty lines may set hunks off. A lone diff has none such.
+	spaced bool
 }
 
 func newPatchReader(patch string) *patchReader {
@@ -41,6 +43,7 @@ func newPatchReader(patch string) *patchReader {
 // parsePatch reads a patch with its envelope and file headers.
 func parsePatch(patch string) ([]change, error) {
 	p := newPatchReader(patch)
+	p.spaced = true
 	if p.skipBlanks(); !p.takeMarker(beginPatch) {
 		return nil, p.expected("`" + beginPatch + "`")
 	}
@@ -178,6 +181,9 @@ func (p *patchReader) hunk(first bool) (hunk, error) {
 	}
 	if p.next == start {
 		return h, p.expected("the lines of a hunk, each starting with a space, `-` or `+`")
+	}
+	for p.spaced && p.next-h.gap > start && p.lines[p.next-h.gap-1] == "" {
+		h.gap++
 	}
 	h.atEnd = p.takeMarker(endOfFile)
 	return h, nil

@@ -112,9 +112,6 @@ func (p *planner) change(ctx context.Context, c change) error {
 	}
 
 	text, err := c.rewrite(file.now.text)
-	if err == nil && len(text) > maxFileBytes {
-		err = fileTooLarge()
-	}
 	if err != nil {
 		return blame(c.textAt, about(file.path, err))
 	}
@@ -148,14 +145,16 @@ func (p *planner) open(ctx context.Context, name string) (*draft, error) {
 
 func (p *planner) write(ctx context.Context, file *draft, text string) error {
 	after := state{exists: true, text: text}
+	step := Step{Call: p.Write.Call(file.path, text), action: updates}
 	switch {
 	case file.now == after:
 		return nil
+	case len(step.Arguments) > maxFileBytes:
+		return about(file.path, fileTooLarge())
 	case file.write > 0:
-		p.plan.Steps[file.write-1].Call, file.now = p.Write.Call(file.path, text), after
+		p.plan.Steps[file.write-1].Call, file.now = step.Call, after
 		return nil
 	}
-	step := Step{Call: p.Write.Call(file.path, text), action: updates}
 	if !file.now.exists {
 		step.action = creates
 		if err := p.makeRoom(ctx, file); err != nil {
@@ -199,7 +198,11 @@ func (p *planner) makeRoom(ctx context.Context, file *draft) error {
 	if p.folders[folder] || folder == "." || p.MakeFolder.Name == "" && p.List.Name == "" {
 		return nil
 	}
+	// Those above it will be there too, and not every server makes a folder twice.
 	p.folders[folder] = true
+	for inner, outer := folder, parent(folder); len(outer) < len(inner); inner, outer = outer, parent(outer) {
+		p.folders[outer] = true
+	}
 	switch lacking, err := p.lacksFolder(ctx, folder); {
 	case !lacking:
 		return err

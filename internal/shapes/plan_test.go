@@ -38,6 +38,19 @@ func TestPatchesOfSeveralFiles(t *testing.T) {
 			changed: files{"/p/a": "again\n"},
 			result:  "Done: update /p/a\nDone: delete /p/a\nDone: create /p/a",
 		},
+		{
+			name:    "empty lines set hunks and files off",
+			patch:   []string{changeA, "", "", "*** Update File: b", "-two", "+2", "", ""},
+			changed: files{"/p/a": "1\n", "/p/b": "2\n"},
+			result:  "Done: update /p/a\nDone: update /p/b",
+		},
+		{
+			name:    "a folder is made once",
+			patch:   []string{"*** Add File: x/y/c", "+3", "*** Add File: x/d", "+4"},
+			changed: files{"/p/x/y/c": "3\n", "/p/x/d": "4\n"},
+			result:  "Done: make folder /p/x/y\nDone: create /p/x/y/c\nDone: create /p/x/d",
+		},
+		{name: "blank context is no gap", patch: []string{changeA, " ", " "}, refusal: "no-match"},
 		{name: "no change", patch: []string{"*** Update File: a", " one"}, result: "Nothing changed"},
 		{
 			name:    "a write fails midway",

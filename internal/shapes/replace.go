@@ -52,7 +52,7 @@ func (r replacement) apply(text string) (string, error) {
 
 // keepingEndings replaces in searched, which is text with "\n" for every
 // ending, and gives each line its ending back. The new text's lines end as the
-// old text's did, one for one, and any more as the line that the match ends in.
+// old text's did, one for one, but the last and any more as its last, as in a patch.
 func (r replacement) keepingEndings(text, searched string) string {
 	doc := splitLines(text)
 	var out strings.Builder
@@ -65,11 +65,17 @@ func (r replacement) keepingEndings(text, searched string) string {
 			out.WriteString(piece)
 		}
 	}
-	replacing, spanned := strings.ReplaceAll(r.new, "\r\n", "\n"), strings.Count(r.old, "\n")
+	replacing, endsLine := strings.ReplaceAll(r.new, "\r\n", "\n"), false
+	if strings.HasSuffix(r.old, "\n") {
+		replacing, endsLine = strings.CutSuffix(replacing, "\n")
+	}
 	for i, kept := range strings.Split(searched, r.old) {
 		if i > 0 {
-			write(replacing, line+spanned)
-			line += spanned
+			last := line + strings.Count(strings.TrimSuffix(r.old, "\n"), "\n")
+			if write(replacing, last); endsLine {
+				out.WriteString(doc.endingNear(last))
+			}
+			line += strings.Count(r.old, "\n")
 		}
 		write(kept, len(doc.lines))
 		line += strings.Count(kept, "\n")
