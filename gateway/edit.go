@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/mcpgate/mcpgate/internal/shapes"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -89,13 +90,35 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 	if err != nil {
 		return nil, err
 	}
-	outcome := plan.Apply(ctx, func(ctx context.Context, step int) (json.RawMessage, error) {
+	if ctx.Err() != nil {
+		return nil, fmt.Errorf("%w: %w", upstreams.ErrNotSent, context.Cause(ctx))
+	}
+	writing, stop := outlast(ctx, writeGrace)
+	defer stop()
+	outcome := plan.Apply(writing, func(ctx context.Context, step int) (json.RawMessage, error) {
 		return g.sendInner(ctx, outer, *writes[step], nil)
 	})
 	if _, denied := errors.AsType[*Denial](outcome.Err); outcome.Done == 0 && (denied || errors.Is(outcome.Err, upstreams.ErrNotSent)) {
 		return nil, outcome.Err
 	}
 	return outcome.Result(), nil
+}
+
+// writeGrace is how long an edit that has begun to write goes on once its caller
+// has left. To stop would leave half a patch with nobody to tell, and give the
+// next edit its turn while a write, which servers do not take back, is under way.
+const writeGrace = 10 * time.Second
+
+// outlast returns a context that ends a while after ctx does.
+func outlast(ctx context.Context, grace time.Duration) (context.Context, context.CancelFunc) {
+	later, cancel := context.WithCancelCause(context.WithoutCancel(ctx))
+	unwatch := context.AfterFunc(ctx, func() {
+		time.AfterFunc(grace, func() { cancel(context.Cause(ctx)) })
+	})
+	return later, func() {
+		unwatch()
+		cancel(nil)
+	}
 }
 
 // decideWrites returns the steps of a plan under one permit, so that all are allowed or none.
@@ -164,7 +187,7 @@ func (e *edit) inner(call shapes.Call) (admitted, error) {
 	if entry.tool.withheld {
 		return admitted{}, unapproved(entry)
 	}
-	arguments, err := entry.tool.restore(call.Arguments)
+	arguments, err := e.desk.restore(entry.tool, call.Arguments)
 	if err != nil {
 		return admitted{}, asRejection(shapes.Unsupported("the server's tool %s does not take the call for %.300s: %v", call.Tool, call.Path, err))
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/puppet"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
+	"github.com/mcpgate/mcpgate/seal"
 )
 
 const (
@@ -250,4 +251,41 @@ func TestAPlainWriteWaitsForAnEdit(t *testing.T) {
 	server.Answer(read, `{"content":[{"type":"text","text":"old"}]}`)
 	server.writeA()
 	wantMatch(t, <-edit, `…Done: update /a…`)
+}
+
+func TestAnEditThatHasBegunToWriteOutlastsItsCaller(t *testing.T) {
+	g, server := startEditor(t, Config{}, nil)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	done := make(chan string, 1)
+	go func() {
+		result, _ := g.CallTool(ctx, Caller{}, Call{Name: "apply_patch", Arguments: []byte(twoFiles)})
+		done <- string(result)
+	}()
+	server.read("/a", "old")
+	server.read("/b", `old\n`)
+	first := server.Expect(`…"name":"put"…`)
+	leave()
+	server.Answer(first, `{"content":[]}`)
+	server.Answer(server.Expect(`…"name":"put","arguments":{"name":"/b"…`), `{"content":[]}`)
+	wantMatch(t, <-done, `…Done: update /a\nDone: update /b…`)
+
+	briefly, stop := outlast(ctx, time.Millisecond)
+	defer stop()
+	<-briefly.Done()
+}
+
+func TestAnOverrideThatCutsReadsShortStopsEdits(t *testing.T) {
+	stage := puppet.NewStage(t)
+	u := onStage("up", stage)
+	u.Editor = FilesystemEditor()
+	u.Curation.Overrides = map[string]Override{"read_text_file": {Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"head": []byte(`2`)}}}}
+	g, _ := start(t, Config{ListWait: time.Minute, Shape: ShapeApplyPatch, Upstreams: []Upstream{u}})
+	server := stage.Accept()
+	server.Handshake()
+	server.List(
+		`{"name":"read_text_file","inputSchema":{"type":"object","properties":{"path":{"type":"string"},"head":{"type":"number"}}}}`,
+		`{"name":"write_file","inputSchema":{"type":"object","properties":{"path":{"type":"string"},"content":{"type":"string"}}}}`,
+	)
+	wantMatch(t, <-callAsync(t, g, Caller{}, "apply_patch", oneFile), "…Not executed…an override fixes `head`…")
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/shapes"
+	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -30,6 +31,7 @@ type Editor struct {
 	NotFound string
 
 	readBytes, roots EditorTool
+	partial          []string // arguments with which Read gives only part of a file
 }
 
 // An EditorTool is one of an upstream's tools, with the names of its arguments.
@@ -53,6 +55,7 @@ func FilesystemEditor() *Editor {
 		NotFound:   "ENOENT: no such file or directory",
 		readBytes:  EditorTool{Name: "read_media_file", Path: "path"},
 		roots:      EditorTool{Name: "list_allowed_directories"},
+		partial:    []string{"head", "tail"},
 	}
 }
 
@@ -130,7 +133,10 @@ func (e *Editor) unmatched(tools []*tool) []string {
 		if tools[i].withheld {
 			continue
 		}
-		_, err := tools[i].restore(shapes.Tool(o.EditorTool).Call("/", "").Arguments)
+		_, err := e.restore(tools[i], shapes.Tool(o.EditorTool).Call("/", "").Arguments)
+		if errors.Is(err, errPartialRead) {
+			found = append(found, fmt.Sprintf("editor: read does not fit the tool %q: %v", o.Name, err))
+		}
 		if rejection, ok := errors.AsType[*seal.Rejection](err); ok {
 			for _, v := range rejection.Violations {
 				if strings.HasSuffix(v.Rule, "-key") { // The values are only samples.
@@ -142,11 +148,13 @@ func (e *Editor) unmatched(tools []*tool) []string {
 	return found
 }
 
+var errPartialRead = errors.New("an edit that read part of a file would lose the rest")
+
 func exactly() seal.Options { return seal.Options{Profile: seal.Exact} }
 
 // restore holds arguments that the gateway wrote, in the upstream's own shape,
 // to the tool's schema and overrides, as a caller's would be.
-func (t *tool) restore(arguments json.RawMessage) (json.RawMessage, error) {
+func (e *Editor) restore(t *tool, arguments json.RawMessage) (json.RawMessage, error) {
 	contract := t.contract(exactly())
 	if contract == nil {
 		return nil, errors.New("its schema cannot be sealed")
@@ -155,5 +163,15 @@ func (t *tool) restore(arguments json.RawMessage) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	return contract.Check(encoded)
+	restored, err := contract.Check(encoded)
+	if err != nil || t.name != e.Read.Name {
+		return restored, err
+	}
+	sent, err := wire.ParseObject(restored)
+	for _, key := range e.partial {
+		if sent.Get(key) != nil {
+			return nil, fmt.Errorf("an override fixes `%s`, and %w", key, errPartialRead)
+		}
+	}
+	return restored, err
 }
