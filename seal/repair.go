@@ -39,7 +39,7 @@ func (w *walk) repairValue(c *choice, v jsontree.Value) jsontree.Value {
 	if len(c.arms) == 1 && c.sent().meets(typeOf(v)&containerType) {
 		return w.enter(c, v) // whatever is wrong is further in
 	}
-	if asSent := w.attempt(func() jsontree.Value { return w.unmended(c, v) }); len(asSent.faults) == 0 {
+	if asSent := w.unmended(c, v); len(asSent.faults) == 0 {
 		return asSent.value
 	}
 	readings := w.readings(c, v)
@@ -51,11 +51,16 @@ func (w *walk) repairValue(c *choice, v jsontree.Value) jsontree.Value {
 	return readings[0].value
 }
 
-func (w *walk) unmended(c *choice, v jsontree.Value) jsontree.Value {
-	mending := w.mending
-	w.mending = ""
-	defer func() { w.mending = mending }()
-	return w.visit(c, v)
+func (w *walk) unmended(c *choice, v jsontree.Value) attempt {
+	defer w.lower("")()
+	return w.attempt(func() jsontree.Value { return w.visit(c, v) })
+}
+
+// lower has the walk mend no more than mode allows, until undo is called.
+func (w *walk) lower(mode Mismatch) (undo func()) {
+	before := w.mending
+	w.mending = mode
+	return func() { w.mending = before }
 }
 
 // readings returns every way in which v can be made to fit an arm of c.
@@ -64,6 +69,9 @@ func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
 	read := func(t *term, as jsontree.Value, rule repairRule, message string) bool {
 		if !t.sent().meets(typeOf(as)) {
 			return false
+		}
+		if w.mending == ModeForgive && w.mixesBranches(c, t, as) {
+			defer w.lower(ModeRepair)()
 		}
 		a := w.try(t, as)
 		if rule != "" {
@@ -103,10 +111,26 @@ func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
 	return all
 }
 
+// mixesBranches reports whether v has a key that is not of the branch t, but of another in c.
+// To drop it would be to choose a branch for the caller.
+func (w *walk) mixesBranches(c *choice, t *term, v jsontree.Value) bool {
+	declares := func(f *form, m jsontree.Member) bool {
+		if f.record == nil {
+			return false
+		}
+		w.work.spend(1 + len(f.record.keys)/childrenPerStep)
+		name := suggest.Fold(m.Key)
+		return slices.ContainsFunc(f.record.keys, func(key *keyForm) bool { return suggest.Fold(key.name) == name })
+	}
+	return len(c.arms) > 1 && slices.ContainsFunc(v.Members, func(m jsontree.Member) bool {
+		return !isEmpty(m.Value) && !declares(t.form, m) && slices.ContainsFunc(c.arms, func(a arm) bool { return declares(a.form, m) })
+	})
+}
+
 // takesLone reports whether v could only have been meant as one item of l.
 func (l *list) takesLone(v jsontree.Value) bool {
 	text := strings.TrimSpace(v.Text)
-	if v.Kind == jsontree.Null || v.Kind == jsontree.Array || v.Kind == jsontree.String && (text == "" || strings.ContainsAny(text[:1], `[{"`)) {
+	if v.Kind == jsontree.Null || v.Kind == jsontree.Array || v.Kind == jsontree.String && (text == "" || text == "null" || strings.ContainsAny(text[:1], `[{"`)) {
 		return false
 	}
 	return len(l.prefix)+len(l.order) == 0 && !slices.ContainsFunc(l.items.arms, func(a arm) bool { return a.form.types.meets(arrayType) })
@@ -125,7 +149,7 @@ func (w *walk) repairKeys(o *object, v jsontree.Value) jsontree.Value {
 		case f == nil && w.canDrop(o, m):
 			undeclared = append(undeclared, m)
 		default:
-			kept, says = append(kept, m), says || f == nil || !f.leftOutBy(m.Value)
+			kept, says = append(kept, m), says || f == nil || f != o.extras && !f.leftOutBy(m.Value)
 		}
 	}
 	if !says { // an empty filter matches everything
@@ -217,6 +241,11 @@ func (w *walk) canDrop(o *object, m jsontree.Member) bool {
 	if isEmpty(m.Value) || w.mending != ModeForgive {
 		return isEmpty(m.Value)
 	}
+	return !o.resembles(m.Key)
+}
+
+// resembles reports whether key could be a declared one, misspelt, cut short or added to.
+func (o *object) resembles(key string) bool {
 	var declared []string
 	for _, f := range o.fields {
 		declared = append(declared, f.name, f.key)
@@ -224,6 +253,12 @@ func (w *walk) canDrop(o *object, m jsontree.Member) bool {
 	for _, key := range o.declared { // with those that are hidden
 		declared = append(declared, key)
 	}
-	_, near := suggest.Closest(m.Key, declared)
-	return !near
+	_, near := suggest.Closest(key, declared)
+	key = suggest.Fold(key)
+	return near || slices.ContainsFunc(declared, func(name string) bool {
+		const shortestStem = 3 // "to" begins too many words
+		name = suggest.Fold(name)
+		stem := min(len(name), len(key))
+		return stem >= shortestStem && name[:stem] == key[:stem]
+	})
 }

@@ -18,6 +18,8 @@ const errand = `{"type":"object","required":["path"],"properties":{
 	"open":{"type":"object","properties":{"a":{"type":"integer"}},"additionalProperties":true},
 	"twins":{"type":"object","properties":{"userId":{"type":"integer"},"user_id":{"type":"integer"}}},
 	"pick":{"anyOf":[{"properties":{"a":{"type":"integer"}},"required":["a"]},{"properties":{"b":{"type":"integer"}},"required":["b"]}]},
+	"step":{"anyOf":[{"properties":{"kind":{"const":"x"},"n":{"type":"integer"}}},{"properties":{"kind":{"const":"y"},"m":{"type":"integer"}}}]},
+	"deep":{"anyOf":[{"properties":{"o":{"properties":{"a":{"type":"integer"}}}}},{"properties":{"o":{"properties":{"a":{"type":"integer"},"b":{"type":"integer"}}}}}]},
 	"edits":{"type":"array","items":{"type":"object","properties":{"oldText":{"type":"string"}},"required":["oldText"]}}}}`
 
 func TestRepair(t *testing.T) {
@@ -57,13 +59,21 @@ func TestRepair(t *testing.T) {
 		{seal.ModeRepair, `"ids":"7"`, `"ids":[7]`, []string{"/ids item-listed", "/ids unquoted"}},
 		{seal.ModeRepair, `"tags":"[\"a\""`, rejected, nil},
 		{seal.ModeRepair, `"tags":""`, rejected, nil},
+		{seal.ModeRepair, `"tags":"null"`, rejected, nil},
 		{seal.ModeRepair, `"binds":1`, rejected, nil},
 
 		{seal.ModeRepair, `"edits":[{"oldText":"a","matchCase":true}]`, rejected, nil},
 		{seal.ModeForgive, `"edits":[{"oldText":"a","matchCase":true}]`, `"edits":[{"oldText":"a"}]`, []string{"/edits/0/matchCase key-dropped"}},
 		{seal.ModeForgive, `"edits":[{"oldText":"a","oldText2":"c"}]`, rejected, nil},
 		{seal.ModeForgive, `"filter":{"team":"t"}`, rejected, nil},
+		{seal.ModeForgive, `"open":{"team":"t","extra_fields":"{}"}`, rejected, nil},
+		{seal.ModeForgive, `"edits":[{"oldText":"a","oldText_second":"c"}]`, rejected, nil},
+		{seal.ModeForgive, `"dry":true`, rejected, nil},
+		{seal.ModeForgive, `"tgas":["a"]`, rejected, nil},
 		{seal.ModeForgive, `"pick":{"a":1,"b":2}`, rejected, nil},
+		{seal.ModeForgive, `"step":{"kind":"x","m":1}`, rejected, nil},
+		{seal.ModeForgive, `"step":{"kind":"x","why":1}`, `"step":{"kind":"x"}`, []string{"/step/why key-dropped"}},
+		{seal.ModeForgive, `"deep":{"o":{"a":1,"b":"2"}}`, `"deep":{"o":{"a":1,"b":2}}`, []string{"/deep/o/b unquoted"}},
 	} {
 		sent := `{"path":"p",` + c.sent + `}`
 		got, repairs, err := mustSeal(t, errand, seal.Anthropic).Repair([]byte(sent), seal.Tolerance{OnMismatch: c.mode, IgnoreFields: []string{"callId", "note"}})

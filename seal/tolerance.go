@@ -64,8 +64,13 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 	if t.OnMismatch != ModeRepair && t.OnMismatch != ModeForgive {
 		return nil, nil, rejection
 	}
-	w := &walk{given: given, work: workFor(len(arguments)), mending: t.OnMismatch}
+	// Nothing is forgiven in a call that can be repaired without loss.
+	w := &walk{given: given, work: workFor(len(arguments)), mending: ModeRepair}
 	restored, still := s.convert(w, call)
+	if still != nil && t.OnMismatch == ModeForgive {
+		w = &walk{given: given, work: workFor(len(arguments)), mending: ModeForgive}
+		restored, still = s.convert(w, call)
+	}
 	if still != nil {
 		return nil, nil, rejection
 	}

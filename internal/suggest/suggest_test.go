@@ -10,6 +10,7 @@ func TestClosest(t *testing.T) {
 		"oldText2":      "oldText",
 		"Paths":         "paths",
 		"pth":           "path",
+		"ptah":          "path",
 		"upstraems":     "upstreams",
 		"ID":            "id",
 		"x":             "",
