@@ -85,39 +85,47 @@ func (r *recordReader) readObject(o wire.Object, depth int) {
 		r.known = true // What a tool returned is never a call, however it looks.
 	case has("delta"), kind == "content_block_start":
 		r.fail(errors.New("a piece of a stream; record whole responses"))
-	case kind == "tool_use":
+	case kind == "tool_use", kind == "mcp_tool_use":
 		r.add(o, o.Get("input"))
 	case kind == "apply_patch_call":
 		r.calls = append(r.calls, Call{"apply_patch", wire.Object{{Key: "operation", Value: o.Get("operation")}}.JSON()})
-	case has("functionCall"):
-		r.add(o.Object("functionCall"), o.Object("functionCall").Get("args"))
-	case kind == "function_call", kind == "" && has("name") && (o.Get("arguments") != nil || len(o) == 1):
-		arguments := o.Get("arguments")
-		if text, err := jsontext.AppendUnquote(nil, arguments); err == nil {
-			arguments = text // OpenAI's are JSON text.
-		}
-		r.add(o, arguments)
+	case kind == "function_call", kind == "mcp_call", kind == "" && has("name") && (o.Get("arguments") != nil || len(o) == 1):
+		r.addFunction(o)
 	case kind == "function" && !has("function"):
 		r.fail(errors.New(`a tool call needs a "function" with a name and arguments`))
 	default:
 		r.known = r.known || slices.ContainsFunc([]string{"role", "choices", "output", "candidates", "content"}, has) ||
 			kind == "text" || kind == "reasoning"
 		for _, member := range o {
-			if wraps(member.Key) {
+			switch member.Key {
+			case "function", "function_call", "functionCall", "toolUse":
+				// A call however it is written, so that none passes unjudged.
+				if has(member.Key) {
+					r.addFunction(o.Object(member.Key))
+				}
+			case "content", "message", "messages", "choices", "tool_calls", "output", "candidates", "parts", "response", "result", "body":
 				r.read(member.Value, depth+1)
 			}
 		}
 	}
 }
 
-// wraps names the keys under which responses, batches and logs keep calls.
-func wraps(key string) bool {
-	switch key {
-	case "content", "message", "messages", "choices", "tool_calls", "function", "function_call",
-		"output", "candidates", "parts", "response", "result", "body":
-		return true
+// addFunction takes the arguments from where OpenAI, Gemini or Bedrock keeps them.
+func (r *recordReader) addFunction(call wire.Object) {
+	arguments := call.Get("arguments")
+	if text, err := jsontext.AppendUnquote(nil, arguments); err == nil {
+		arguments = text // OpenAI's are JSON text.
 	}
-	return false
+	for _, key := range []string{"args", "input"} {
+		if arguments == nil {
+			arguments = call.Get(key)
+		}
+	}
+	if arguments == nil && call.Get("parameters") != nil {
+		r.fail(errNoRecord) // It is a tool's definition.
+		return
+	}
+	r.add(call, arguments)
 }
 
 func (r *recordReader) add(call wire.Object, arguments json.RawMessage) {

@@ -34,6 +34,13 @@ func TestCalls(t *testing.T) {
 		`{"custom_id":"1","response":{"body":{"output":[{"type":"reasoning"},` + item + `]}}}`:            one,
 		`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a","args":{"n":1.0}}}]}}]}`:         one,
 
+		// No call inside a message passes unjudged.
+		`{"content":[{"type":"mcp_tool_use","name":"a","input":{"n":1.0}}]}`:         one,
+		`{"content":[{"toolUse":{"name":"a","input":{"n":1.0}}}]}`:                   one,
+		`{"output":[{"type":"mcp_call","name":"a","arguments":"{\"n\":1.0}"}]}`:      one,
+		`{"role":"model","parts":[{"function_call":{"name":"a","args":{"n":1.0}}}]}`: one,
+		`{"role":"assistant","tool_calls":[{"function":{"arguments":"{}"}}]}`:        `error: a call needs a "name"`,
+
 		// What the contract must judge reaches it as it was written.
 		`{"type":"tool_use","name":"a","input":{"n":1,"n":2}}`:           `a{"n":1,"n":2}`,
 		`{"type":"tool_use","name":"a","input":{"content":` + use + `}}`: `a{"content":` + use + `}`,
