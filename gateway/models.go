@@ -128,11 +128,11 @@ func compileGlob(glob string) (*regexp.Regexp, error) {
 	pattern := strings.NewReplacer(
 		`\*`, `.*`, `\?`, `.`, `\[!`, `[^`, `\[`, `[`, `\]`, `]`, `\{`, `(?:`, `\}`, `)`, `,`, `|`,
 	).Replace(regexp.QuoteMeta(glob))
-	compiled, err := regexp.Compile(`(?is)^(?:` + pattern + `)$`)
-	if err != nil || strings.Count(glob, "{") != strings.Count(glob, "}") {
+	// On its own first, since a stray brace could close the group around it.
+	if _, err := regexp.Compile(pattern); err != nil {
 		return nil, fmt.Errorf("%q is not a glob; check its [ ] and { }", glob)
 	}
-	return compiled, nil
+	return regexp.Compile(`(?is)^(?:` + pattern + `)$`)
 }
 
 func (r *tableRow) matches(model, client string) bool {

@@ -59,6 +59,14 @@ func TestBuiltInRows(t *testing.T) {
 	}
 }
 
+func TestAGlobsBracesMustNest(t *testing.T) {
+	for glob, valid := range map[string]bool{"{a,{b,c}}*": true, "a},{b": false, "{a": false, "[a": false} {
+		if _, err := NewModelTable(Config{Models: []ModelRow{{Model: glob}}}); (err == nil) != valid {
+			t.Errorf("%s: %v", glob, err)
+		}
+	}
+}
+
 func TestPrecedenceIsPerField(t *testing.T) {
 	const geminiCLI = "gemini-cli-mcp-client"
 	rows := []ModelRow{
