@@ -78,8 +78,7 @@ func (f *exportFlags) run(cmd *cobra.Command, _ []string) error {
 
 	r := exportReport{Format: format, Profile: v.row.Profile, Strict: *v.row.Strict}
 	r.Native = format.UseNative(v.tools, v.row.Shape)
-	// The budgets are Claude's, also behind another vendor's API.
-	if r.Strict && (format == provider.Anthropic || r.Profile == seal.Anthropic) {
+	if r.Strict && format.HasBudget(r.Profile) {
 		r.NotStrict = provider.FitBudget(v.tools, f.first)
 	}
 	r.Tools, r.Warnings = jsontext.Value(format.Declare(v.tools, r.Profile)), format.Warnings(v.tools, r.Profile)

@@ -105,7 +105,7 @@ func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
 	switch {
 	case err != nil:
 		return err
-	case !f.dryRun && !*r.Row.Strict:
+	case !f.dryRun && (!*r.Row.Strict || slices.ContainsFunc(r.Findings, func(f provider.Finding) bool { return f.Verdict != provider.Accepted })):
 		return errFinding
 	}
 	return v.partial
@@ -175,8 +175,15 @@ func (r *probeReport) gather(ctx context.Context, p *provider.Prober, tools []pr
 			return fmt.Errorf("stopped after %d of %d tools: %w", i, len(tools), err)
 		}
 		r.Findings = append(r.Findings, finding)
-		count[finding.Verdict]++
 		say(progress, "%s", strings.TrimSuffix(fmt.Sprintf("[%d/%d] %-8s %s: %s", i+1, len(tools), finding.Verdict, tool.Name, finding.Message), ": "))
+		// One tool that is too large for any request must not cost the others their strict mode.
+		if finding.Verdict == provider.Refused && p.Format.HasBudget(p.Profile) {
+			if loose := provider.FitBudget([]provider.Tool{tool}, nil); len(loose) > 0 {
+				say(progress, "  This does not count against the row, since export never makes it strict: %s.", loose[0].Reason)
+				continue
+			}
+		}
+		count[finding.Verdict]++
 	}
 	if unknown := count[provider.Unknown]; unknown > 0 && count[provider.Refused] == 0 {
 		return fmt.Errorf("the provider kept failing on %s, so the row is not settled; try again with --tool", counted(unknown, "tool"))

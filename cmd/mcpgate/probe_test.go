@@ -92,7 +92,7 @@ type (
 func readProbe(r *http.Request) (tool mockFunction, completion string, err error) {
 	decode := func(into any) { err = json.UnmarshalRead(r.Body, into, json.RejectUnknownMembers(true)) }
 	var whole bool
-	bearer := r.Header.Get("Authorization") == "Bearer "+probeKey
+	bearer := r.Header.Get("Authorization") == "Bearer "+os.Getenv("OPENAI_API_KEY")
 	switch r.Method + " " + r.URL.Path {
 	case "POST /v1/messages":
 		var q messagesRequest
@@ -207,6 +207,28 @@ func TestProbe(t *testing.T) {
 				t.Errorf("exit code %d after %d requests; want %d after %d, and %s in\n%s", code, requests, c.code, c.requests, c.want, output)
 			}
 		})
+	}
+
+	t.Run("over Anthropic's budget by itself", func(t *testing.T) {
+		var fields []string
+		for i := range 25 {
+			fields = append(fields, fmt.Sprintf(`"p%d":{"type":"string"}`, i))
+		}
+		file := filepath.Join(t.TempDir(), "wide.json")
+		if err := os.WriteFile(file, []byte(`[{"name":"wide","inputSchema":{"properties":{`+strings.Join(fields, ",")+`}}}]`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		refused := when(400, "too many", func(_ int, tool mockFunction) bool { return tool.Name == "wide" })
+		for model, want := range map[string]string{"claude-opus-5": "strict: true", "gpt-5": "strict: false"} {
+			if output, code, _ := runProbe(t, refused, "--model", model, "--tools", file); code != 1 || !strings.Contains(output, want) {
+				t.Errorf("exit code %d; want 1, and %s in\n%s", code, want, output)
+			}
+		}
+	})
+
+	t.Setenv("OPENAI_API_KEY", "x")
+	if output, _, _ := runProbe(t, when(400, "max exceeded", disputed), "--model", "gpt-5"); !strings.Contains(output, "max exceeded") {
+		t.Errorf("a stand-in for a key garbled the provider's words:\n%s", output)
 	}
 
 	t.Setenv("OPENAI_API_KEY", "")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/seal"
 )
 
 // What Anthropic allows one request, summed over its strict tools.
@@ -33,6 +34,12 @@ func (c cost) share() int { return c.optional*maxUnions + c.unions*maxOptional }
 type Loose struct {
 	Name   string `json:"name"`
 	Reason string `json:"reason"`
+}
+
+// HasBudget reports whether Anthropic's limits apply. They are Claude's, also
+// behind another vendor's API.
+func (f Format) HasBudget(profile seal.Profile) bool {
+	return f == Anthropic || profile == seal.Anthropic
 }
 
 // FitBudget turns Strict off for the tools that Anthropic's limits leave no room

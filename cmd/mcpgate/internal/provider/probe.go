@@ -21,6 +21,7 @@ const (
 	longestPause   = 5 * time.Minute
 	requestTimeout = 3 * time.Minute // A new schema is first compiled to a grammar.
 	maxAnswerBytes = 1 << 20
+	shortestKey    = 8 // A shorter one only stands in for a key, and may be part of any word.
 )
 
 // A Prober asks a provider whether it takes tools in strict mode.
@@ -79,8 +80,11 @@ func (p *Prober) Try(ctx context.Context, tool Tool) (Finding, error) {
 	if err != nil {
 		return Finding{}, err
 	}
-	// A provider may quote the key that it refuses.
-	words := fmt.Sprintf("%.1000s", strings.ReplaceAll(a.words(), p.Key, "[key]"))
+	words := a.words()
+	if len(p.Key) >= shortestKey { // A provider may quote the key that it refuses.
+		words = strings.ReplaceAll(words, p.Key, "[key]")
+	}
+	words = fmt.Sprintf("%.1000s", words)
 	switch {
 	case a.completes(p.Format):
 		return Finding{tool.Name, Accepted, a.status, ""}, nil
