@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"context"
+	"database/sql"
 	"errors"
 	"os"
 	"os/exec"
@@ -103,4 +104,28 @@ func TestABadURLIsNeverQuoted(t *testing.T) {
 		}
 	}
 	check(t, CheckURL("postgresql://u:a%2Fb@one:5432,two:5432/x?target_session_attrs=read-write"))
+}
+
+func TestAMigrationWaitsForARunningWriter(t *testing.T) {
+	if os.Getenv(postgresVariable) == "" {
+		t.Skip("SQLite has one lock, so this is for the run on PostgreSQL")
+	}
+	p := newPlace(t)
+	older, newer := p.open(), p.open()
+	var migrating sync.WaitGroup
+	defer migrating.Wait()
+	check(t, older.write(t.Context(), outlastsProcess, func(tx *sql.Tx) error {
+		_, err := takeTurn(t.Context(), tx)
+		check(t, err)
+		migrating.Go(func() {
+			if err := newer.migrate(t.Context(), append(migrations(), "ALTER TABLE calls ADD COLUMN extra TEXT")); err != nil {
+				t.Error(err)
+			}
+		})
+		for waiting := false; !waiting && !t.Failed(); time.Sleep(time.Millisecond) {
+			check(t, tx.QueryRow(`SELECT EXISTS (SELECT 1 FROM pg_locks held JOIN pg_locks wanted USING (pid)
+				WHERE held.locktype = 'advisory' AND NOT wanted.granted)`).Scan(&waiting))
+		}
+		return older.db.insert(t.Context(), tx, []*Record{{ID: NewID(), Time: time.Now(), Outcome: OK}})
+	}))
 }

@@ -51,8 +51,8 @@ func (l *Ledger) prune(ctx context.Context, now time.Time) error {
 		}
 	}
 	return l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
-		// For its lock: a batch must not be saving the routes that go here.
-		if _, err := tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes"); err != nil {
+		// A batch must not be saving the routes that go here.
+		if _, err := takeTurn(ctx, tx); err != nil {
 			return err
 		}
 		for _, statement := range []string{
@@ -72,9 +72,9 @@ func (l *Ledger) prune(ctx context.Context, now time.Time) error {
 
 // pruneCalls takes one step, and reports whether another may be needed.
 func (l *Ledger) pruneCalls(ctx context.Context, tx *sql.Tx, cutoff int64) (bool, error) {
-	// An update, for its lock: two processes must not both subtract the same rows.
-	var total int64
-	if err := tx.QueryRowContext(ctx, "UPDATE ledger SET bytes = bytes RETURNING bytes").Scan(&total); err != nil {
+	// Two processes must not both subtract the same rows.
+	total, err := takeTurn(ctx, tx)
+	if err != nil {
 		return false, err
 	}
 	rows, err := tx.QueryContext(ctx, "SELECT seq, at, octet_length(detail), octet_length(trace_id) FROM calls ORDER BY at LIMIT $1", pruneStep)

@@ -131,6 +131,9 @@ func (l *Ledger) migrate(ctx context.Context, steps []string) error {
 			INSERT INTO ledger SELECT 0, 0 WHERE NOT EXISTS (SELECT 1 FROM ledger)`); err != nil {
 			return err
 		}
+		if _, err := takeTurn(ctx, tx); err != nil {
+			return err
+		}
 		// Another process may have got here first.
 		if err := tx.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err != nil {
 			return err
@@ -146,6 +149,14 @@ func (l *Ledger) migrate(ctx context.Context, steps []string) error {
 		_, err := tx.ExecContext(ctx, "UPDATE ledger SET version = $1", len(steps))
 		return err
 	})
+}
+
+// takeTurn locks the one row of the table ledger, and returns the size of all
+// records. A transaction that changes several tables begins by locking that row,
+// so no two of them can each hold a table that the other waits for.
+func takeTurn(ctx context.Context, tx *sql.Tx) (bytes int64, err error) {
+	err = tx.QueryRowContext(ctx, "UPDATE ledger SET bytes = bytes RETURNING bytes").Scan(&bytes)
+	return bytes, err
 }
 
 func checkVersion(found, known int) error {

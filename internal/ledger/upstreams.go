@@ -125,6 +125,9 @@ func (l *Ledger) writeBoard(ctx context.Context, leaseUntil time.Time) {
 }
 
 func (b *board) save(ctx context.Context, tx *sql.Tx, leaseUntil time.Time) error {
+	if _, err := takeTurn(ctx, tx); err != nil {
+		return err
+	}
 	if _, err := tx.ExecContext(ctx, "DELETE FROM upstreams WHERE process = $1", b.process); err != nil {
 		return err
 	}
