@@ -186,8 +186,11 @@ func (a *attempt) keepEvidence(call admitted, err error) {
 	r, redactor := a.record, a.catalog.redactor()
 	for _, faults := range [][]ledger.Violation{r.Violations, r.Repairs} {
 		for i, fault := range faults {
-			faults[i].Path, faults[i].Message = redactor.Text(fault.Path), redactor.Text(fault.Message)
+			faults[i].Path, faults[i].Message = redactor.Pointer(fault.Path), redactor.Text(fault.Message)
 		}
+	}
+	if call.entry == nil {
+		r.Tool = redactor.Text(r.Tool) // The caller made it up.
 	}
 	keep := a.catalog.ledger.RecordArguments
 	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok && keep != "all" {

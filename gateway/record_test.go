@@ -56,3 +56,20 @@ func TestWhoseArgumentsAreKept(t *testing.T) {
 		}
 	}
 }
+
+func TestASecretThatIsUsedAsANameIsNotKept(t *testing.T) {
+	const secret = "wJalr/K7MDENG~bPxRfi" // A pointer spells it otherwise.
+	rec, b := newReceiver(t), newBank(t, nil)
+	b.cfg.Upstreams[0].Secrets = []string{secret}
+	g, log := start(t, b.cfg)
+	pay(t, g, Caller{}, `{"cents":1,"`+secret+`":1}`, "")
+	<-callAsync(t, g, Caller{}, secret, oneCent)
+	g.Close()
+	records := b.recorded("rejected rejected")
+	wantMatch(t, records[0].Violations[0].Path+" "+records[1].Tool, "/[redacted] [redacted]")
+	for where, text := range map[string]string{"ledger": fmt.Sprintf("%+v", records), "log": log.String(), "spans": rec.bodies["/v1/traces"]} {
+		if strings.Contains(text, "K7MDENG") {
+			t.Errorf("the secret is in the %s: %q", where, text)
+		}
+	}
+}

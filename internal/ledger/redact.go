@@ -32,7 +32,7 @@ var (
 	// secretValue's groups are the text before a secret, which is kept.
 	secretValue = sync.OnceValue(func() *regexp.Regexp {
 		return regexp.MustCompile(strings.Join([]string{
-			`-----BEGIN [A-Z ]*PRIVATE KEY-----[^-]*(?:-----END [A-Z ]*-----)?`,
+			`-----BEGIN [A-Z ]*PRIVATE KEY(?: BLOCK)?-----(?s:.*?)(?:-----END [A-Z ]*-----|$)`,
 			`\b(?:sk-|[sr]k_(?:live|test)_|gh[pousr]_|github_pat_|glpat-|xox[a-z]-|npm_|hf_|AIza|mcpgate_|mcpg_)[\w-]{16,}`,
 			`\b(?:AKIA|ASIA)[A-Z0-9]{16}\b`,
 			`\beyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*`,
@@ -54,6 +54,15 @@ type Redactor func(string) string
 func (r Redactor) Text(text string) string {
 	text = r(text)
 	return secretValue().ReplaceAllString(text, "${1}${2}${4}"+Redacted+"${3}")
+}
+
+// Pointer redacts each step of a JSON pointer, whose escapes would disguise a secret.
+func (r Redactor) Pointer(pointer string) string {
+	redacted := ""
+	for _, step := range jsontree.Split(pointer) {
+		redacted = jsontree.Join(redacted, r.Text(step))
+	}
+	return redacted
 }
 
 // Arguments returns arguments as they are kept: redacted, capped, and still

@@ -8,7 +8,11 @@ import (
 
 func TestRedaction(t *testing.T) {
 	token := "ghp_" + strings.Repeat("x", 36)
+	pem := func(edge string) string { return "-----" + edge + " RSA PRIVATE KEY-----" }
 	for sent, want := range map[string]string{
+		`"` + pem("BEGIN") + `\nProc-Type: 4,ENCRYPTED\n\nMIIE\n` + pem("END") + ` ok"`: `"# ok"`,
+		`"a ` + pem("BEGIN") + `\nMIIE"`:                                                `"a #"`,
+
 		`{"password":"a","apiKey":7,"X-Auth":{"a":["b",null]}}`:    `{"password":"#","apiKey":"#","X-Auth":{"a":["#",null]}}`,
 		`{"max_tokens":9007199254740993,"author":"me","key":"k"}`:  `{"max_tokens":9007199254740993,"author":"me","key":"k"}`,
 		`{"headers":[{"value":"a","key":"Authorization"}]}`:        `{"headers":[{"value":"#","key":"Authorization"}]}`,
