@@ -121,7 +121,7 @@ func (r *Record) form() form {
 	switch {
 	case r.Parent != "", r.Contract == "": // no model wrote it, or nothing checked it
 		return noEvidence
-	case r.Outcome == Replayed, r.Outcome == InputRequired: // another record has the same arguments
+	case r.Outcome == Replayed, r.Outcome == InputRequired, r.Outcome == Unknown && r.FirstID != "": // another call has the same arguments
 		return noEvidence
 	case r.Reason == InvalidArguments:
 		return malformed

@@ -18,6 +18,7 @@ func TestTallies(t *testing.T) {
 		Record{Route: edit, Outcome: Denied}, bad,
 		// None of these says anything of the model.
 		Record{Route: edit, Outcome: Replayed}, Record{Route: edit, Parent: "outer"}, Record{Route: Route{Model: "m"}, Outcome: Rejected},
+		Record{Route: edit, Outcome: Unknown, Detail: Detail{FirstID: "lost"}},
 		Record{Route: Route{Tool: "edit", Contract: "c"}})
 	got, err := l.Tallies(t.Context(), Filter{}, func(r Route) string { return r.Model })
 	want := []Tally{
