@@ -185,7 +185,7 @@ func (g *Gateway) forward(ctx context.Context, call admitted) (json.RawMessage, 
 		{Key: "name", Value: wire.String(call.entry.tool.name)},
 		{Key: "arguments", Value: call.arguments},
 	}
-	meta, span := g.telemetry.Send(ctx, wire.MethodCallTool, call.entry.upstream.name, call.entry.tool.name, wire.EndToEnd(call.meta))
+	meta, span := g.telemetry.Send(ctx, call.entry.upstream.outbound(wire.MethodCallTool, call.entry.tool.name), wire.EndToEnd(call.meta))
 	result, err := call.entry.upstream.link.send(ctx, errand{call.attempt.record.Caller, wire.MethodCallTool, params, meta, call.isDirect(ctx)}, call.entry.vet())
 	call.attempt.answered(ctx, &span, result, err)
 	if err != nil {

@@ -19,6 +19,7 @@ import (
 // and across reloads, for as long as the way to its server stays the same.
 type link struct {
 	cfg       upstreams.Config
+	address   string // for spans
 	isolation *Isolation
 	log       *slog.Logger
 	// shared is the source of the lists and, without isolation, serves everyone.
@@ -35,7 +36,7 @@ type link struct {
 }
 
 func newLink(u Upstream, log *slog.Logger) *link {
-	l := &link{cfg: u.Config, isolation: u.Isolation, log: log, privates: map[string]*private{}}
+	l := &link{cfg: u.Config, address: addressOf(u.Config), isolation: u.Isolation, log: log, privates: map[string]*private{}}
 	l.current, l.retire = context.WithCancel(context.Background())
 	return l
 }
@@ -114,7 +115,7 @@ func checkMirrors(ctx context.Context, contract *seal.Contract, arguments json.R
 
 // relay forwards a request that is not a tool's, in a span of its own.
 func (g *Gateway) relay(ctx context.Context, m *member, e errand) (json.RawMessage, error) {
-	meta, span := g.telemetry.Send(ctx, e.method, m.name, "", wire.EndToEnd(e.meta))
+	meta, span := g.telemetry.Send(ctx, m.outbound(e.method, ""), wire.EndToEnd(e.meta))
 	e.meta = meta
 	result, err := m.link.send(ctx, e, nil)
 	span.End(ctx, errorTypeOf(err))

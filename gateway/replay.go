@@ -91,22 +91,37 @@ func (g *Gateway) claim(ctx context.Context, call admitted) (claim *ledger.Claim
 		return nil, nil, keyRejection(ruleKeyReused, "Call %s had this key, with other arguments.", first.ID)
 	case first.State == ledger.Answered:
 		r.Outcome = ledger.Replayed
-		return nil, asReplay(first), nil
+		return nil, markReplay(first.Answer, first.ID), nil
 	case first.State == ledger.Failed:
 		r.Outcome = ledger.Replayed
-		answer := upstreams.RPCError(wire.ReadError(first.Answer))
+		answer := upstreams.RPCError(wire.ReadError(markReplayedError(first.Answer, first.ID)))
 		return nil, nil, &answer
 	}
 	return nil, nil, fmt.Errorf("%w: call %s had this idempotency key and has left no answer, so it is not sent again", upstreams.ErrOutcomeUnknown, first.ID)
 }
 
-func asReplay(first *ledger.First) json.RawMessage {
-	fields, err := wire.ParseObject(first.Answer)
+// markReplay names the first call in an object's _meta. Any other value has no
+// room for that, and stays as it is.
+func markReplay(value json.RawMessage, firstID string) json.RawMessage {
+	fields, err := wire.ParseObject(value)
 	if err != nil {
-		return first.Answer
+		return value
 	}
-	mark := wire.Object{{Key: "id", Value: wire.String(first.ID)}}
+	mark := wire.Object{{Key: "id", Value: wire.String(firstID)}}
 	return fields.With("_meta", fields.Object("_meta").With("mcpgate/replay", mark.JSON()).JSON()).JSON()
+}
+
+// markReplayedError marks the data, the one member of an error that JSON-RPC leaves open.
+func markReplayedError(answer json.RawMessage, firstID string) json.RawMessage {
+	fields, err := wire.ParseObject(answer)
+	if err != nil {
+		return answer
+	}
+	data := fields.Get("data")
+	if wire.Absent(data) {
+		data = json.RawMessage("{}")
+	}
+	return fields.With("data", markReplay(data, firstID)).JSON()
 }
 
 // settle frees a key only if the call is known to have done nothing.

@@ -43,15 +43,42 @@ func TestASettledKeyIsReplayedAfterARestart(t *testing.T) {
 }
 
 func TestAnUpstreamsErrorIsReplayedToo(t *testing.T) {
-	b := newBank(t, func(*http.Request, int32) string { return `"error":{"code":4711,"message":"no funds"}` })
-	g := b.gateway()
-	for range 2 {
-		wantMatch(t, payOverHTTP(t, g, oneCent, "", "Idempotency-Key", "k"), `…"error":{"code":4711,"message":"no funds"}…`)
+	const refusal, mark = `"error":{"code":4711,"message":"no funds"`, `"_meta":{"mcpgate/replay":{"id":"ID"}}`
+	for data, replayed := range map[string]string{
+		``:                               `,"data":{` + mark + `}`,
+		`,"data":{"n":9007199254740993}`: `,"data":{"n":9007199254740993,` + mark + `}`,
+		`,"data":[1]`:                    `,"data":[1]`,
+	} {
+		b := newBank(t, func(*http.Request, int32) string { return refusal + data + "}" })
+		g := b.gateway()
+		wantMatch(t, payOverHTTP(t, g, oneCent, "", "Idempotency-Key", "k"), "…"+refusal+data+"}…")
+		again := payOverHTTP(t, g, oneCent, "", "Idempotency-Key", "k")
+		g.Close()
+		b.wantPaid(1)
+		records := b.recorded("upstream_error replayed")
+		wantMatch(t, again, "…"+refusal+strings.Replace(replayed, "ID", records[0].ID, 1)+"}…")
+		for _, r := range records {
+			wantMatch(t, r.Error, "the upstream answered with error 4711")
+		}
 	}
-	g.Close()
-	b.wantPaid(1)
-	for _, r := range b.recorded("upstream_error replayed") {
-		wantMatch(t, r.Error, "the upstream answered with error 4711")
+}
+
+func TestACallThatTimedOutIsNeverSentAgain(t *testing.T) {
+	b := newBank(t, func(r *http.Request, _ int32) string {
+		<-r.Context().Done()
+		panic(http.ErrAbortHandler)
+	})
+	b.cfg.Upstreams[0].Timeout = 200 * time.Millisecond
+	g := b.gateway()
+	// On a busy machine the time can run out before the call is sent, which leaves the key free.
+	first := pay(t, g, Caller{}, oneCent, withKey)
+	for tries := 0; tries < 50 && strings.Contains(first, `"not_sent"`); tries++ {
+		first = pay(t, g, Caller{}, oneCent, withKey)
+	}
+	wantMatch(t, first, `…the upstream's timeout…"outcome":"unknown"…`)
+	wantMatch(t, pay(t, g, Caller{}, oneCent, withKey), `…not sent again…"outcome":"unknown"…`)
+	if paid := b.paid.Load(); paid > 1 {
+		t.Errorf("the upstream got %d calls", paid)
 	}
 }
 
@@ -77,6 +104,11 @@ func TestOneOfAHundredDuplicatesIsSent(t *testing.T) {
 	close(release)
 	ended.Wait()
 	b.wantPaid(1)
+	// Waiting for the first call is not the gateway's overhead.
+	const once = "\nmcpgate_overhead_duration_seconds_count 1\n"
+	if text := scrape(t, gateways[0]) + scrape(t, gateways[1]); strings.Count(text, "\nmcpgate_overhead_duration_seconds_count") != 1 || !strings.Contains(text, once) {
+		t.Errorf("the duplicates were measured:\n%s", text)
+	}
 }
 
 func TestACallThatWasCutOffIsNeverSentAgain(t *testing.T) {

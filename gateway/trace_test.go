@@ -14,6 +14,8 @@ import (
 	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
 	otlp "go.opentelemetry.io/proto/slim/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 const (
@@ -69,6 +71,9 @@ func (rec *receiver) describe(i int) string {
 	text := fmt.Appendf(nil, "%s %s trace=%x parent=%x links=%d", s.GetKind(), s.GetName(), s.GetTraceId(), s.GetParentSpanId(), len(s.GetLinks()))
 	for _, a := range s.GetAttributes() {
 		text = fmt.Appendf(text, " %s=%s", a.GetKey(), a.GetValue().GetStringValue())
+		if n := a.GetValue().GetIntValue(); n != 0 {
+			text = fmt.Append(text, n)
+		}
 		for _, item := range a.GetValue().GetArrayValue().GetValues() {
 			text = fmt.Appendf(text, "%s;", item.GetStringValue())
 		}
@@ -92,6 +97,9 @@ func TestOneTraceRunsFromClientToUpstream(t *testing.T) {
 	wantMatch(t, rec.describe(1), "SPAN_KIND_SERVER tools/call bank__pay trace="+clientTrace+" parent="+clientSpan+" links=1…"+
 		"mcp.protocol.version=2026-07-28 jsonrpc.request.id=1…mcp.method.name=tools/call gen_ai.tool.name=bank__pay network.transport=tcp gen_ai.operation.name=execute_tool")
 	wantMatch(t, rec.describe(0), "SPAN_KIND_CLIENT tools/call pay trace="+clientTrace+" parent="+served+"…mcpgate.upstream=bank…")
+	port := strings.TrimPrefix(b.cfg.Upstreams[0].URL, "http://127.0.0.1:")
+	wantMatch(t, rec.describe(0), "…mcp.protocol.version=2025-11-25 network.protocol.name=http server.address=127.0.0.1 server.port="+port+" …network.transport=tcp…")
+	wantMatch(t, rec.describe(1), "…network.protocol.name=http client.address=192.0.2.1 client.port=1234 …") // httptest's made-up client
 	wantMatch(t, *b.latest.Load(), `…"traceparent":"00-`+clientTrace+"-"+sent+`-01"…`)
 	wantMatch(t, rec.describe(2), "…trace="+clientTrace+"…mcpgate.rejection.id="+records[1].ID+
 		"…mcpgate.rejection.rules=unknown-key; mcpgate.rejection.paths=/to_account;…error.type=tool_error…")
@@ -100,6 +108,16 @@ func TestOneTraceRunsFromClientToUpstream(t *testing.T) {
 	}
 	for _, name := range []string{"mcp.server.operation.duration", "mcp.client.operation.duration"} {
 		wantMatch(t, rec.bodies["/v1/metrics"], "…"+name+"…")
+	}
+}
+
+func TestAnUpstreamsAddressHoldsNoSecret(t *testing.T) {
+	for url, want := range map[string]string{
+		"https://me:password@mcp.example/path?key=value": "mcp.example:443", "http://[::1]:81/mcp": "[::1]:81", "https://hidden.example/": "", "": "",
+	} {
+		if got := addressOf(upstreams.Config{URL: url, Secrets: []string{"hidden"}}); got != want {
+			t.Errorf("%q has the address %q, want %q", url, got, want)
+		}
 	}
 }
 

@@ -30,10 +30,11 @@ type Client struct {
 // A Request is a client's request. A handler only reads it.
 type Request struct {
 	Client Client
-	// Owner and Header are those of the HTTP request that carried this one, and
-	// are zero on stdio.
-	Owner  Owner
-	Header http.Header
+	// Owner, Header and RemoteAddr are those of the HTTP request that carried
+	// this one, and are zero on stdio.
+	Owner      Owner
+	Header     http.Header
+	RemoteAddr string
 	// ID is only for telemetry: clients reuse them.
 	ID     json.RawMessage
 	Method string
@@ -78,18 +79,19 @@ func WithOwner(ctx context.Context, owner Owner) context.Context {
 type carrier struct {
 	owner        Owner
 	header       http.Header
+	remoteAddr   string
 	scope, query string
 	out          *outbox // nil if nothing can go ahead of the response
 }
 
 func carrierOf(r *http.Request) carrier {
 	owner, _ := r.Context().Value(ownerKey{}).(Owner)
-	return carrier{owner: owner, header: r.Header, scope: r.PathValue(ScopeWildcard), query: r.URL.RawQuery}
+	return carrier{owner: owner, header: r.Header, remoteAddr: r.RemoteAddr, scope: r.PathValue(ScopeWildcard), query: r.URL.RawQuery}
 }
 
 // request reads a message's params.
 func (c carrier) request(m wire.Message) (Request, error) {
-	r := Request{Owner: c.owner, Header: c.header, ID: m.ID, Method: m.Method}
+	r := Request{Owner: c.owner, Header: c.header, RemoteAddr: c.remoteAddr, ID: m.ID, Method: m.Method}
 	if wire.Absent(m.Params) {
 		return r, nil
 	}

@@ -10,6 +10,8 @@ import (
 	"go.opentelemetry.io/otel/metric"
 	semconv "go.opentelemetry.io/otel/semconv/v1.41.0"
 	"go.opentelemetry.io/otel/semconv/v1.41.0/mcpconv"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
 // The bounds on labels. Callers choose their models' names, so those have their own.
@@ -73,7 +75,7 @@ func (l labels) attributes() []attribute.KeyValue {
 			all = append(all, a)
 		}
 	}
-	if l.method == methodCallTool {
+	if l.method == wire.MethodCallTool {
 		all = append(all, semconv.GenAIOperationNameExecuteTool)
 	}
 	return all

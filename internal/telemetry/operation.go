@@ -5,7 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"net"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -19,7 +21,11 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-const methodCallTool = wire.MethodCallTool
+// The transports, in the words of the conventions.
+const (
+	TCP  = "tcp"
+	Pipe = "pipe"
+)
 
 // An Inbound is a request, as far as it is known before it is read.
 type Inbound struct {
@@ -27,10 +33,22 @@ type Inbound struct {
 	// Meta and Header may each carry the caller's trace.
 	Meta   json.RawMessage
 	Header http.Header
-	// Transport is "tcp", "pipe", or empty for a call from Go.
+	// Transport is [TCP], [Pipe], or empty for a call from Go.
 	Transport, Revision string
+	// Address is the client's host and port, if it has them.
+	Address string
 	// RequestID is the JSON-RPC id.
 	RequestID json.RawMessage
+}
+
+// An Outbound is a request to an upstream.
+type Outbound struct {
+	Method, Upstream string
+	// Tool is the upstream's name for it, if the request is a call.
+	Tool                string
+	Transport, Revision string
+	// Address is the upstream's host and port, if it has them.
+	Address string
 }
 
 // An Operation is one request, served or sent. It must be ended once.
@@ -56,6 +74,7 @@ func (t *Telemetry) Serve(ctx context.Context, in Inbound) (context.Context, Ope
 	}
 	ctx, op.span = t.tracer.Start(ctx, in.Method, options...)
 	op.set(semconv.McpProtocolVersionKey.String(in.Revision), semconv.JSONRPCRequestIDKey.String(fmt.Sprintf("%.128s", bytes.Trim(in.RequestID, `"`))))
+	op.setPeer(in.Address, semconv.ClientAddressKey, semconv.ClientPortKey)
 	return ctx, op
 }
 
@@ -75,10 +94,12 @@ func extract(ctx context.Context, in Inbound) (context.Context, trace.SpanContex
 }
 
 // Send begins a request to an upstream, and returns meta with the trace in it.
-func (t *Telemetry) Send(ctx context.Context, method, upstream, tool string, meta wire.Object) (wire.Object, Operation) {
-	op := Operation{t: t, start: time.Now(), client: true, labels: labels{method: method, upstream: upstream, tool: tool}}
+func (t *Telemetry) Send(ctx context.Context, out Outbound, meta wire.Object) (wire.Object, Operation) {
+	op := Operation{t: t, start: time.Now(), client: true, labels: labels{method: out.Method, upstream: out.Upstream, tool: out.Tool, transport: out.Transport}}
 	if t.tracer != nil {
-		ctx, op.span = t.tracer.Start(ctx, method, trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(op.start))
+		ctx, op.span = t.tracer.Start(ctx, out.Method, trace.WithSpanKind(trace.SpanKindClient), trace.WithTimestamp(op.start))
+		op.set(semconv.McpProtocolVersionKey.String(out.Revision))
+		op.setPeer(out.Address, semconv.ServerAddressKey, semconv.ServerPortKey)
 	}
 	if trace.SpanContextFromContext(ctx).IsValid() {
 		fields := propagation.MapCarrier{}
@@ -138,7 +159,9 @@ func (op *Operation) EndCall(ctx context.Context, r *ledger.Record, errorType st
 	}
 	m := op.t.metrics
 	m.calls.Add(ctx, 1, m.of(labels{tool: op.labels.tool, upstream: r.Upstream, model: r.Model, outcome: string(r.Outcome), reason: r.Reason}).add...)
-	m.overhead.Record(ctx, (r.Duration - r.UpstreamDuration).Seconds())
+	if r.FirstID == "" { // A repeat may have spent its time waiting for the first.
+		m.overhead.Record(ctx, (r.Duration - r.UpstreamDuration).Seconds())
+	}
 	if op.span != nil && op.span.IsRecording() {
 		op.set(attribute.String("mcpgate.call.id", r.ID), attribute.String("mcpgate.outcome", string(r.Outcome)),
 			attribute.String("mcpgate.upstream", r.Upstream), attribute.String("mcpgate.model", r.Model),
@@ -157,6 +180,17 @@ func (op *Operation) set(attributes ...attribute.KeyValue) {
 		if a.Value.AsString() != "" {
 			op.span.SetAttributes(a)
 		}
+	}
+}
+
+// setPeer describes the other end of a request over HTTP.
+func (op *Operation) setPeer(address string, hostKey, portKey attribute.Key) {
+	if op.labels.transport == TCP {
+		op.set(semconv.NetworkProtocolName("http"))
+	}
+	host, digits, _ := net.SplitHostPort(address)
+	if port, err := strconv.Atoi(digits); err == nil {
+		op.span.SetAttributes(hostKey.String(host), portKey.Int(port))
 	}
 }
 
