@@ -196,8 +196,9 @@ func namesLocalFile(arg string) bool {
 
 func newRemove() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "remove NAME",
-		Short: "Take an upstream out of the configuration and the lock",
+		Use:     "remove NAME",
+		Short:   "Take an upstream out of the configuration and the lock",
+		Example: `  mcpgate remove files`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
 				return errors.New("remove needs the NAME of one upstream")

@@ -153,6 +153,9 @@ func newApprove() *cobra.Command {
 
 TOOL is the server's own name for a tool or a prompt. A running gateway notices
 the new lock, and serves what it had withheld.`,
+		Example: `  mcpgate approve
+  mcpgate approve files write_file
+  mcpgate approve --yes`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: f.approve,
 	}
@@ -221,6 +224,8 @@ func newDiff() *cobra.Command {
 compatible or wording.
 
 The exit code is 1 if an upstream has drifted in any way, has no pin, or does not answer.`,
+		Example: `  mcpgate diff
+  mcpgate diff files --json`,
 		RunE: f.diff,
 	}
 	f.register(cmd, "profile", "formats")

@@ -24,6 +24,7 @@ func newConnect() *cobra.Command {
 
 The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 ` + names + ".",
+		Example:   `  mcpgate connect codex`,
 		ValidArgs: clientconfig.Names(),
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {

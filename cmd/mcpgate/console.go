@@ -19,10 +19,11 @@ import (
 func newConsole() *cobra.Command {
 	var port uint16
 	cmd := &cobra.Command{
-		Use:   "console",
-		Short: "Serve the console from the ledger, for gateways that run on stdio",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runConsole(cmd, port) },
+		Use:     "console",
+		Short:   "Serve the console from the ledger, for gateways that run on stdio",
+		Example: `  mcpgate console`,
+		Args:    cobra.NoArgs,
+		RunE:    func(cmd *cobra.Command, _ []string) error { return runConsole(cmd, port) },
 	}
 	// Not --listen: that is the gateway's address, which may be in use, or public.
 	cmd.Flags().Uint16Var(&port, "port", 8743, "the `port` on 127.0.0.1; 0 picks a free one")

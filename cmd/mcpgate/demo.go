@@ -20,8 +20,10 @@ func newDemo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Put a built-in server behind a gateway, and watch a bad call stop there",
-		Args:  cobra.NoArgs,
-		RunE:  func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, keepServing) },
+		Example: `  mcpgate demo
+  mcpgate demo --serve`,
+		Args: cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error { return runDemo(cmd, keepServing) },
 	}
 	cmd.Flags().BoolVar(&keepServing, "serve", false, "stay up on --listen afterwards, for a client of your own")
 	config.AddSettingFlags(cmd.Flags(), "listen", "profile")

@@ -47,9 +47,10 @@ func newLogin() *cobra.Command {
 
 func newLogout() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:   "logout UPSTREAM",
-		Short: "Delete the stored tokens of an upstream",
-		Args:  oneUpstream,
+		Use:     "logout UPSTREAM",
+		Short:   "Delete the stored tokens of an upstream",
+		Example: `  mcpgate logout tickets`,
+		Args:    oneUpstream,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			account, err := findAccount(cmd, args[0])
 			if err != nil {

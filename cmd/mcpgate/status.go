@@ -22,6 +22,8 @@ func newStatus() *cobra.Command {
 
 It starts the upstreams as serve would; it does not ask a running gateway. The
 exit code is 1 if one does not answer, or a tool is withheld or set aside.`,
+		Example: `  mcpgate status
+  mcpgate status files --json`,
 		RunE: f.status,
 	}
 	f.register(cmd, "state_dir", "profile", "formats")

@@ -25,7 +25,9 @@ func newToken() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "token",
 		Short: "Create, list and revoke the bearer tokens of HTTP callers",
-		Args:  cobra.NoArgs,
+		Example: `  mcpgate token create ci
+  mcpgate token list`,
+		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
 			return usagef("say what to do: token create NAME, token list, or token revoke NAME")
 		},
@@ -115,9 +117,10 @@ func createToken(cmd *cobra.Command, token ledger.Token, asJSON bool) error {
 func newTokenList() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{
-		Use:   "list",
-		Short: "List every token there has been, without its secret",
-		Args:  cobra.NoArgs,
+		Use:     "list",
+		Short:   "List every token there has been, without its secret",
+		Example: `  mcpgate token list`,
+		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			cfg, _, err := configure(cmd)
 			if err != nil {
@@ -149,9 +152,10 @@ func newTokenList() *cobra.Command {
 
 func newTokenRevoke() *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke NAME",
-		Short: "End a caller's token, on running gateways too",
-		Args:  oneCaller,
+		Use:     "revoke NAME",
+		Short:   "End a caller's token, on running gateways too",
+		Example: `  mcpgate token revoke ci`,
+		Args:    oneCaller,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, _, err := configure(cmd)
 			if err != nil {

@@ -26,6 +26,8 @@ func newWhy() *cobra.Command {
 
 ID is the one in a rejection, its first few digits, or a trace id. Without one,
 this shows the latest rejection.`,
+		Example: `  mcpgate why
+  mcpgate why 8430ef`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 1 {
 				return errors.New("why takes at most one id")
