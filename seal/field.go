@@ -1,6 +1,7 @@
 package seal
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
@@ -34,6 +35,8 @@ func (b *builder) declare(o *object, key *keyForm) *field {
 	case s.empty():
 		b.report(fieldRemoved, key.at, "No value fits %q, so it is left out.", key.name)
 		return nil
+	case key.required && !s.nullable && !slices.ContainsFunc(s.branches, func(b branch) bool { return !b.form.contradictory() }):
+		b.report(noValueFits, key.at, "%q is required, but its bounds leave no value, so this object is always refused.", key.name)
 	}
 	f := &field{name: key.name, key: key.name, at: key.at, required: key.required, literals: s.literals()}
 	f.nullIsAbsent = b.profile.allRequired && !f.required

@@ -2,6 +2,7 @@ package seal
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
@@ -37,6 +38,24 @@ type listForm struct {
 
 func (f *form) free() bool {
 	return f.types == anyType && len(f.notes)+len(f.facts)+len(f.rules) == 0
+}
+
+// contradictory reports whether a lower bound lies above the upper one.
+func (f *form) contradictory() bool {
+	for _, low := range f.facts {
+		for _, high := range f.facts {
+			lower, upper := low.keyword(), high.keyword()
+			if f.types == anyType || lower.tighter <= 0 || upper.tighter >= 0 || lower.on != upper.on ||
+				strings.HasSuffix(low.name, "Contains") || strings.HasSuffix(high.name, "Contains") {
+				continue
+			}
+			order := low.value.Rat().Cmp(high.value.Rat())
+			if order > 0 || order == 0 && strings.Contains(low.name+high.name, "exclusive") {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func (f *form) bareEnum() bool {

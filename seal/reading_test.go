@@ -58,6 +58,7 @@ var readings = []reading{
 	{"keyword-dropped", tool(`{"type":"integer","maxLength":1}`), calls(`{"v":100}`), nil},
 	{"field-removed", `{"properties":{"a":{"enum":[]},"b":{"not":{}}}}`, calls(`{}`), calls(`{"a":1}`, `{"b":1}`)},
 	{"no-value-fits", tool(`{"type":"string","enum":[1]}`), nil, calls(`{}`, `{"v":1}`)},
+	{"no-value-fits", tool(`{"type":"number","minimum":1,"exclusiveMaximum":1}`), nil, calls(`{"v":1}`)},
 	{"definition", `{"properties":{"a":{"$ref":"#/definitions/a%20b"}},"definitions":{"a b":{"type":"integer"},"unused":{"type":7}}}`, calls(`{"a":1}`), calls(`{"a":""}`)},
 	{"dialect", `{"$id":"https://a.example/root","properties":{"a":{"$ref":"n"},"b":{"$ref":"#s"}},
 		"$defs":{"n":{"$id":"n","$ref":"#/$defs/i","$defs":{"i":{"type":"integer"}}},"s":{"$anchor":"s","type":"string"}}}`,
