@@ -15,11 +15,14 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcpgate/mcpgate/internal/puppet"
 )
 
 const repository = "../.."
 
 func TestMain(m *testing.M) {
+	puppet.Main()
 	testscript.Main(m, map[string]func(){
 		"mcpgate": main,
 		"replay":  replay,

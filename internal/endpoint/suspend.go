@@ -22,6 +22,8 @@ const (
 	statePrefix = "mcpgate:"
 	maxParked   = 1024
 	parkedLife  = 10 * time.Minute
+	// gathering lets questions that were asked together go in one result.
+	gathering = 20 * time.Millisecond
 )
 
 var (
@@ -79,6 +81,7 @@ func (s *Server) suspendable(ctx context.Context, r Request) (json.RawMessage, e
 			p.cancel(context.Cause(ctx))
 			<-p.done
 		case <-p.asked:
+			time.Sleep(gathering)
 			if open := p.open(); len(open) > 0 {
 				if state, ok := s.park(p, r); ok {
 					return wire.Interim(open, state), nil

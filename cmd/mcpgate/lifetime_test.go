@@ -1,0 +1,143 @@
+//go:build unix
+
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/puppet"
+)
+
+// A served is the real program on stdio, in front of a scripted upstream.
+type served struct {
+	*exec.Cmd
+	t      *testing.T
+	stage  *puppet.Stage
+	file   string
+	log    *puppet.Log
+	stdin  io.WriteCloser
+	stdout *bufio.Scanner
+}
+
+func serveOnStage(t *testing.T) (*served, *puppet.Peer) {
+	s := &served{t: t, stage: puppet.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), log: &puppet.Log{}}
+	s.configure("")
+	s.Cmd = exec.Command("mcpgate", "serve", "--stdio", "--config", s.file)
+	s.Env, s.Stderr = []string{"HOME=" + t.TempDir(), "GOCOVERDIR=" + t.TempDir()}, s.log
+	s.stdin, _ = s.StdinPipe()
+	stdout, _ := s.StdoutPipe()
+	if s.stdout = bufio.NewScanner(stdout); s.Start() != nil {
+		t.Fatal("cannot start mcpgate")
+	}
+	t.Cleanup(func() {
+		_ = s.Process.Kill()
+		_ = s.Wait()
+	})
+	fmt.Fprintln(s.stdin, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`)
+	upstream := s.stage.Accept()
+	upstream.Handshake()
+	upstream.List(`{"name":"t"}`)
+	return s, upstream
+}
+
+func (s *served) configure(more string) {
+	text := fmt.Sprintf("drain_timeout: 1m\nupstreams:\n  up:\n    command: %q\n    env_file: .env\n%s", s.stage.Command, more)
+	var env strings.Builder
+	for name, value := range s.stage.Env {
+		fmt.Fprintf(&env, "%s=%s\n", name, value)
+	}
+	if os.WriteFile(filepath.Join(filepath.Dir(s.file), ".env"), []byte(env.String()), 0o600) != nil || os.WriteFile(s.file, []byte(text), 0o600) != nil {
+		s.t.Fatal("cannot write the configuration")
+	}
+}
+
+func (s *served) call(upstream *puppet.Peer, name string) (request string) {
+	s.t.Helper()
+	fmt.Fprintf(s.stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q}}`+"\n", name)
+	return upstream.Expect(`…"tools/call"…`)
+}
+
+func (s *served) wantAnswer() {
+	s.t.Helper()
+	for s.stdout.Scan() {
+		if strings.Contains(s.stdout.Text(), `"id":1,"result":{}`) {
+			return
+		}
+	}
+	s.t.Fatalf("no answer came; the log is %s", s.log)
+}
+
+func (s *served) untilLogged(pattern string) {
+	s.t.Helper()
+	for deadline := time.Now().Add(time.Minute); !puppet.Match("…"+pattern+"…", s.log.String()); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			s.t.Fatalf("the log lacks %s:\n%s", pattern, s.log)
+		}
+	}
+}
+
+func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
+	t.Parallel()
+	s, child := serveOnStage(t)
+	child.Send("!spawn", "!stubborn")
+	child.Expect("ok")
+	grandchild := s.stage.Accept()
+	_ = s.Process.Kill()
+	child.ExpectEnd()
+	grandchild.ExpectEnd()
+}
+
+func TestStoppingDrains(t *testing.T) {
+	t.Parallel()
+	for name, stop := range map[string]func(*served) error{
+		"SIGTERM":      func(s *served) error { return s.Process.Signal(syscall.SIGTERM) },
+		"end of stdin": func(s *served) error { return s.stdin.Close() },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s, child := serveOnStage(t)
+			request := s.call(child, "up__t")
+			if err := stop(s); err != nil {
+				t.Fatal(err)
+			}
+			time.Sleep(100 * time.Millisecond) // Time to cut the call short, if it were going to.
+			child.Answer(request, `{}`)
+			s.wantAnswer()
+			child.ExpectEnd()
+			if err := s.Wait(); err != nil {
+				t.Errorf("%v; the log is %s", err, s.log)
+			}
+		})
+	}
+}
+
+func TestReloading(t *testing.T) {
+	t.Parallel()
+	s, child := serveOnStage(t)
+	s.configure("    prefx: oops\n")
+	s.untilLogged(`old one stays in force…mcpgate.yaml:6…did you mean`)
+	child.Answer(s.call(child, "up__t"), `{}`)
+	s.wantAnswer()
+
+	s.configure("    prefix: new_\nlog_level: debug\n")
+	s.untilLogged("only after a restart…log_level…reloaded")
+	child.Answer(s.call(child, "new_t"), `{}`)
+	s.wantAnswer()
+
+	// The file stays the same, so only the signal can bring this in.
+	s.stage.Env["ROTATED"] = "yes"
+	s.configure("    prefix: new_\nlog_level: debug\n")
+	if err := s.Process.Signal(syscall.SIGHUP); err != nil {
+		t.Fatal(err)
+	}
+	s.stage.Accept().Handshake()
+	child.ExpectEnd()
+}

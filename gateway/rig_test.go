@@ -1,0 +1,184 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// An era is one of the two kinds of revision, on either side of a gateway.
+type era string
+
+const (
+	handshakeEra era = "2025-11-25"
+	statelessEra era = "2026-07-28"
+
+	allInputs  = `{"elicitation":{},"sampling":{},"roots":{}}`
+	everything = `{"tools":{},"prompts":{},"resources":{"subscribe":true},"completions":{},"logging":{}}`
+	greeting   = `{"name":"greet","arguments":[{"name":"who","required":true},{"name":"tone"}]}`
+)
+
+func inEveryPairing(t *testing.T, test func(t *testing.T, client, server era)) {
+	for _, client := range []era{handshakeEra, statelessEra} {
+		for _, server := range []era{handshakeEra, statelessEra} {
+			t.Run(fmt.Sprint(client, " to ", server), func(t *testing.T) { test(t, client, server) })
+		}
+	}
+}
+
+// A rig is a gateway with a ledger, whose upstreams the test plays.
+type rig struct {
+	*Gateway
+	t      *testing.T
+	cfg    Config
+	log    *puppet.Log
+	stages map[string]*puppet.Stage
+}
+
+// newRig starts the named upstreams, of which tweak, if any, changes the first.
+func newRig(t *testing.T, tweak func(*Upstream), names ...string) *rig {
+	r := &rig{t: t, stages: map[string]*puppet.Stage{}, cfg: Config{Profile: seal.Exact, StateDir: t.TempDir(), ListWait: time.Minute}}
+	for _, name := range names {
+		r.stages[name] = puppet.NewStage(t)
+		r.cfg.Upstreams = append(r.cfg.Upstreams, onStage(name, r.stages[name]))
+	}
+	if tweak != nil {
+		tweak(&r.cfg.Upstreams[0])
+	}
+	r.Gateway, r.log = start(t, r.cfg)
+	return r
+}
+
+// server plays the start of an upstream's next process. It has the prompt greet
+// and, unless others are given, the tool t.
+func (r *rig) server(name string, in era, tools ...string) *puppet.Peer {
+	r.t.Helper()
+	p := r.stages[name].Accept()
+	opening := p.Expect("…")
+	description := `"capabilities":` + everything + `,"instructions":"Be kind to ` + name + `."}`
+	if in == statelessEra {
+		if strings.Contains(opening, `"initialize"`) {
+			p.Send(refusalOf(opening, wire.CodeBadRevision))
+			opening = p.Expect(`…"server/discover"…`)
+		}
+		p.Answer(opening, `{"supportedVersions":["2026-07-28"],`+description)
+	} else {
+		p.Answer(opening, `{"protocolVersion":"2025-11-25",`+description)
+		p.Expect(`…"notifications/initialized"…`)
+	}
+	if tools == nil {
+		tools = []string{toolWith("t", "x")}
+	}
+	p.List(tools...)
+	p.Answer(p.Expect(`…"prompts/list"…`), `{"prompts":[`+greeting+`]}`)
+	return p
+}
+
+func (r *rig) until(what string, holds func(*catalog) bool) {
+	r.t.Helper()
+	ctx, cancel := context.WithTimeout(r.t.Context(), time.Minute)
+	defer cancel()
+	if _, err := r.await(ctx, holds); err != nil {
+		r.t.Fatalf("waiting until %s: %v", what, err)
+	}
+}
+
+// wantLedger compares the outcomes of all calls so far, in any order.
+func (r *rig) wantLedger(want ...ledger.Outcome) {
+	r.t.Helper()
+	r.ledger.Flush()
+	records, err := r.ledger.Calls(r.t.Context(), ledger.Filter{}, 100)
+	var got []ledger.Outcome
+	for _, record := range records {
+		got = append(got, record.Outcome)
+	}
+	slices.Sort(got)
+	if slices.Sort(want); err != nil || !slices.Equal(got, want) {
+		r.t.Errorf("the ledger has %v, %v; want %v", got, err, want)
+	}
+}
+
+// A player is a client on stdio.
+type player struct {
+	*puppet.Peer
+	era          era
+	capabilities string
+	hello        string // the answer to its first request
+	hangUp       func() error
+}
+
+// client connects once the upstreams have started, so that it hears no news of that.
+func (r *rig) client(in era, capabilities string) *player {
+	r.t.Helper()
+	r.until("all have started", func(c *catalog) bool { return !c.has(phase.starting) })
+	near, far := net.Pipe()
+	served := make(chan struct{})
+	go func() {
+		defer close(served)
+		_ = r.ServeStdio(context.Background(), far, far)
+	}()
+	r.t.Cleanup(func() { <-served })
+	p := &player{Peer: puppet.NewPeer(r.t, near), era: in, capabilities: capabilities, hangUp: near.Close}
+	if in == statelessEra {
+		p.ask(0, "server/discover", "")
+	} else {
+		p.ask(0, "initialize", `"protocolVersion":"2025-11-25","capabilities":`+capabilities)
+	}
+	p.hello = p.Expect(`…"id":0,"result":…`)
+	return p
+}
+
+// ask sends a request, given the members of its params and of their _meta.
+func (p *player) ask(id int, method, params string, meta ...string) {
+	if p.era == statelessEra {
+		meta = append(meta, `"io.modelcontextprotocol/protocolVersion":"2026-07-28"`, `"io.modelcontextprotocol/clientCapabilities":`+p.capabilities)
+	}
+	params = strings.TrimPrefix(params+`,"_meta":{`+strings.Join(meta, ",")+`}`, ",")
+	p.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, id, method, params))
+}
+
+// next is Expect, past any news of lists, which can come at any time.
+func (p *player) next(t *testing.T, pattern string) string {
+	t.Helper()
+	for {
+		if line := p.Expect("…"); !strings.Contains(line, "/list_changed") {
+			wantMatch(t, line, pattern)
+			return line
+		}
+	}
+}
+
+func refusalOf(request string, code int) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%s,"error":{"code":%d,"message":"no"}}`, valueAt(request, "id"), code)
+}
+
+func notification(method, params string) string {
+	return fmt.Sprintf(`{"jsonrpc":"2.0","method":"notifications/%s","params":%s}`, method, params)
+}
+
+// valueAt returns the JSON at a path of keys.
+func valueAt(text string, path ...string) string {
+	value := json.RawMessage(text)
+	for _, key := range path {
+		object, _ := wire.ParseObject(value)
+		value = object.Get(key)
+	}
+	return string(value)
+}
+
+// wantSilence proves that a server was sent nothing more, as the answer to its
+// ping is the next that it gets.
+func wantSilence(server *puppet.Peer) {
+	server.Send(`{"jsonrpc":"2.0","id":"sync","method":"ping"}`)
+	server.Expect(`{"jsonrpc":"2.0","id":"sync","result":{}}`)
+}
