@@ -221,7 +221,7 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 		if err = c.read(ctx, &listing, wire.MethodToolsChanged, wire.MethodPromptsChanged); err == nil {
 			err = use(c, listing)
 		}
-	} else if errors.Is(err, ErrOutcomeUnknown) {
+	} else if errors.Is(err, ErrOutcomeUnknown) && statusOf(err) == 0 {
 		s.statelessFirst = !s.statelessFirst // Perhaps it died or fell silent at our first word.
 	}
 	stderr := c.close()
