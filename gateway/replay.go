@@ -129,16 +129,15 @@ func (g *Gateway) settle(claim *ledger.Claim, result json.RawMessage, failure er
 	if claim == nil {
 		return
 	}
-	answer, answered := errors.AsType[*upstreams.RPCError](failure)
-	_, denied := errors.AsType[*Denial](failure)
-	_, refused := errors.AsType[*seal.Rejection](failure) // as an edit is that does not match
 	var err error
-	switch {
-	case denied, refused, errors.Is(failure, upstreams.ErrNotSent), failure == nil && asksForInput(result):
+	switch answer, answered := errors.AsType[*upstreams.RPCError](failure); {
+	case errors.Is(failure, upstreams.ErrOutcomeUnknown):
+		err = claim.Settle(ledger.Lost, nil)
+	case didNothing(result, failure):
 		err = claim.Release()
 	case failure == nil:
 		err = claim.Settle(ledger.Answered, result)
-	case answered && answer.Raw != nil:
+	case answered:
 		err = claim.Settle(ledger.Failed, answer.Raw)
 	default:
 		err = claim.Settle(ledger.Lost, nil)
@@ -146,4 +145,19 @@ func (g *Gateway) settle(claim *ledger.Claim, result json.RawMessage, failure er
 	if err != nil {
 		g.log.Error("cannot settle an idempotency key, so a repeat will be told that the outcome is unknown", "error", err)
 	}
+}
+
+// didNothing reports whether a call was never sent, or only led to a request for input.
+func didNothing(result json.RawMessage, failure error) bool {
+	if failure == nil {
+		return asksForInput(result)
+	}
+	_, denied := errors.AsType[*Denial](failure)
+	_, refused := errors.AsType[*seal.Rejection](failure) // as an edit is that does not match
+	if denied || refused || errors.Is(failure, upstreams.ErrNotSent) {
+		return true
+	}
+	// An error that no server wrote was given in its stead, before anything was sent.
+	answer, answered := errors.AsType[*upstreams.RPCError](failure)
+	return answered && (answer.Raw == nil || answer.Code == wire.CodeURLElicitation)
 }

@@ -151,6 +151,25 @@ func TestACallThatDidNothingLeavesItsKeyFree(t *testing.T) {
 	b.recorded("rejected not_sent input_required ok")
 }
 
+func TestAnErrorThatAsksForAVisitLeavesTheKeyFree(t *testing.T) {
+	b := newBank(t, func(_ *http.Request, n int32) string {
+		if n == 1 {
+			return `"error":{"code":-32042,"message":"sign in first","data":{"elicitations":[{"mode":"url","elicitationId":"e","url":"https://bank.example","message":"m"}]}}`
+		}
+		return receipt(n)
+	})
+	g := b.gateway()
+	wantMatch(t, pay(t, g, Caller{}, oneCent, withKey), "…sign in first")
+	wantMatch(t, pay(t, g, Caller{}, oneCent, withKey), "…receipt 2…")
+}
+
+func TestAStateThatNobodyGaveOutLeavesTheKeyFree(t *testing.T) {
+	b := newBank(t, nil)
+	g := b.gateway()
+	wantMatch(t, payOverHTTP(t, g, oneCent+`,"requestState":"stale"`, "", "Idempotency-Key", "k"), "…-32602…")
+	wantMatch(t, pay(t, g, Caller{}, oneCent, withKey), "…receipt 1…")
+}
+
 func TestWhatIsAKey(t *testing.T) {
 	b := newBank(t, nil)
 	g := b.gateway()

@@ -20,7 +20,8 @@ const (
 
 // The error codes of MCP.
 const (
-	CodeNoResource        = mcp.RESOURCE_NOT_FOUND // in the handshake era
+	CodeNoResource        = mcp.RESOURCE_NOT_FOUND       // in the handshake era
+	CodeURLElicitation    = mcp.URL_ELICITATION_REQUIRED // likewise
 	CodeHeaderMismatch    = mcp.HEADER_MISMATCH
 	CodeMissingCapability = mcp.MISSING_REQUIRED_CLIENT_CAPABILITY
 	CodeBadRevision       = mcp.UNSUPPORTED_PROTOCOL_VERSION
