@@ -1,0 +1,192 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+)
+
+// A caller is one MCP client, with one request in flight at a time.
+type caller struct {
+	http    *http.Client
+	url     string
+	era     era
+	session string
+	reply   bytes.Buffer
+}
+
+const statelessMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"` + string(stateless) + `",` +
+	`"io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
+
+// connect shakes hands if the era has that, and lists the tools, as a client would.
+func connect(ctx context.Context, url string, e era, list bool) (*caller, error) {
+	c := &caller{http: &http.Client{Transport: pooled()}, url: url, era: e}
+	var err error
+	if e == handshake {
+		err = c.request(ctx, 0, "initialize", fmt.Sprintf(`"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"bench","version":"1"}`, e))
+		if err == nil {
+			err = c.post(ctx, "", []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+		}
+	}
+	if err == nil && list {
+		err = c.request(ctx, 0, "tools/list", "")
+	}
+	return c, err
+}
+
+func (c *caller) request(ctx context.Context, id int64, method, params string) error {
+	if c.era == stateless && params == "" {
+		params = statelessMeta
+	} else if c.era == stateless {
+		params += "," + statelessMeta
+	}
+	return c.post(ctx, method, fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, id, method, params))
+}
+
+func (c *caller) post(ctx context.Context, method string, body []byte) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
+	if err != nil {
+		return err
+	}
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Mcp-Protocol-Version": {string(c.era)}}
+	if c.session != "" {
+		request.Header.Set("Mcp-Session-Id", c.session)
+	}
+	if c.era == stateless {
+		if request.Header.Set("Mcp-Method", method); method == "tools/call" {
+			request.Header.Set("Mcp-Name", "echo")
+		}
+	}
+	response, err := c.http.Do(request)
+	if err != nil {
+		return err
+	}
+	defer response.Body.Close()
+	if method == "initialize" {
+		c.session = response.Header.Get("Mcp-Session-Id")
+	}
+	c.reply.Reset()
+	if _, err := c.reply.ReadFrom(response.Body); err != nil || response.StatusCode < http.StatusMultipleChoices {
+		return err
+	}
+	return fmt.Errorf("%s gave %s: %.300s", method, response.Status, c.reply.Bytes())
+}
+
+// call checks that the reply is the upstream's answer to this very call, in full.
+func (c *caller) call(ctx context.Context, n int64, large bool) error {
+	params := fmt.Sprintf(`"name":"echo","arguments":{"n":%d,"path":"notes/today.md","mode":"read","tags":["a","b"],"dryRun":true,"large":%t}`, n, large)
+	if err := c.request(ctx, n, "tools/call", params); err != nil {
+		return err
+	}
+	rest := ""
+	if large {
+		rest = largeText
+	}
+	reply := c.reply.Bytes()
+	_, after, found := bytes.Cut(reply, fmt.Appendf(nil, `"got %d.`, n))
+	if !found || len(after) <= len(rest) || string(after[:len(rest)]) != rest || after[len(rest)] != '"' {
+		return fmt.Errorf("call %d got %.300s", n, reply)
+	}
+	return nil
+}
+
+// A subject is a process with the clients that call it, and what was measured of it.
+type subject struct {
+	name, upstream string
+	*process
+	callers []*caller
+	samples []sample
+}
+
+// A sample is one measurement. Times are in microseconds.
+type sample struct{ cpu, p50, p99, rate float64 }
+
+func (s *subject) connect(ctx context.Context, e era, clients int) error {
+	for i := range clients {
+		c, err := connect(ctx, s.url, e, i == 0)
+		if err != nil {
+			return fmt.Errorf("%s: %w", s.name, err)
+		}
+		s.callers = append(s.callers, c)
+	}
+	return nil
+}
+
+// load makes calls from all callers at once, and returns their latencies in order.
+func (s *subject) load(ctx context.Context, calls int, large bool) ([]time.Duration, error) {
+	latencies := make([]time.Duration, calls)
+	failures := make([]error, len(s.callers))
+	var next atomic.Int64
+	var running sync.WaitGroup
+	for i, c := range s.callers {
+		running.Go(func() {
+			for n := next.Add(1); n <= int64(calls) && failures[i] == nil; n = next.Add(1) {
+				began := time.Now()
+				failures[i] = c.call(ctx, n, large)
+				latencies[n-1] = time.Since(began)
+			}
+		})
+	}
+	running.Wait()
+	if err := errors.Join(failures...); err != nil {
+		return nil, fmt.Errorf("%s: %w", s.name, err)
+	}
+	slices.Sort(latencies)
+	return latencies, nil
+}
+
+func (s *subject) measure(ctx context.Context, calls int, large bool) error {
+	cpu, began := s.cpu(), time.Now()
+	latencies, err := s.load(ctx, calls, large)
+	if err != nil {
+		return err
+	}
+	rate := float64(calls) / time.Since(began).Seconds()
+	micro := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
+	s.samples = append(s.samples, sample{micro(s.settledCPU()-cpu) / float64(calls), micro(latencies[calls/2]), micro(latencies[calls*99/100]), rate})
+	return nil
+}
+
+// compare warms the subjects up, then measures them in turn, so that what else the machine does falls on all alike.
+func (b *bench) compare(ctx context.Context, subjects []*subject, calls int, large bool) error {
+	for _, s := range subjects {
+		if _, err := s.load(ctx, calls/8+1, large); err != nil {
+			return err
+		}
+	}
+	subjects[len(subjects)-1].settledCPU()
+	for range b.rounds {
+		for _, s := range subjects {
+			if err := s.measure(ctx, calls, large); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// typical returns the median of each figure over the rounds.
+func (s *subject) typical() sample {
+	of := func(figure func(sample) float64) float64 {
+		var all []float64
+		for _, x := range s.samples {
+			all = append(all, figure(x))
+		}
+		return median(all)
+	}
+	return sample{
+		of(func(x sample) float64 { return x.cpu }), of(func(x sample) float64 { return x.p50 }),
+		of(func(x sample) float64 { return x.p99 }), of(func(x sample) float64 { return x.rate }),
+	}
+}
+
+func median(values []float64) float64 {
+	slices.Sort(values)
+	return values[len(values)/2]
+}

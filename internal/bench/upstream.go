@@ -1,0 +1,111 @@
+package main
+
+import (
+	"bufio"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"strings"
+)
+
+// An era is the protocol revision that stands for it.
+type era string
+
+const (
+	handshake era = "2025-11-25"
+	stateless era = "2026-07-28"
+)
+
+// The tool is an ordinary loose one: open, with optional fields, bounds and a list.
+const toolFormat = `{"name":"echo%s","description":"Says n back.","inputSchema":{"type":"object","required":["n","path"],"properties":{` +
+	`"n":{"type":"integer","minimum":0},"path":{"type":"string","minLength":1},"mode":{"type":"string","enum":["read","write"]},` +
+	`"tags":{"type":"array","items":{"type":"string"}},"dryRun":{"type":"boolean"},"large":{"type":"boolean"}}}}`
+
+// largeText is 1 MiB of lines, as JSON has them.
+var largeText = strings.Repeat(`A line of a file, with \"quotes\" in it and a break at its end.\n`, 1<<20/62)
+
+// An upstream does as little as a server can.
+type upstream struct {
+	era   era
+	tools json.RawMessage
+}
+
+func newUpstream(e era, count int, list string) (*upstream, error) {
+	if list != "" {
+		var answer struct{ Tools json.RawMessage }
+		data, err := os.ReadFile(list)
+		if err == nil {
+			err = json.Unmarshal(data, &answer)
+		}
+		tools, _ := json.Marshal(answer.Tools) // on one line
+		return &upstream{e, tools}, err
+	}
+	tools := fmt.Appendf(nil, "["+toolFormat, "")
+	for i := 1; i < count; i++ {
+		tools = fmt.Appendf(tools, ","+toolFormat, fmt.Sprint(i))
+	}
+	return &upstream{e, append(tools, ']')}, nil
+}
+
+// answer returns nil for a notification.
+func (u *upstream) answer(message []byte) []byte {
+	var request struct {
+		ID     json.RawMessage
+		Method string
+		Params struct {
+			Arguments struct {
+				N     int
+				Large bool
+			}
+		}
+	}
+	if json.Unmarshal(message, &request) != nil || request.ID == nil {
+		return nil
+	}
+	kind, cache := "", ""
+	if u.era == stateless {
+		kind, cache = `"resultType":"complete",`, `"ttlMs":60000,"cacheScope":"public",`
+	}
+	out := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,`, request.ID)
+	switch arguments := request.Params.Arguments; {
+	case request.Method == "tools/call" && arguments.Large:
+		return fmt.Appendf(out, `"result":{%s"content":[{"type":"text","text":"got %d.%s"}]}}`+"\n", kind, arguments.N, largeText)
+	case request.Method == "tools/call":
+		return fmt.Appendf(out, `"result":{%s"content":[{"type":"text","text":"got %d."}]}}`+"\n", kind, arguments.N)
+	case request.Method == "tools/list":
+		return fmt.Appendf(out, `"result":{%s%s"tools":%s}}`+"\n", kind, cache, u.tools)
+	case request.Method == "initialize" && u.era == handshake:
+		return fmt.Appendf(out, `"result":{"protocolVersion":%q,"capabilities":{"tools":{}},"serverInfo":{"name":"echo","version":"1"}}}`+"\n", u.era)
+	case request.Method == "server/discover" && u.era == stateless:
+		return fmt.Appendf(out, `"result":{%s%s"supportedVersions":[%q],"capabilities":{"tools":{}}}}`+"\n", kind, cache, u.era)
+	default:
+		return append(out, `"error":{"code":-32601,"message":"method not found"}}`+"\n"...)
+	}
+}
+
+func (u *upstream) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	message, err := io.ReadAll(r.Body)
+	if err != nil || r.Method != http.MethodPost {
+		w.WriteHeader(http.StatusMethodNotAllowed)
+		return
+	}
+	answer := u.answer(message)
+	if answer == nil {
+		w.WriteHeader(http.StatusAccepted)
+		return
+	}
+	w.Header().Set("Content-Type", "application/json")
+	_, _ = w.Write(answer) // the client notices a short reply
+}
+
+func (u *upstream) serveStdio(in io.Reader, out io.Writer) error {
+	lines := bufio.NewScanner(in)
+	for lines.Scan() {
+		if _, err := out.Write(u.answer(lines.Bytes())); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
