@@ -117,6 +117,12 @@ func TestNoSpellingOfAURIGetsRoundARule(t *testing.T) {
 		"file:///other/../srv/a/b.txt": Deny,
 		"db://MAIN/users/1":            Deny,
 		"":                             Deny,
+
+		// Each is file:///srv/keys/a to some server, and not once all is undone.
+		"file:///srv/a%2Fb/../keys/a":     Deny,
+		`file:///srv/a\b/%2e./keys/a`:     Deny,
+		"file:///srv/a/../keys//../a":     Deny,
+		"file:///srv/a%2Fb//c..d?up=/../": Allow,
 	} {
 		if got := view.Decide(Target{Kind: Resource, Name: uri}, nil).Effect; got != want {
 			t.Errorf("%q, read as %q: got %s, want %s", uri, plainURI(uri), got, want)

@@ -12,7 +12,20 @@ var (
 	variable = regexp.MustCompile(`\{[^{}]*\}`)
 	// The authority ends where URL parsers end it, also at a backslash.
 	uriParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*:)?(//[^/\\?#]*)?([^?#]*)`)
+	// What one server takes for a slash, the next takes for part of a name, or for two.
+	doubtfulSlash = regexp.MustCompile(`(?i)\\|%2f|%5c|//`)
+	parentSegment = regexp.MustCompile(`(^|[/\\])\.\.($|[/\\])`)
 )
+
+// ambiguous reports a URI whose ".." leads to a different place at each server.
+// In /a%2Fb/../c, a URL parser climbs out of "a%2Fb", and a file system out of "b".
+func (t Target) ambiguous() bool {
+	if t.Kind != Resource {
+		return false
+	}
+	name := uriParts.FindStringSubmatch(withoutBlanks(t.Name))[3]
+	return doubtfulSlash.MatchString(name) && parentSegment.MatchString(unescape(name))
+}
 
 // readings returns the target, and for a resource also the plainest spelling of
 // its URI. One upstream takes a URI as an opaque name and the next resolves it,
@@ -32,8 +45,7 @@ func (t Target) readings() []Target {
 // and line breaks, the case of the scheme and host, escapes, backslashes, dot
 // segments, doubled slashes, the fragment, and a file's host and query.
 func plainURI(uri string) string {
-	uri = strings.TrimFunc(uri, func(r rune) bool { return r <= ' ' })
-	uri = strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(uri)
+	uri = withoutBlanks(uri)
 	parts := uriParts.FindStringSubmatch(uri)
 	scheme, host := strings.ToLower(parts[1]), strings.ToLower(unescape(parts[2]))
 	name := strings.ReplaceAll(unescape(parts[3]), `\`, "/")
@@ -51,6 +63,11 @@ func plainURI(uri string) string {
 		name = clean
 	}
 	return scheme + host + name + unescape(query)
+}
+
+func withoutBlanks(uri string) string {
+	uri = strings.TrimFunc(uri, func(r rune) bool { return r <= ' ' })
+	return strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(uri)
 }
 
 // unescape leaves a stray percent sign as it is, as lenient decoders do.

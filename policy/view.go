@@ -2,6 +2,7 @@ package policy
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"sync"
 
@@ -103,6 +104,9 @@ func (v *View) Foresee(target Target) Decision {
 func (v *View) strictest(target Target, judge func(Target) Decision) Decision {
 	if v.err != nil {
 		return Decision{Effect: Deny, Rule: DefaultRule, Err: v.err}
+	}
+	if target.ambiguous() {
+		return Decision{Effect: Deny, Rule: DefaultRule, Err: errors.New(`the URI has ".." together with an escaped, doubled or backward slash`)}
 	}
 	var strictest Decision
 	for _, reading := range target.readings() {
