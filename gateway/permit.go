@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"time"
 
 	"github.com/mcpgate/mcpgate/policy"
@@ -64,6 +65,9 @@ func (call *admitted) foreseen() (policy.Decision, error) {
 // add extends the permit to one more use, or returns a [*Denial].
 func (p *permit) add(u use) error {
 	if u.decision = p.view.Decide(u.target, u.arguments); u.decision.Effect == policy.Deny {
+		if u.decision.Err != nil && len(u.fixed) > 0 {
+			u.decision.Err = errors.New("the error is withheld, since it could quote a fixed argument")
+		}
 		return denialOf(u.decision)
 	}
 	p.uses = append(p.uses, u)

@@ -84,6 +84,17 @@ func TestNoAliasEncodingOrRepairGetsRoundARule(t *testing.T) {
 	wantMatch(t, <-call, `{}`)
 }
 
+func TestAConditionThatFailsDoesNotQuoteAFixedArgument(t *testing.T) {
+	b := newBank(t, nil)
+	b.cfg.Upstreams[0].Curation.Overrides = map[string]Override{"pay": {Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"toAccount": json.RawMessage(`"hunter2"`)}}}}
+	b.cfg.Policy = mustPolicy(t, []policy.Rule{{Name: "known", Effect: policy.Allow, When: `{"savings": true}[args.toAccount]`}})
+	told := pay(t, b.gateway(), Caller{}, `{"cents":1}`, "")
+	wantMatch(t, told, `…denies what it cannot judge…"rule":"known"…`)
+	if all := told + b.recorded("denied")[0].Violations[0].Message; strings.Contains(all, "hunter2") {
+		t.Error(all)
+	}
+}
+
 func TestARateLimitSaysHowLongToWait(t *testing.T) {
 	g, server := policed(t, Config{}, []policy.Rule{{Effect: policy.Allow}}, policy.Limit{Name: "daily", Calls: 1, Period: 24 * time.Hour})
 	a, b := Caller{Name: "a"}, Caller{Name: "b"}
