@@ -210,7 +210,7 @@ func TestSlowClientBlocksNobodyElse(t *testing.T) {
 	slow := r.client(handshakeEra, `{}`)
 	slow.ask(1, "tools/call", `"name":"up__t"`, `"progressToken":1`)
 	request := server.Expect(`…"tools/call"…`)
-	const notes = 200
+	const notes = 300
 	note := notification("progress", `{"progressToken":`+valueAt(request, "id")+`,"message":"`+strings.Repeat("x", 100<<10)+`"}`)
 	server.Send(slices.Repeat([]string{note}, notes)...)
 	server.Answer(request, `{}`)
@@ -257,7 +257,7 @@ func TestReload(t *testing.T) {
 	if err := r.Reload(next); err != nil {
 		t.Fatal(err)
 	}
-	before.Expect(`…"notifications/tools/list_changed"…`)
+	before.Expect(`…/list_changed"}`)
 	wantListed(t, r.Gateway, "s_t", "changed__t")
 	successor := r.server("changed", handshakeEra)
 	r.wantServed(successor, "changed__t")

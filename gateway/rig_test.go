@@ -121,7 +121,7 @@ type player struct {
 func (r *rig) client(in era, capabilities string) *player {
 	r.t.Helper()
 	r.until("all have started", func(c *catalog) bool { return !c.has(phase.starting) })
-	near, far := net.Pipe()
+	near, far := socketPair(r.t)
 	served := make(chan struct{})
 	go func() {
 		defer close(served)
@@ -136,6 +136,22 @@ func (r *rig) client(in era, capabilities string) *player {
 	}
 	p.hello = p.Expect(`…"id":0,"result":…`)
 	return p
+}
+
+// socketPair has buffers, as real pipes do and net.Pipe does not.
+func socketPair(t *testing.T) (near, far net.Conn) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err == nil {
+		defer listener.Close()
+		if near, err = net.Dial("tcp", listener.Addr().String()); err == nil {
+			far, err = listener.Accept()
+		}
+	}
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = far.Close() })
+	return near, far
 }
 
 // ask sends a request, given the members of its params and of their _meta.

@@ -197,7 +197,7 @@ func TestChildThatStopsReading(t *testing.T) {
 	server.Expect("deaf")
 	queued := w.call(ctx, `{}`)
 	cancel()
-	wantFailure(t, <-queued, ErrNotSent, "context canceled")
+	wantFailure(t, <-queued, ErrNotSent, "…context canceled")
 	wantFailure(t, <-stuck, ErrOutcomeUnknown, "context canceled")
 }
 
