@@ -65,7 +65,7 @@ func TestProgressLogsAndCancellationFindTheirWay(t *testing.T) {
 		}
 		client.ask(1, "tools/call", `"name":"up__t"`, `"progressToken":"mine"`, `"io.modelcontextprotocol/logLevel":"warning"`)
 		if serverEra == handshakeEra {
-			server.Answer(server.Expect(`…"logging/setLevel","params":{"level":"warning"}}`), `{}`)
+			server.Answer(server.Expect(`…"logging/setLevel","params":{"level":"debug"}}`), `{}`) // Others may want more.
 		}
 		request := server.Expect(`…"tools/call"…`)
 		if reserved := strings.Contains(request, `"io.modelcontextprotocol/logLevel":"warning"`); reserved != (serverEra == statelessEra) {
@@ -253,6 +253,54 @@ func TestSubscriptionsOutlastARestart(t *testing.T) {
 		stop()
 		server.Expect(map[era]string{handshakeEra: `…"resources/unsubscribe"…`, statelessEra: `…"notifications/cancelled"…`}[serverEra])
 	})
+}
+
+func TestSubscriptionsOutlastAReloadThatStartsBadly(t *testing.T) {
+	r := newRig(t, nil, "up")
+	server := r.server("up", handshakeEra)
+	client := r.client(handshakeEra, `{}`)
+	client.ask(1, "resources/subscribe", `"uri":"x://a"`)
+	server.Answer(server.Expect(`…"resources/subscribe"…`), `{}`)
+	client.next(t, `…"id":1,"result":{}}`)
+
+	r.cfg.Upstreams[0].Revision = string(handshakeEra)
+	if err := r.Reload(r.cfg); err != nil {
+		t.Fatal(err)
+	}
+	server.Answer(server.Expect(`…"resources/unsubscribe"…`), `{}`)
+	r.stages["up"].Accept().Send("!exit 1")
+	r.until("it is down", func(c *catalog) bool { return c.member("up").phase == down })
+	server = r.server("up", handshakeEra)
+	server.Answer(server.Expect(`…"resources/subscribe"…`), `{}`)
+	server.Send(notification("resources/updated", `{"uri":"x://a"}`))
+	client.next(t, notification("resources/updated", `{"uri":"x://a"}`))
+}
+
+func TestTheLogOfASubscriptionReachesNoOtherClient(t *testing.T) {
+	r := newRig(t, nil, "up")
+	server := r.server("up", handshakeEra)
+	watcher, caller := r.client(handshakeEra, `{}`), r.client(handshakeEra, `{}`)
+	caller.ask(1, "tools/call", `"name":"up__t"`)
+	server.Expect(`…"tools/call"…`)
+	watcher.ask(1, "resources/subscribe", `"uri":"x://private"`)
+	request := server.Expect(`…"resources/subscribe"…`)
+	server.Send(notification("message", `{"level":"info","data":"watching x://private"}`), puppet.Response(request, `{}`))
+	watcher.next(t, `…"id":1,"result":{}}`)
+	server.Send(notification("message", `{"level":"info","data":"working"}`))
+	caller.next(t, `…"working"…`)
+}
+
+func TestAServerThatKeepsDyingIsLoggedOnceForEachEra(t *testing.T) {
+	r := newRig(t, nil, "up")
+	for range 3 {
+		dying := r.stages["up"].Accept()
+		dying.Expect("…")
+		dying.Send("!exit 1")
+	}
+	r.stages["up"].Accept() // By now the third death has been dealt with.
+	if log := r.log.String(); strings.Count(log, "upstream is down") != 2 {
+		t.Errorf("the log is %s", log)
+	}
 }
 
 func TestIsolation(t *testing.T) {

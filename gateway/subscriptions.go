@@ -43,12 +43,21 @@ func (g *Gateway) subscribe(ctx context.Context, caller Caller, request endpoint
 			case <-l.current.Done():
 				stop()
 			}
-			if _, err = g.await(life, func(c *catalog) bool { return !c.has(phase.starting) }); err == nil {
+			if _, err = g.await(life, func(c *catalog) bool { return c.hasSuccessor(l) }); err == nil {
 				l, stop, err = g.watch(life, caller, s)
 			}
 		}
 	})
 	return nil
+}
+
+// hasSuccessor reports whether what a reload put in the place of l is ready. An
+// upstream that is down is waited for, as it may yet join.
+func (c *catalog) hasSuccessor(l *link) bool {
+	if m := c.member(l.cfg.Name); m != nil {
+		return m.phase == live
+	}
+	return !c.has(phase.starting)
 }
 
 // watch subscribes at the upstream that has the resource now.

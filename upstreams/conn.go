@@ -59,14 +59,13 @@ type conn struct {
 	lastID   atomic.Int64
 	inFlight atomic.Int64
 	useful   atomic.Bool // it has answered a client
+	logging  atomic.Bool // it has been told to log
+	watching atomic.Bool // a subscription is being made or ended
 	calls    calls
 	changes  changes
 	mirrors  atomic.Pointer[map[string]wire.Mirrors]    // by tool
 	tools    atomic.Pointer[map[string]json.RawMessage] // definitions by name, as last listed
 	acks     sync.Map                                   // a listen's id → what to do when it is acknowledged
-
-	levelling sync.Mutex
-	logLevel  string
 
 	// What the server said of itself, set before the conn is shared.
 	revision     wire.Revision

@@ -109,15 +109,13 @@ func (t *calls) openQuestion(id json.RawMessage, withdraw context.CancelFunc) bo
 	return true
 }
 
-// closeQuestion reports whether it was still open.
-func (t *calls) closeQuestion(id json.RawMessage) bool {
+func (t *calls) closeQuestion(id json.RawMessage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	withdraw := t.questions[wire.IDKey(id)]
 	if delete(t.questions, wire.IDKey(id)); withdraw != nil {
 		withdraw()
 	}
-	return withdraw != nil
 }
 
 func (c *conn) receive(m wire.Message, origin *call) {
@@ -147,7 +145,8 @@ func (c *conn) receive(m wire.Message, origin *call) {
 			call.caller.notify(m)
 		}
 	default:
-		if caller := c.addressee(c.calls.suspects(origin, c.cfg.Sole != nil)); caller != nil {
+		doubtful := origin == nil && c.cfg.Sole == nil && c.watching.Load()
+		if caller := c.addressee(c.calls.suspects(origin, c.cfg.Sole != nil)); caller != nil && !doubtful {
 			caller.notify(m)
 		} else {
 			c.log.Debug("dropped a notification whose cause is unknown", "method", m.Method, "params", c.secrets.excerpt(m.Params))

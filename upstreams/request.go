@@ -110,7 +110,9 @@ func (c *conn) relay(ctx context.Context, r Request, clock *clock) (json.RawMess
 		if !wire.Absent(r.RequestState) {
 			return nil, &RPCError{Code: wire.CodeInvalidParams, Message: "the requestState is not one that was given out"}
 		}
-		c.lowerLogLevel(ctx, r.Caller.LogLevel)
+		if r.Caller.LogLevel != "" {
+			c.startLogging(ctx)
+		}
 		return c.call(ctx, r, clock)
 	}
 	result, err := c.call(ctx, r, clock)
@@ -160,22 +162,20 @@ func gather(ctx context.Context, caller Caller, requests wire.Object, clock *clo
 	return responses.JSON(), context.Cause(ctx)
 }
 
-// lowerLogLevel has a server of the handshake era log as much as any caller has
-// wanted. Each caller's own level is applied nearer to it.
-func (c *conn) lowerLogLevel(ctx context.Context, level string) {
-	if level == "" || wire.Absent(c.capabilities.Get("logging")) {
+// startLogging has a server of the handshake era log everything, once a caller
+// wants a level. The server has one level for all of its callers, so anything
+// higher would silence the others. Each one's own is applied nearer to it.
+func (c *conn) startLogging(ctx context.Context) {
+	if c.logging.Load() || wire.Absent(c.capabilities.Get("logging")) {
 		return
 	}
-	c.levelling.Lock()
-	defer c.levelling.Unlock()
-	if c.logLevel != "" && wire.Severity(c.logLevel) <= wire.Severity(level) {
-		return
-	}
-	c.logLevel = level
-	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	patience, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if _, err := c.request(ctx, wire.MethodSetLevel, wire.Object{{Key: "level", Value: wire.String(level)}}); err != nil {
+	if _, err := c.request(patience, wire.MethodSetLevel, wire.Object{{Key: "level", Value: wire.String("debug")}}); err != nil {
 		c.log.Debug("cannot set the log level", "error", c.secrets.hideIn(err))
+	}
+	if ctx.Err() == nil {
+		c.logging.Store(true)
 	}
 }
 

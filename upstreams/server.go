@@ -39,6 +39,9 @@ type Server struct {
 	watches watches
 	// statelessFirst says which era to try first. Only connect uses it.
 	statelessFirst bool
+	// earlier is the failure before the present one, under mu. A server that dies
+	// at once fails in two ways by turns, as each attempt opens with the other era.
+	earlier error
 
 	state   atomic.Pointer[state]
 	mu      sync.Mutex // held to replace the state, and to report
@@ -157,16 +160,23 @@ func (s *Server) giveUpOn(lost *state, err error) {
 	}
 }
 
-// become sets the state and reports it, unless it is the same failure again.
+// become sets the state and reports it, unless it is a recent failure again.
 func (s *Server) become(c *conn, listing Listing, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if old := s.state.Load(); err != nil && old.err != nil && old.err.Error() == err.Error() {
+	old := s.state.Load().err
+	if sameText(err, old) || diedAtFirstWord(err) && diedAtFirstWord(old) && sameText(err, s.earlier) {
 		return
 	}
+	s.earlier = old
 	s.store(c, err)
 	s.report(listing, err)
 }
+
+func sameText(a, b error) bool { return a != nil && b != nil && a.Error() == b.Error() }
+
+// diedAtFirstWord reports whether a greeting may have met with death or silence.
+func diedAtFirstWord(err error) bool { return errors.Is(err, ErrOutcomeUnknown) && statusOf(err) == 0 }
 
 func (s *Server) swap(c *conn, err error) *state {
 	s.mu.Lock()
@@ -221,8 +231,8 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 		if err = c.read(ctx, &listing, wire.MethodToolsChanged, wire.MethodPromptsChanged); err == nil {
 			err = use(c, listing)
 		}
-	} else if errors.Is(err, ErrOutcomeUnknown) && statusOf(err) == 0 {
-		s.statelessFirst = !s.statelessFirst // Perhaps it died or fell silent at our first word.
+	} else if diedAtFirstWord(err) {
+		s.statelessFirst = !s.statelessFirst
 	}
 	stderr := c.close()
 	if err == nil {

@@ -128,14 +128,13 @@ func (c *conn) resubscribe() {
 // watch subscribes, and notes in w how to undo that.
 func (c *conn) watch(ctx context.Context, uri string, w *watch) error {
 	if c.revision != wire.Stateless {
-		params := wire.Object{{Key: "uri", Value: wire.String(uri)}}
-		if _, err := c.request(ctx, wire.MethodSubscribe, params); err != nil {
+		if err := c.changeWatch(ctx, wire.MethodSubscribe, uri); err != nil {
 			return err
 		}
 		w.on, w.undo = c, func() {
 			ctx, cancel := context.WithTimeout(c.crew.life, probeTimeout)
 			defer cancel()
-			_, _ = c.request(ctx, wire.MethodUnsubscribe, params) // At worst, updates come that nobody wants.
+			_ = c.changeWatch(ctx, wire.MethodUnsubscribe, uri) // At worst, updates come that nobody wants.
 		}
 		return nil
 	}
@@ -170,6 +169,15 @@ func (c *conn) watch(ctx context.Context, uri string, w *watch) error {
 	}
 	w.on, w.undo = c, stop
 	return nil
+}
+
+// changeWatch needs the turn. Servers log these requests, URI and all, and such
+// a line must not reach another client that happens to have a call in flight.
+func (c *conn) changeWatch(ctx context.Context, method, uri string) error {
+	c.watching.Store(true)
+	defer c.watching.Store(false)
+	_, err := c.request(ctx, method, wire.Object{{Key: "uri", Value: wire.String(uri)}})
+	return err
 }
 
 // listen keeps a subscriptions/listen open until ctx ends or the server refuses
