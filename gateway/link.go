@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"strings"
 	"sync"
 	"sync/atomic"
 
@@ -77,11 +78,36 @@ func (l *link) send(ctx context.Context, e errand, vet vetFunc) (json.RawMessage
 		if e.direct && in.Client.Revision == wire.Stateless {
 			out.Caller.Interim = true
 			if !isConfirmation(in) {
-				out.InputResponses, out.RequestState = in.Params.Get("inputResponses"), in.Params.Get("requestState")
+				out.InputResponses, out.RequestState = in.Params.Get("inputResponses"), unescapeState(in.Params)
 			}
 		}
 	}
-	return server.Do(ctx, out)
+	result, err := server.Do(ctx, out)
+	if out.Caller.Interim {
+		result = escapeState(result)
+	}
+	return result, err
+}
+
+// upstreamState goes before an upstream's requestState that could pass for one
+// of ours, as it does when the upstream is another mcpgate.
+const upstreamState = "mcpgate-upstream:"
+
+func escapeState(result json.RawMessage) json.RawMessage {
+	if wire.IsInterim(result) {
+		interim, _ := wire.ParseObject(result)
+		if state := interim.Text("requestState"); strings.HasPrefix(state, "mcpgate") {
+			return interim.With("requestState", wire.String(upstreamState+state)).JSON()
+		}
+	}
+	return result
+}
+
+func unescapeState(params wire.Object) json.RawMessage {
+	if state, ok := strings.CutPrefix(params.Text("requestState"), upstreamState); ok {
+		return wire.String(state)
+	}
+	return params.Get("requestState")
 }
 
 type askFunc = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)

@@ -54,6 +54,19 @@ func TestInputIsBridged(t *testing.T) {
 	})
 }
 
+func TestTheStateOfAnotherGatewayComesBackToIt(t *testing.T) {
+	r := newRig(t, nil, "up")
+	server := r.server("up", statelessEra)
+	client := r.client(statelessEra, allInputs)
+	for _, state := range []string{"mcpgate:theirs", confirmState + "theirs", upstreamState + "theirs"} {
+		client.ask(1, "tools/call", `"name":"up__t"`)
+		server.Answer(server.Expect(`…"tools/call"…`), `{"resultType":"input_required","requestState":"`+state+`"}`)
+		client.ask(1, "tools/call", `"name":"up__t","requestState":`+valueAt(client.next(t, "…input_required…"), "result", "requestState"))
+		server.Answer(server.Expect(`…"requestState":"`+state+`"…`), `{}`)
+		client.next(t, `…"complete"…`)
+	}
+}
+
 func TestProgressLogsAndCancellationFindTheirWay(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, clientEra, serverEra era) {
 		r := newRig(t, nil, "up")
