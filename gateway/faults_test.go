@@ -293,7 +293,7 @@ func TestDrain(t *testing.T) {
 	r.drainTimeout = time.Minute
 	front := httptest.NewServer(r.Handler())
 	defer front.Close()
-	probe := func(path string) string { return statusAndBody(http.Get(front.URL + path)) } //nolint:bodyclose // statusAndBody closes it.
+	probe := func(path string) string { return statusAndBody(http.Get(front.URL + path)) }
 	wantMatch(t, probe("/healthz")+probe("/readyz"), "200 ok\n503 starting\n")
 	server := r.server("up", handshakeEra)
 	answered := make(chan string)

@@ -111,7 +111,7 @@ func soakClient(t *testing.T, web *http.Client, url string, in era) func(id int6
 	return func(id int64, tool string) string {
 		header.Set(wire.HeaderName, tool)
 		// All calls have the same JSON-RPC id, which must tell nothing apart.
-		return statusAndBody(post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{"x":"%d"}%s}}`, tool, id, meta))) //nolint:bodyclose // statusAndBody closes it.
+		return statusAndBody(post(fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q,"arguments":{"x":"%d"}%s}}`, tool, id, meta)))
 	}
 }
 

@@ -100,7 +100,11 @@ func (c *conn) discover(ctx context.Context) error {
 		filter = filter.With(change.Filter, json.RawMessage("true"))
 	}
 	if filter != nil {
-		c.crew.spawn(func() { c.listen(c.crew.life, filter, func(wire.Object) { c.recheck() }) })
+		c.crew.spawn(func() {
+			if err := c.listen(c.crew.life, filter, func(wire.Object) { c.recheck() }); c.crew.life.Err() == nil {
+				c.log.Warn("the server refuses to announce changes of its lists", "error", c.secrets.hideIn(err))
+			}
+		})
 	}
 	return nil
 }

@@ -81,7 +81,7 @@ func (s *Server) find(ctx context.Context, id string, via carrier) (*Session, er
 	record, err := s.cfg.Store.LoadSession(ctx, storeKey(id))
 	switch {
 	case session != nil && err != nil:
-		return session, nil // What this process knows will do until the store is back.
+		return session, nil //nolint:nilerr // What this process knows will do until the store is back.
 	case err != nil:
 		s.cfg.Log.Warn("cannot look up a session", "error", err)
 		return nil, errors.New("the store of sessions is out of reach; try again later")
@@ -91,7 +91,7 @@ func (s *Server) find(ctx context.Context, id string, via carrier) (*Session, er
 	case session == nil:
 		var stored storedSession
 		if json.Unmarshal(record, &stored) != nil || stored.Version != storedVersion || stored.Owner != via.owner.ID || stored.Scope != via.scope {
-			return nil, nil
+			return nil, nil //nolint:nilerr // A record that cannot be read is an unknown session, and its client opens another.
 		}
 		session = s.newSession(id, via)
 		capabilities, _ := wire.ParseObject(stored.Capabilities)

@@ -167,9 +167,10 @@ func run(t *testing.T, url, revision string) map[string][]string {
 		scenario := folder[:len(folder)-len("-2006-01-02T15-04-05-000Z")]
 		faults[scenario] = nil
 		for _, check := range checks {
-			if check.Status == "FAILURE" {
+			switch check.Status {
+			case "FAILURE":
 				faults[scenario] = append(faults[scenario], check.ID+": "+check.ErrorMessage)
-			} else if check.Status == "WARNING" {
+			case "WARNING":
 				t.Logf("%s warns: %s: %s", scenario, check.ID, check.ErrorMessage)
 			}
 		}
