@@ -130,6 +130,9 @@ func within(fileValue, folderValue ref.Val) ref.Val {
 	if !absolute.MatchString(file) || !absolute.MatchString(folder) {
 		return types.NewErr("within needs absolute paths")
 	}
+	if strings.ContainsRune(file, 0) {
+		return types.NewErr("within needs a path without a NUL, at which some servers would cut it")
+	}
 	inside := func(file, folder string) bool {
 		return strings.HasPrefix(path.Clean(file)+"/", strings.TrimSuffix(path.Clean(folder), "/")+"/")
 	}

@@ -38,6 +38,7 @@ func TestConditions(t *testing.T) {
 		{`args.p.within("/")`, `{"p":"/srv"}`, "true"},
 		{`args.p.within("/srv/a")`, `{"p":"/srv/ab"}`, "false"},
 		{`args.p.within("/srv/a")`, `{"p":"/srv/a/../b"}`, "false"},
+		{`args.p.within("/srv/a")`, `{"p":"/etc/b\u0000/../../srv/a/c"}`, "without a NUL"},
 		{`args.p.within("/srv/a")`, `{"p":"a/c"}`, "absolute paths"},
 		{`args.p.within("/srv/a")`, `{"p":"/srv/a/..\\b"}`, "forward slashes"},
 		{`args.p.within("/srv/a")`, `{"p":"/srv/A/b"}`, "spell its folder exactly"},
