@@ -7,7 +7,7 @@ import (
 
 // headroom is garbage that a busy gateway may make between collections. Its live
 // heap is a few MiB, so by default Go would collect every hundred calls or so.
-const headroom = 24 << 20
+const headroom = 16 << 20
 
 // reserveHeadroom holds a block that the collector counts, but that takes no
 // memory since it is never touched. It leaves a user's own tuning alone.

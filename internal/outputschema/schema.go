@@ -81,10 +81,10 @@ func (s *Schema) compile() (c *checker, err error) {
 		}
 		return nil
 	}}
-	for todo := []*jsonschema.Schema{c.schema}; len(todo) > 0; todo = todo[1:] {
-		if next := todo[0]; next != nil && next.Format != step {
+	for queue := []*jsonschema.Schema{c.schema}; len(queue) > 0; queue = queue[1:] {
+		if next := queue[0]; next != nil && next.Format != step {
 			next.Format = step
-			todo = append(todo, subschemas(next)...)
+			queue = append(queue, subschemas(next)...)
 		}
 	}
 	return c, nil
