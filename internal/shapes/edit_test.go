@@ -99,11 +99,11 @@ func TestShapesAgree(t *testing.T) {
 		below := strings.Join(rapid.SliceOf(lines).Draw(t, "below"), "") + word.Draw(t, "last")
 		added := rapid.SliceOfN(word, 1, 3).Draw(t, "added")
 		old, replacement := strings.Repeat("TARGET\n", len(own)), strings.Join(added, "\n")
-		want := above
+		pieces := []string{above}
 		for i, line := range added[:len(added)-1] {
-			want += line + own[min(i, len(own)-1)]
+			pieces = append(pieces, line, own[min(i, len(own)-1)])
 		}
-		want += added[len(added)-1] + own[len(own)-1] + below
+		want := strings.Join(pieces, "") + added[len(added)-1] + own[len(own)-1] + below
 
 		for shape, args := range map[Shape]object{
 			Edit:       {"file_path": "/p/f", "old_string": old, "new_string": replacement + "\n"},
