@@ -86,7 +86,7 @@ func AddSettingFlags(flags *pflag.FlagSet, keys ...string) {
 			continue
 		}
 		shown := ""
-		if f.value.Kind() != reflect.Slice {
+		if f.value.Kind() != reflect.Slice && !f.value.IsZero() {
 			shown = fmt.Sprint(f.value)
 		}
 		if f.choices != nil {
