@@ -35,7 +35,7 @@ func newAdd() *cobra.Command {
 The server is started and asked for its lists; no tool is called. Nothing is
 written unless it answers and you confirm. A ${NAME} in single quotes is kept
 as a variable, which is how to keep a secret out of the file.`,
-		Example: `  mcpgate add files -- npx -y @modelcontextprotocol/server-filesystem .
+		Example: `  mcpgate add files -- npx -y @modelcontextprotocol/server-filesystem notes
   mcpgate add tickets --url https://tickets.example/mcp --header 'Authorization: Bearer ${TOKEN}'`,
 		Args: f.checkArgs,
 		RunE: f.run,
@@ -124,6 +124,9 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	finding := compare(s, pins, cfg)
 	if err := show(cmd, finding, finding.text(f.full)); err != nil {
 		return err
+	}
+	if arg := exposing(args[1:], cfg.Path()); arg != "" {
+		conclude(cmd, "Careful: the folder %q holds %s. If this server can write there, a model can make mcpgate run any command; give it another folder.", arg, cfg.Path())
 	}
 	if err := confirm(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path())); err != nil {
 		return err

@@ -19,7 +19,7 @@ import (
 const firstConfig = `upstreams:
   files:
     command: npx
-    args: [-y, "@modelcontextprotocol/server-filesystem", "."]`
+    args: [-y, "@modelcontextprotocol/server-filesystem", notes]`
 
 func newServe() *cobra.Command {
 	var stdio bool
