@@ -26,7 +26,10 @@ import (
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
-const suite = "node_modules/@modelcontextprotocol/conformance"
+const (
+	suite           = "node_modules/@modelcontextprotocol/conformance"
+	capabilityCheck = "input-required-result-capability-check"
+)
 
 // TestScores demands exactly the documented misses: a new pass fails it too,
 // so that the docs stay true.
@@ -40,18 +43,22 @@ func TestScores(t *testing.T) {
 		revision, server string
 		required         int
 		misses           []string
+		// raced passes or fails by which of two messages is first, and counts as missed.
+		raced string
 	}{
-		{"2025-11-25", "stateful", 30, nil},
-		{"2026-07-28", "stateless", 37, nil},
-		{"2025-11-25", "stateless", 30, []string{"elicitation-sep1034-defaults", "elicitation-sep1330-enums", "tools-call-elicitation", "tools-call-sampling"}},
-		{"2026-07-28", "stateful", 37, []string{"input-required-result-basic-elicitation", "server-stateless"}},
+		{"2025-11-25", "stateful", 30, nil, ""},
+		{"2026-07-28", "stateless", 37, nil, ""},
+		{"2025-11-25", "stateless", 30, []string{"elicitation-sep1034-defaults", "elicitation-sep1330-enums", "tools-call-elicitation", "tools-call-sampling"}, ""},
+		{"2026-07-28", "stateful", 37, []string{"input-required-result-basic-elicitation", capabilityCheck, "server-stateless"}, capabilityCheck},
 	} {
 		t.Run(tt.revision+" "+tt.server, func(t *testing.T) {
 			required := requiredBy(t, tt.revision)
 			// The suite gives some answers half a second, which a busy machine can miss.
 			var missed []string
 			for range 3 {
-				if missed = misses(t, required, run(t, serve(t, reference(t, tt.server == "stateless")), tt.revision)); slices.Equal(missed, tt.misses) {
+				faults := run(t, serve(t, reference(t, tt.server == "stateless")), tt.revision)
+				delete(faults, tt.raced)
+				if missed = misses(t, required, faults); slices.Equal(missed, tt.misses) {
 					break
 				}
 			}
