@@ -69,7 +69,12 @@ func newProxy(target string) (http.Handler, error) {
 		return nil, err
 	}
 	u.Path = ""
-	return &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(u) }, Transport: pooled()}, nil
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(u) }, Transport: pooled()}
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		// Otherwise a quick answer closes the request's body under the transport, which then drops the connection.
+		_ = http.NewResponseController(w).EnableFullDuplex()
+		proxy.ServeHTTP(w, r)
+	}), nil
 }
 
 // newRelay is what most gateways in Go are: mcp-go's server in front of its client, checking nothing.
