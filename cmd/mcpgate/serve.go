@@ -55,7 +55,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
-	defer reserveHeadroom()()
+	defer paceCollector()()
 	reloader := newReloader(cmd.Flags(), cfg, log)
 
 	var listener net.Listener

@@ -13,8 +13,7 @@ func (b *bench) memory(ctx context.Context) error {
 		return err
 	}
 	defer s.stop()
-	s.settledCPU()
-	b.target(50, s.resident(), "MiB, idle with one small upstream")
+	b.target(50, s.idleResident(), "MiB, idle with one small upstream")
 
 	const steps = 10
 	fmt.Printf("\nMiB after each %d calls:", b.soak/steps)
@@ -54,7 +53,6 @@ func (b *bench) corpusMemory(ctx context.Context) error {
 	if _, err := connect(ctx, p.url, handshake, true); err != nil {
 		return err
 	}
-	p.settledCPU()
-	b.target(200, p.resident(), "MiB, with the tools of %d servers listed", len(lists))
+	b.target(200, p.idleResident(), "MiB, with the tools of %d servers listed", len(lists))
 	return nil
 }

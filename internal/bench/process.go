@@ -122,6 +122,12 @@ func (p *process) resident() float64 {
 	return kib / 1024
 }
 
+// idleResident is resident after three seconds without a request.
+func (p *process) idleResident() float64 {
+	time.Sleep(3 * time.Second)
+	return p.resident()
+}
+
 func procField(path, name string) string {
 	data, _ := os.ReadFile(path)
 	for line := range strings.Lines(string(data)) {
