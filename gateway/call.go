@@ -168,6 +168,7 @@ func (g *Gateway) dispatch(ctx context.Context, call admitted) (json.RawMessage,
 	if replay != nil || err != nil {
 		return replay, err
 	}
+	g.depart(call)
 	result, err := g.redeem(ctx, call.permit, call.isDirect(ctx))
 	if result == nil && err == nil {
 		result, err = g.performAsking(ctx, call)

@@ -206,6 +206,7 @@ func (g *Gateway) sendInner(ctx context.Context, outer, inner admitted, denied e
 		_, err = g.redeem(ctx, inner.permit, false)
 	}
 	if err == nil {
+		g.depart(inner)
 		result, err = g.forward(ctx, inner)
 	}
 	g.record(ctx, inner, result, err)

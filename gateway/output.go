@@ -96,6 +96,7 @@ func (g *Gateway) checkOutput(call admitted, result json.RawMessage) json.RawMes
 	if !e.upstream.rejectBadOutput {
 		return result
 	}
+	call.attempt.named, call.attempt.record.Error = true, "the result was withheld, since it does not fit the tool's output schema: "+why
 	text := fmt.Sprintf("The tool ran, but its result is withheld, since it does not fit the tool's output schema: %s.\n"+
 		"Check the tool's effects before you call it again. (failure %s)", why, id)
 	return errorResult(text, "mcpgate/failure", wire.Object{{Key: "id", Value: wire.String(id)}, {Key: "outcome", Value: wire.String("bad_output")}})

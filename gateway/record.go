@@ -23,6 +23,9 @@ type attempt struct {
 	span    telemetry.Operation
 	catalog *catalog
 	sent    Call
+
+	described bool
+	named     bool // in a result that would otherwise pass for the upstream's
 }
 
 // begin gives a call its id and its span. [Gateway.record] must follow.
@@ -41,10 +44,14 @@ func (g *Gateway) begin(ctx context.Context, caller Caller, call Call) (context.
 	return ctx, a
 }
 
-// record writes down how a call ended, from as much of it as was admitted.
-// Whatever has its id told to the caller is stored by the time this returns.
-func (g *Gateway) record(ctx context.Context, call admitted, result json.RawMessage, err error) {
-	a, r := call.attempt, call.attempt.record
+// describe fills in what is known of a call before it is sent, from as much of
+// it as was admitted.
+func (a *attempt) describe(call admitted) {
+	if a.described {
+		return
+	}
+	a.described = true
+	r := a.record
 	r.Model, r.Profile = cmp.Or(call.model, r.Model), string(call.row.Profile)
 	r.CallID, r.Thread = providerIDs(call.meta)
 	if call.entry != nil {
@@ -53,21 +60,41 @@ func (g *Gateway) record(ctx context.Context, call admitted, result json.RawMess
 	if call.contract != nil {
 		r.Contract = call.entry.tool.digestOf(call.contract)
 	}
+	if r.Digest == "" {
+		r.Digest = call.digest()
+	}
 	for _, repair := range call.repairs {
 		r.Repairs = append(r.Repairs, ledger.Violation{Path: repair.Path, Rule: repair.Rule, Message: repair.Message})
 	}
+}
+
+// depart sees to it that a call which may be sent has a record, even if the
+// gateway dies. A keyed call waits for that, since its repeats will name it.
+func (g *Gateway) depart(call admitted) {
+	if g.ledger == nil {
+		return
+	}
+	a := call.attempt
+	a.describe(call)
+	a.keepEvidence(call, nil)
+	if g.ledger.Depart(a.record); a.record.Keyed {
+		g.ledger.Flush()
+	}
+}
+
+// record writes down how a call ended. Whatever has its id told to the caller is
+// stored by the time this returns.
+func (g *Gateway) record(ctx context.Context, call admitted, result json.RawMessage, err error) {
+	a, r := call.attempt, call.attempt.record
+	a.describe(call)
 	errorType := judge(r, result, err)
-	if err != nil || len(r.Repairs) > 0 || a.catalog.ledger.RecordArguments == "all" {
-		a.keepEvidence(call, err)
-	}
-	if r.Digest == "" && g.ledger != nil {
-		r.Digest = call.digest()
-	}
+	a.keepEvidence(call, err)
 	r.Duration = a.span.Elapsed()
 	a.span.EndCall(ctx, r, errorType)
 	g.logCall(ctx, r)
 	if g.ledger != nil {
-		if g.ledger.Append(r); err != nil && r.Outcome != ledger.UpstreamError {
+		told := a.named || err != nil && r.Outcome != ledger.UpstreamError
+		if g.ledger.Append(r); told {
 			g.ledger.Flush()
 		}
 	}
@@ -115,7 +142,7 @@ func judge(r *ledger.Record, result json.RawMessage, err error) string {
 		r.Outcome = ledger.Unknown
 	case errors.Is(err, ErrUnknownTool):
 		r.Outcome, r.Reason = ledger.Rejected, ledger.UnknownTool
-	case err != nil && r.Contract == "":
+	case err != nil && r.Contract == "", isOwnAnswer(err):
 		r.Outcome, r.Reason = ledger.Rejected, "invalid_request"
 	case err != nil:
 		r.Outcome = ledger.UpstreamError
@@ -133,6 +160,12 @@ func judge(r *ledger.Record, result json.RawMessage, err error) string {
 		r.Error = err.Error()
 	}
 	return errorTypeOf(err)
+}
+
+// isOwnAnswer reports whether err was given in a server's stead, before anything was sent.
+func isOwnAnswer(err error) bool {
+	answer, ok := errors.AsType[*upstreams.RPCError](err)
+	return ok && answer.Raw == nil
 }
 
 const toolError = "tool_error"
@@ -183,7 +216,11 @@ func hasMember(result json.RawMessage, key, value string) bool {
 // keepEvidence adds what `why` shows, and takes the secrets out of all that
 // could hold one.
 func (a *attempt) keepEvidence(call admitted, err error) {
-	r, redactor := a.record, a.catalog.redactor()
+	r, keep := a.record, a.catalog.ledger.RecordArguments
+	if err == nil && len(r.Repairs) == 0 && keep != "all" {
+		return
+	}
+	redactor := a.catalog.redactor()
 	for _, faults := range [][]ledger.Violation{r.Violations, r.Repairs} {
 		for i, fault := range faults {
 			faults[i].Path, faults[i].Message = redactor.Pointer(fault.Path), redactor.Text(fault.Message)
@@ -192,8 +229,7 @@ func (a *attempt) keepEvidence(call admitted, err error) {
 	if call.entry == nil {
 		r.Tool = redactor.Text(r.Tool) // The caller made it up.
 	}
-	keep := a.catalog.ledger.RecordArguments
-	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok && keep != "all" {
+	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok && answer.Raw != nil && keep != "all" {
 		r.Error = "the upstream answered with error " + strconv.Itoa(answer.Code) // Its message may quote the arguments.
 	}
 	r.Error = redactor.Text(r.Error)

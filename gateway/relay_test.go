@@ -385,6 +385,11 @@ func TestOutputSchemas(t *testing.T) {
 		for _, bad := range []string{`{"structuredContent":{"n":"hunter22"}}`, `{"content":[]}`} {
 			call("good", bad, map[bool]string{false: bad, true: `…The tool ran, but…"outcome":"bad_output"}}}`}[reject])
 		}
+		if reject { // Its id has been told, so it is stored without a flush.
+			if latest, err := r.ledger.Calls(t.Context(), ledger.Filter{}, 1); err != nil || len(latest) == 0 || !strings.HasSuffix(latest[0].Error, "no structuredContent") {
+				t.Errorf("the latest record is %+v, %v", latest, err)
+			}
+		}
 		if log := r.log.String(); !puppet.Match(`…does not fit…type at \"/n\"…no structuredContent…`, log) || strings.Contains(log, "hunter22") {
 			t.Errorf("the log is %s", log)
 		}

@@ -154,10 +154,9 @@ func didNothing(result json.RawMessage, failure error) bool {
 	}
 	_, denied := errors.AsType[*Denial](failure)
 	_, refused := errors.AsType[*seal.Rejection](failure) // as an edit is that does not match
-	if denied || refused || errors.Is(failure, upstreams.ErrNotSent) {
+	if denied || refused || isOwnAnswer(failure) || errors.Is(failure, upstreams.ErrNotSent) {
 		return true
 	}
-	// An error that no server wrote was given in its stead, before anything was sent.
 	answer, answered := errors.AsType[*upstreams.RPCError](failure)
-	return answered && (answer.Raw == nil || answer.Code == wire.CodeURLElicitation)
+	return answered && answer.Code == wire.CodeURLElicitation
 }

@@ -109,6 +109,8 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 	first := serve()
 	call(first, 1, keyed)
 	<-arrived
+	call(first, 3, `{"hang":true}`)
+	<-arrived
 	call(first, 2, `{"hung":1}`)
 	id := regexp.MustCompile(`rejection (\w+)`).FindStringSubmatch(first.until(`…"id":2…`))[1]
 	first.end(syscall.SIGKILL)
@@ -118,10 +120,15 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 	follow, second := runIn(t, home, "calls", "--follow", "--json"), serve()
 	follow.until(`{"id":"` + id + `"…`)
 	call(second, 1, keyed)
-	second.until(`…"id":1…"outcome":"unknown"…`)
-	if hung.Load() != 1 {
-		t.Errorf("the keyed call was sent %d times", hung.Load())
+	repeat := second.until(`…"id":1…"outcome":"unknown"…`)
+	if hung.Load() != 2 {
+		t.Errorf("two calls were sent %d times", hung.Load())
 	}
+	// Both calls that the gateway took with it get a record.
+	for range 2 {
+		follow.until(`…"outcome":"unknown"…the gateway died while…`)
+	}
+	runIn(t, home, "why", regexp.MustCompile(`call (\w+) had this`).FindStringSubmatch(repeat)[1]).until(`…the gateway died while…`)
 	call(second, 2, `{}`)
 	second.until(`…"id":2…paid…`)
 	second.end(syscall.SIGTERM)

@@ -52,7 +52,7 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 	case errors.Is(err, ledger.ErrNotFound) && reference == "":
 		return fmt.Errorf("there is no rejection in the ledger %s; %s", l.Name(), otherLedger)
 	case errors.Is(err, ledger.ErrNotFound):
-		return fmt.Errorf("no call has the id or trace id %q in the ledger %s; it may be running still, have ended with its gateway, or have been pruned; %s", reference, l.Name(), otherLedger)
+		return fmt.Errorf("no call has the id or trace id %q in the ledger %s; it may be running still, or have been pruned; %s", reference, l.Name(), otherLedger)
 	case err != nil:
 		return err
 	case asJSON:

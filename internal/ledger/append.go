@@ -27,6 +27,8 @@ const (
 type queue struct {
 	mu      sync.Mutex
 	records []*Record
+	flying  map[string]*flight // by the call's id
+	landed  []string           // the ids of those records that have a stand-in
 	// filled is signalled by the first record of a batch, and full by its last.
 	filled, full chan struct{}
 
@@ -41,6 +43,11 @@ func (l *Ledger) Append(r *Record) {
 	l.queue.mu.Lock()
 	l.queue.records = append(l.queue.records, r)
 	waiting := len(l.queue.records)
+	if f := l.queue.flying[r.ID]; f != nil {
+		if delete(l.queue.flying, r.ID); f.written {
+			l.queue.landed = append(l.queue.landed, r.ID)
+		}
+	}
 	l.queue.mu.Unlock()
 	switch {
 	case waiting == 1:
@@ -52,30 +59,63 @@ func (l *Ledger) Append(r *Record) {
 	}
 }
 
-// Flush returns when all that was appended would outlast this process, or is
+// Flush returns when all that was appended, or has departed, would outlast this process, or is
 // counted in [Ledger.Lost]. Concurrent callers share a transaction.
 func (l *Ledger) Flush() {
 	q := &l.queue
 	q.writing.Lock()
 	defer q.writing.Unlock()
-	q.mu.Lock()
-	batch := q.records
-	q.records = nil
-	q.mu.Unlock()
-	if len(batch) == 0 {
+	b := q.take()
+	if len(b.records)+len(b.standIns) == 0 {
 		return
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return l.db.insert(ctx, tx, batch) })
+	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return l.save(ctx, tx, b) })
 	if err == nil {
 		return
 	}
-	if lost := q.lost.Add(int64(len(batch))); time.Since(q.warned) > warnEvery {
+	if lost := q.lost.Add(int64(len(b.records))); time.Since(q.warned) > warnEvery {
 		q.warned = time.Now()
 		l.cfg.Log.Warn("cannot write to the ledger, so calls go on unrecorded", "ledger", l.Name(), "lost", lost, "error", err)
 	}
+}
+
+// A batch is what one transaction writes.
+type batch struct {
+	records, standIns []*Record
+	landed            []string
+}
+
+func (q *queue) take() batch {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	b := batch{records: q.records, landed: q.landed}
+	q.records, q.landed = nil, nil
+	for _, f := range q.flying {
+		if f.due {
+			b.standIns, f.due, f.written = append(b.standIns, &f.standIn), false, true
+		}
+	}
+	return b
+}
+
+func (l *Ledger) save(ctx context.Context, tx *sql.Tx, b batch) error {
+	if err := l.db.insert(ctx, tx, b.records); err != nil {
+		return err
+	}
+	for _, id := range b.landed {
+		if err := dropStandIn(ctx, tx, id); err != nil {
+			return err
+		}
+	}
+	for _, r := range b.standIns {
+		if err := saveStandIn(ctx, tx, r, time.Now().Add(l.cfg.Lease)); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // Lost counts the records that could not be written.
@@ -106,11 +146,11 @@ type sighting struct {
 	schema      json.RawMessage
 }
 
-func (db *database) insert(ctx context.Context, tx *sql.Tx, batch []*Record) error {
-	values := make([]any, 0, len(batch)*callColumns)
+func (db *database) insert(ctx context.Context, tx *sql.Tx, records []*Record) error {
+	values := make([]any, 0, len(records)*callColumns)
 	routes := map[Route]*sighting{}
 	var bytes int64
-	for _, r := range batch {
+	for _, r := range records {
 		at := r.Time.UnixMicro()
 		seen := routes[r.Route]
 		if seen == nil {
@@ -200,7 +240,11 @@ func (d *Detail) encode() (string, error) {
 	if reflect.ValueOf(d).Elem().IsZero() {
 		return "", nil
 	}
-	d.CallID, d.Thread, d.Error = clip(d.CallID, maxName), clip(d.Thread, maxName), clip(d.Error, 2000)
+	d.clip()
 	text, err := json.Marshal(d)
 	return string(text), err
+}
+
+func (d *Detail) clip() {
+	d.CallID, d.Thread, d.Error = clip(d.CallID, maxName), clip(d.Thread, maxName), clip(d.Error, 2000)
 }

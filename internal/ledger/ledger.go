@@ -97,8 +97,9 @@ func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	return l, nil
 }
 
-// OpenExisting is [Open] for a command that only reads. It returns
-// [ErrNoLedger] instead of making one.
+// OpenExisting is [Open] for a command that reads calls. It returns
+// [ErrNoLedger] instead of making one. No gateway may be left to record the calls
+// of one that has died, so it does.
 func OpenExisting(ctx context.Context, cfg Config) (*Ledger, error) {
 	l, err := newLedger(cfg)
 	if err != nil {
@@ -112,6 +113,9 @@ func OpenExisting(ctx context.Context, cfg Config) (*Ledger, error) {
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
+	l.recordOrphans(ctx)
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	l.workers.Go(func() { every(ctx, l.cfg.Lease/5, l.recordOrphans) })
 	return l, nil
 }
 
@@ -131,6 +135,12 @@ func Start(ctx context.Context, cfg Config) (*Ledger, error) {
 	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
 	l.workers.Go(func() { l.writeBatches(ctx) })
 	l.workers.Go(func() { every(ctx, l.cfg.Lease/5, l.renewLeases) })
+	l.workers.Go(func() {
+		every(ctx, l.cfg.Lease/5, func(ctx context.Context) {
+			l.renewFlights()
+			l.recordOrphans(ctx)
+		})
+	})
 	l.workers.Go(func() { l.keepBoard(ctx) })
 	l.workers.Go(func() { l.keepBounds(ctx) })
 	return l, nil
@@ -152,6 +162,7 @@ func newLedger(cfg Config) (*Ledger, error) {
 	}
 	l := &Ledger{cfg: cfg, db: db, stop: func() {}}
 	l.queue.filled, l.queue.full = make(chan struct{}, 1), make(chan struct{}, 1)
+	l.queue.flying = map[string]*flight{}
 	l.board.changed = make(chan struct{}, 1)
 	l.held.claims = map[string]*Claim{}
 	l.close = sync.OnceValue(func() error {
@@ -177,12 +188,22 @@ const (
 	outlastsPower   durability = true
 )
 
-// write runs change in a transaction.
+// write runs change in a transaction, unless a newer mcpgate has migrated the
+// ledger since it was opened.
 func (l *Ledger) write(ctx context.Context, d durability, change func(*sql.Tx) error) error {
 	if err := l.prepare(ctx); err != nil {
 		return err
 	}
-	return l.transact(ctx, d, change)
+	return l.transact(ctx, d, func(tx *sql.Tx) error {
+		var version int
+		if err := tx.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err != nil {
+			return err
+		}
+		if err := checkVersion(version, len(migrations())); err != nil {
+			return err
+		}
+		return change(tx)
+	})
 }
 
 func (l *Ledger) transact(ctx context.Context, d durability, change func(*sql.Tx) error) error {

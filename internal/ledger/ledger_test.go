@@ -161,6 +161,13 @@ func TestMigrationKeepsRecordsAndShutsOutTheOlder(t *testing.T) {
 	if _, err := Start(t.Context(), p.cfg); !errors.Is(err, ErrNewer) {
 		t.Errorf("got %v", err)
 	}
+	if _, _, err := l.Claim(t.Context(), aKey(), "first", "digest"); !errors.Is(err, ErrNewer) {
+		t.Errorf("one that was running already got %v", err)
+	}
+	l.Append(&Record{ID: "a1", Time: time.Now()})
+	if l.Flush(); l.Lost() != 1 {
+		t.Error("one that was running already still writes")
+	}
 }
 
 func TestPruning(t *testing.T) {

@@ -45,37 +45,41 @@ const (
 // Local is the caller on stdio, and wherever there is no authentication.
 const Local = "(local)"
 
-// A Record is one call.
+// A Record is one call. While that is in flight, it is stored as this JSON.
 type Record struct {
-	ID   string
-	Time time.Time // when the call came in
+	ID   string    `json:"-"`
+	Time time.Time `json:"time"` // when the call came in
 	Route
-	Outcome Outcome
+	Outcome Outcome `json:"outcome"`
 	// Digest is of this attempt's own arguments: restored if they met the
 	// contract, and otherwise as sent.
-	Digest string
+	Digest string `json:"digest"`
 	// Duration is the whole call, and UpstreamDuration the wait for the upstream.
-	Duration, UpstreamDuration time.Duration
-	TraceID                    string
+	Duration, UpstreamDuration time.Duration `json:"-"`
+	TraceID                    string        `json:"trace_id,omitempty"`
 	// Parent is the id of the call for which the gateway made this one.
-	Parent string
+	Parent string `json:"parent,omitempty"`
 	Detail
 
 	// Schema is the contract that Route.Contract is the digest of. It is stored
 	// once, if set, and read with [Ledger.Contract].
-	Schema json.RawMessage
+	Schema json.RawMessage `json:"-"`
 	seq    int64
 }
 
 // A Route is who called what.
 type Route struct {
 	// Config names the configuration, since projects share a ledger.
-	Config                string
-	Caller, Client, Model string
+	Config   string `json:"config"`
+	Caller   string `json:"caller"`
+	Client   string `json:"client"`
+	Model    string `json:"model"`
+	Upstream string `json:"upstream"`
 	// Tool is the name that the caller used.
-	Upstream, Tool, Profile string
+	Tool    string `json:"tool"`
+	Profile string `json:"profile"`
 	// Contract is a digest, or empty if the call was not held to a contract.
-	Contract string
+	Contract string `json:"contract"`
 }
 
 // Detail is what only some calls have. It is stored as this JSON.

@@ -9,7 +9,7 @@ import (
 
 // migrations returns the steps from each version to the next. One that has been
 // released never changes.
-func migrations() []string { return []string{version1, notesTable} }
+func migrations() []string { return []string{version1, notesTable, inFlightTable} }
 
 // Every call pays for each index on calls. So the texts that calls share are a
 // row of routes, which one index serves for tool, model and caller alike, and

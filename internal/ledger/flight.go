@@ -1,0 +1,139 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"time"
+)
+
+// A call that is in flight when a batch is written leaves a stand-in here, under
+// a lease. Its record replaces that. If the lease lapses first, its gateway has
+// died, and whoever notices makes the stand-in its record.
+const inFlightTable = `
+CREATE TABLE in_flight (
+	id          TEXT PRIMARY KEY,
+	lease_until BIGINT NOT NULL,
+	record      TEXT NOT NULL
+);
+`
+
+// A flight is a call of this process that has no record yet. The queue's lock guards it.
+type flight struct {
+	standIn Record
+	due     bool // to be written with the next batch
+	written bool
+}
+
+// Depart notes that a call is in flight, until [Ledger.Append] gets its record.
+// Should this process die first, r is that record, with an unknown outcome.
+func (l *Ledger) Depart(r *Record) {
+	f := &flight{standIn: *r, due: true}
+	f.standIn.Repairs = slices.Clone(r.Repairs)
+	f.standIn.Outcome, f.standIn.Error = Unknown, "the gateway died while the call was in flight"
+	q := &l.queue
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	if q.flying[r.ID] = f; len(q.records) == 0 {
+		nudge(q.filled)
+	}
+}
+
+// renewFlights extends the leases of this process's stand-ins.
+func (l *Ledger) renewFlights() {
+	renewed := false
+	l.queue.mu.Lock()
+	for _, f := range l.queue.flying {
+		if f.written {
+			f.due, renewed = true, true
+		}
+	}
+	l.queue.mu.Unlock()
+	if renewed {
+		l.Flush()
+	}
+}
+
+func saveStandIn(ctx context.Context, tx *sql.Tx, r *Record, leaseUntil time.Time) error {
+	r.clip()
+	text, err := json.Marshal(r)
+	if err == nil {
+		_, err = tx.ExecContext(ctx, "INSERT INTO in_flight VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until",
+			r.ID, leaseUntil.UnixMicro(), string(text))
+	}
+	return err
+}
+
+// dropStandIn follows the insertion of a call's own record. A process that was
+// only asleep may find that the stand-in has become a record meanwhile.
+func dropStandIn(ctx context.Context, tx *sql.Tx, id string) error {
+	if _, err := tx.ExecContext(ctx, "DELETE FROM in_flight WHERE id = $1", id); err != nil {
+		return err
+	}
+	rows, err := tx.QueryContext(ctx, `DELETE FROM calls WHERE id = $1 AND seq < (SELECT MAX(seq) FROM calls WHERE id = $1)
+		RETURNING octet_length(detail), octet_length(trace_id)`, id)
+	if err != nil {
+		return err
+	}
+	var freed int64
+	if err := scanAll(rows, func(rows *sql.Rows) error {
+		var detail, traceID int
+		err := rows.Scan(&detail, &traceID)
+		freed += recordBytes(detail, traceID)
+		return err
+	}); err != nil || freed == 0 {
+		return err
+	}
+	_, err = tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes - $1", freed)
+	return err
+}
+
+// recordOrphans makes records of the stand-ins whose leases have lapsed. If it
+// fails, as for one who may only read the ledger, they wait for the next try.
+func (l *Ledger) recordOrphans(ctx context.Context) {
+	if !l.ready.Load() {
+		return
+	}
+	now, found := time.Now().UnixMicro(), false
+	err := l.each(ctx, "SELECT 1 FROM in_flight WHERE lease_until < $1 LIMIT 1", []any{now}, func(*sql.Rows) error {
+		found = true
+		return nil
+	})
+	if err == nil && found {
+		err = l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return l.db.adopt(ctx, tx, now) })
+	}
+	if err != nil && ctx.Err() == nil {
+		l.cfg.Log.Debug("cannot record the calls of a gateway that has died", "error", err)
+	}
+}
+
+func (db *database) adopt(ctx context.Context, tx *sql.Tx, now int64) error {
+	if _, err := takeTurn(ctx, tx); err != nil {
+		return err
+	}
+	rows, err := tx.QueryContext(ctx, "SELECT id, record FROM in_flight f WHERE lease_until < $1 AND NOT EXISTS (SELECT 1 FROM calls c WHERE c.id = f.id)", now)
+	if err != nil {
+		return err
+	}
+	var orphans []*Record
+	if err := scanAll(rows, func(rows *sql.Rows) error {
+		var r Record
+		var text []byte
+		if err := rows.Scan(&r.ID, &text); err != nil {
+			return err
+		}
+		if err := json.Unmarshal(text, &r); err != nil {
+			return fmt.Errorf("the stand-in for record %s is damaged: %w", r.ID, err)
+		}
+		orphans = append(orphans, &r)
+		return nil
+	}); err != nil {
+		return err
+	}
+	if _, err := tx.ExecContext(ctx, "DELETE FROM in_flight WHERE lease_until < $1", now); err != nil {
+		return err
+	}
+	return db.insert(ctx, tx, orphans)
+}
