@@ -3,6 +3,8 @@
 package upstreams
 
 import (
+	"context"
+	"crypto/rand"
 	"os"
 	"os/exec"
 	"syscall"
@@ -10,33 +12,52 @@ import (
 
 const (
 	shell = "/bin/sh"
+	// markVariable has a random value for each child, which its descendants inherit.
+	markVariable = "MCPGATE_CHILD"
+	// sweep kills whatever has the mark $1 in its environment, and so finds those
+	// who have left the group. It looks again for any that forked meanwhile. Only
+	// Linux has the files.
+	sweep = `for _ in 1 2 3; do
+		marked=$(grep -lsF "$1" /proc/[0-9]*/environ)
+		[ -n "$marked" ] || break
+		for file in $marked; do file=${file%/*}; kill -s KILL "${file##*/}"; done
+	done`
 	// vigil waits for the end of a pipe that only the gateway writes to, which
-	// comes however the gateway ends, and then kills its own process group.
-	vigil = `trap "" HUP INT TERM; read -r _; kill -s KILL 0`
+	// comes however the gateway ends, and then kills its own process group. A sweep
+	// can hang on a process that is stuck in the kernel, and must not prevent that.
+	vigil = `trap "" HUP INT TERM; read -r _; { ` + sweep + `; kill -s KILL 0; } & sleep 1; kill -s KILL 0`
 )
 
 // A group is a child's process group. Launchers such as npx run the real server
 // as a grandchild, which a signal to the child alone would miss.
 type group struct {
 	id      int
+	mark    string
 	watcher *exec.Cmd // nil on a system without a shell
 }
 
 func startGroup(cmd *exec.Cmd) (group, error) {
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	g := group{mark: markVariable + "=" + rand.Text()}
+	cmd.Env, cmd.SysProcAttr = append(cmd.Env, g.mark), &syscall.SysProcAttr{Setpgid: true}
 	if _, err := os.Stat(shell); err != nil {
 		dieWithParent(cmd.SysProcAttr)
 	}
 	if err := cmd.Start(); err != nil {
 		return group{}, err
 	}
-	g := group{id: cmd.Process.Pid}
-	watcher := exec.Command(shell, "-c", vigil)
-	watcher.Env, watcher.SysProcAttr = []string{}, &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
+	g.id = cmd.Process.Pid
+	watcher := g.script(context.Background(), vigil)
+	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
 	if _, err := watcher.StdinPipe(); err == nil && watcher.Start() == nil {
 		g.watcher = watcher
 	}
 	return g, nil
+}
+
+func (g group) script(ctx context.Context, text string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, shell, "-c", text, "mcpgate", g.mark)
+	cmd.Env = []string{}
+	return cmd
 }
 
 // Signalling fails only when nobody is left to signal.
@@ -49,4 +70,7 @@ func (g group) release() {
 	if g.watcher != nil {
 		_ = g.watcher.Wait()
 	}
+	ctx, cancel := context.WithTimeout(context.Background(), 2*exitGrace)
+	defer cancel()
+	_ = g.script(ctx, sweep).Run()
 }

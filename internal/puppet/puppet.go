@@ -57,6 +57,7 @@ func NewStage(t testing.TB) *Stage {
 //	!print TEXT    write to stdout, with no line break
 //	!env           send the test the environment
 //	!spawn         start a stubborn grandchild, which also comes to the stage
+//	!detach        the same, outside the process group on Linux
 //	!stubborn      outlive the end of stdin and SIGTERM
 //	!deaf          at the next bytes on stdin, say "deaf" and stop reading
 //	!exit CODE
@@ -129,10 +130,13 @@ func (p *process) obey(line string) {
 		fmt.Print(argument)
 	case "!env":
 		fmt.Fprintf(p.test, "%q\n", os.Environ())
-	case "!spawn":
+	case "!spawn", "!detach":
 		self, _ := os.Executable()
 		grandchild := exec.Command(self, "grandchild")
 		grandchild.Stdout, grandchild.Stderr = os.Stdout, os.Stderr
+		if command == "!detach" {
+			grandchild.SysProcAttr = detached()
+		}
 		if grandchild.Start() != nil {
 			os.Exit(1)
 		}

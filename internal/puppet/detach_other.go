@@ -1,0 +1,8 @@
+//go:build !linux
+
+package puppet
+
+import "syscall"
+
+// Only on Linux is a process followed out of its group.
+func detached() *syscall.SysProcAttr { return nil }
