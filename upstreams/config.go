@@ -50,6 +50,9 @@ type Config struct {
 	// Sole, if set, is the server's only client. The server learns its true
 	// capabilities, and can reach it between requests too.
 	Sole *Caller
+	// Ended, if set, is told how long each session lasted, and whether it was lost
+	// rather than closed. A stateless server at a URL has none. It must not block.
+	Ended func(lasted time.Duration, lost bool)
 
 	// Timeout is how long a request may go without an answer or progress. It
 	// stands still while the caller is being asked. Zero means 10 minutes.

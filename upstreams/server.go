@@ -120,6 +120,9 @@ func (s *Server) supervise(ctx context.Context) {
 			s.become(c, listing, nil)
 			c.crew.spawn(c.resubscribe)
 			err := s.follow(ctx, c, listing)
+			if s.cfg.Ended != nil && (s.cfg.URL == "" || c.revision != wire.Stateless) {
+				s.cfg.Ended(time.Since(began), ctx.Err() == nil)
+			}
 			if lost = s.swap(nil, nil); c.useful.Load() || time.Since(began) > maxBackoff {
 				backoff = minBackoff
 			}

@@ -23,9 +23,9 @@ const (
 )
 
 type metrics struct {
-	server, client, overhead metric.Float64Histogram
-	serverSession            metric.Float64Histogram
-	calls                    metric.Int64Counter
+	server, client, overhead     metric.Float64Histogram
+	serverSession, clientSession metric.Float64Histogram
+	calls                        metric.Int64Counter
 
 	mu     sync.RWMutex
 	series map[labels]*series
@@ -47,7 +47,8 @@ func newMetrics(meter metric.Meter, lost func() int64) (*metrics, error) {
 	advised := metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
 	server, errServer := mcpconv.NewServerOperationDuration(meter, advised)
 	client, errClient := mcpconv.NewClientOperationDuration(meter, advised)
-	session, errSession := mcpconv.NewServerSessionDuration(meter, advised)
+	serverSession, errServerSession := mcpconv.NewServerSessionDuration(meter, advised)
+	clientSession, errClientSession := mcpconv.NewClientSessionDuration(meter, advised)
 	overhead, errOverhead := meter.Float64Histogram("mcpgate.overhead.duration", metric.WithUnit("s"),
 		metric.WithDescription("The time of a tool call that was not spent waiting for its upstream."),
 		metric.WithExplicitBucketBoundaries(25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 10e-3, 50e-3, 250e-3, 1))
@@ -59,9 +60,9 @@ func newMetrics(meter metric.Meter, lost func() int64) (*metrics, error) {
 			return nil
 		}))
 	return &metrics{
-		server: server.Inst(), client: client.Inst(), serverSession: session.Inst(), overhead: overhead, calls: calls,
-		series: map[labels]*series{}, models: map[string]bool{},
-	}, errors.Join(errServer, errClient, errSession, errOverhead, errCalls, errLost)
+		server: server.Inst(), client: client.Inst(), serverSession: serverSession.Inst(), clientSession: clientSession.Inst(),
+		overhead: overhead, calls: calls, series: map[labels]*series{}, models: map[string]bool{},
+	}, errors.Join(errServer, errClient, errServerSession, errClientSession, errOverhead, errCalls, errLost)
 }
 
 func (l labels) attributes() []attribute.KeyValue {
@@ -111,4 +112,14 @@ func (m *metrics) of(l labels) *series {
 // SessionEnded measures a client's session.
 func (t *Telemetry) SessionEnded(transport string, lasted time.Duration) {
 	t.metrics.serverSession.Record(context.Background(), lasted.Seconds(), t.metrics.of(labels{transport: transport}).record...)
+}
+
+// UpstreamSessionEnded measures a session with an upstream. lost says that it
+// was not the gateway that ended it.
+func (t *Telemetry) UpstreamSessionEnded(upstream, transport string, lasted time.Duration, lost bool) {
+	l := labels{upstream: upstream, transport: transport}
+	if lost {
+		l.errorType = "connection_lost"
+	}
+	t.metrics.clientSession.Record(context.Background(), lasted.Seconds(), t.metrics.of(l).record...)
 }

@@ -4,21 +4,15 @@
 package telemetry
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"log/slog"
 	"net/http"
-	"os"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"go.opentelemetry.io/otel/exporters/otlp/otlpmetric/otlpmetrichttp"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	scraped "go.opentelemetry.io/otel/exporters/prometheus"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
@@ -59,8 +53,8 @@ func New(ctx context.Context, log *slog.Logger, lost func() int64) (*Telemetry, 
 	t := &Telemetry{scrape: promhttp.HandlerFor(registry, promhttp.HandlerOpts{})}
 	options := []sdkmetric.Option{sdkmetric.WithResource(service), sdkmetric.WithReader(reader), sdkmetric.WithCardinalityLimit(maxSeries)}
 
-	if exported("TRACES", log) {
-		exporter, err := otlptracehttp.New(ctx)
+	if traceSignal.exported(log) {
+		exporter, err := newSpanExporter(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -69,8 +63,8 @@ func New(ctx context.Context, log *slog.Logger, lost func() int64) (*Telemetry, 
 	} else {
 		options = append(options, sdkmetric.WithExemplarFilter(exemplar.AlwaysOffFilter))
 	}
-	if exported("METRICS", log) {
-		exporter, err := otlpmetrichttp.New(ctx)
+	if metricSignal.exported(log) {
+		exporter, err := newMetricExporter(ctx)
 		if err != nil {
 			return nil, errors.Join(err, t.Close())
 		}
@@ -82,29 +76,6 @@ func New(ctx context.Context, log *slog.Logger, lost func() int64) (*Telemetry, 
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
-}
-
-// exported reports whether the environment asks for a signal to be sent. The
-// SDK would otherwise send to localhost unasked.
-func exported(signal string, log *slog.Logger) bool {
-	variable := "OTEL_" + signal + "_EXPORTER"
-	exporters := strings.ToLower(strings.ReplaceAll(os.Getenv(variable), " ", ""))
-	setting := func(name string) string {
-		return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_"+signal+"_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
-	}
-	switch {
-	case strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true"), exporters == "none", exporters == "prometheus":
-		return false
-	case exporters == "" && setting("ENDPOINT") == "":
-		return false
-	case exporters != "" && !slices.Contains(strings.Split(exporters, ","), "otlp"):
-		log.Warn("nothing is exported, since the only exporter is otlp", "variable", variable)
-		return false
-	case setting("PROTOCOL") == "grpc":
-		log.Warn("nothing is exported, since gRPC is not spoken; set OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf and the collector's HTTP port", "signal", strings.ToLower(signal))
-		return false
-	}
-	return true
 }
 
 // Metrics serves Prometheus's text format.

@@ -20,7 +20,7 @@ func TestOnlyTheEnvironmentTurnsExportOn(t *testing.T) {
 		endpoint + "OTEL_TRACES_EXPORTER=none":        false,
 		endpoint + "OTEL_TRACES_EXPORTER=zipkin":      false,
 		endpoint + "OTEL_SDK_DISABLED=TRUE":           false,
-		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc": false,
+		endpoint + "OTEL_EXPORTER_OTLP_PROTOCOL=grpc": true,
 	} {
 		t.Run(variables, func(t *testing.T) {
 			for _, variable := range os.Environ() {
@@ -32,7 +32,7 @@ func TestOnlyTheEnvironmentTurnsExportOn(t *testing.T) {
 				name, value, _ := strings.Cut(variable, "=")
 				t.Setenv(name, value)
 			}
-			if got := exported("TRACES", slog.New(slog.DiscardHandler)); got != want {
+			if got := traceSignal.exported(slog.New(slog.DiscardHandler)); got != want {
 				t.Errorf("exported is %v", got)
 			}
 		})
