@@ -8,6 +8,8 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
@@ -44,11 +46,12 @@ func TestChildThatDiesIsRestarted(t *testing.T) {
 	server := r.server("up", handshakeEra)
 	cutOff := r.call("up__t", "first")
 	server.Expect(`…"first"…`)
-	server.Send("!spawn")
-	grandchild := r.stages["up"].Accept()
+	server.Send("!spawn", "!detach")
+	grandchild, other := r.stages["up"].Accept(), r.stages["up"].Accept()
 	server.Send("!stderr out of memory", "!exit 9")
 	wantMatch(t, <-cutOff, outcomeUnknown)
 	grandchild.ExpectEnd()
+	other.ExpectEnd()
 
 	server = r.server("up", handshakeEra)
 	wantSilence(server)
@@ -56,6 +59,7 @@ func TestChildThatDiesIsRestarted(t *testing.T) {
 	r.wantServed(server, "up__t")
 	wantMatch(t, r.log.String(), "…exit status 9…out of memory…")
 	r.wantLedger(ledger.Unknown, ledger.OK)
+	wantMatch(t, scrape(t, r.Gateway), `…mcp_client_session_duration_seconds_count{error_type="connection_lost",mcpgate_upstream="up",network_transport="pipe"} 1…`)
 }
 
 // A forgetful server is an HTTP upstream of the handshake era.
@@ -301,14 +305,7 @@ func TestDrain(t *testing.T) {
 	request := server.Expect(`…"tools/call"…`)
 	wantMatch(t, probe("/readyz"), "200 ready\n")
 
-	drained := make(chan struct{})
-	go func() {
-		defer close(drained)
-		r.Drain()
-	}()
-	for r.endpoint.Accepting() {
-		time.Sleep(time.Millisecond)
-	}
+	drained := r.drain()
 	wantMatch(t, probe("/healthz")+probe("/readyz"), "200 ok\n503 shutting down\n")
 	wantMatch(t, postStateless(t, front.URL+"/mcp", "tools/call", "up__t"), "503 …not sent: the gateway is shutting down…")
 	wantSilence(server)
@@ -321,6 +318,61 @@ func TestDrain(t *testing.T) {
 	wantMatch(t, <-answered, `200 …"result":…`)
 	<-drained
 	r.wantLedger(ledger.OK)
+}
+
+func TestDrainWaitsForACallThatWaitsForItsClient(t *testing.T) {
+	r := newRig(t, nil, "up")
+	r.drainTimeout = time.Minute
+	server, client := r.server("up", handshakeEra), r.client(statelessEra, allInputs)
+	client.ask(1, "tools/call", `"name":"up__t"`)
+	request := server.Expect(`…"tools/call"…`)
+	server.Send(`{"jsonrpc":"2.0","id":"q",` + question + `}`)
+	state := valueAt(client.next(t, "…input_required…"), "result", "requestState")
+	drained := r.drain()
+
+	client.ask(2, "tools/call", `"name":"up__t"`)
+	client.next(t, "…not sent: the gateway is shutting down…")
+	client.ask(3, "tools/call", `"name":"up__t","inputResponses":{"input_1":{}},"requestState":`+state)
+	server.Expect(`{"jsonrpc":"2.0","id":"q","result":{}}`)
+	server.Answer(request, `{}`)
+	client.next(t, `…"id":3,"result":{"resultType":"complete"}}`)
+	<-drained
+	wantSilence(server)
+	r.wantLedger(ledger.OK)
+}
+
+// drain returns once a drain has begun. The channel is closed when it is over.
+func (r *rig) drain() <-chan struct{} {
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		r.Drain()
+	}()
+	for r.endpoint.Accepting() {
+		time.Sleep(time.Millisecond)
+	}
+	return drained
+}
+
+func TestNotReadyWhileNobodyCanBeLetIn(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "not a folder")
+	if err := os.WriteFile(file, nil, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	g, _ := start(t, Config{StateDir: file})
+	front := httptest.NewServer(g.Handler())
+	defer front.Close()
+	wantMatch(t, statusAndBody(http.Get(front.URL+"/readyz")), "503 the ledger cannot be read\n")
+	wantMatch(t, postStateless(t, front.URL+"/mcp", "tools/list", ""), "503 …the ledger cannot be read…")
+}
+
+func TestAStaleRequestStateIsRejected(t *testing.T) {
+	r := newRig(t, nil, "up")
+	server, client := r.server("up", handshakeEra), r.client(statelessEra, `{}`)
+	client.ask(1, "tools/call", `"name":"up__t","requestState":"of another server"`)
+	client.next(t, `…"code":-32602,…not one that was given out…`)
+	wantSilence(server)
+	r.wantLedger(ledger.Rejected)
 }
 
 func TestEndOfStdinCutsOffWhatOutlastsTheDrain(t *testing.T) {

@@ -61,11 +61,15 @@ type Config struct {
 	// Console, if set, is served at every path that is not the gateway's own.
 	Console http.Handler
 	// ListWait is how long the first list waits for upstreams that are starting
-	// and were never seen. Zero means four seconds; negative, not at all.
+	// and were never seen. Zero means four seconds; negative, not at all. A list of
+	// resources waits as long for a slow upstream, but at least a second, and once.
 	ListWait time.Duration
 	// DrainTimeout is how long requests in flight may go on once serving ends.
 	// Zero means one second on stdio, and ten for [Gateway.Drain].
 	DrainTimeout time.Duration
+	// SessionTimeout is how long an MCP session over HTTP is kept with no request
+	// or stream open. Zero means eight hours.
+	SessionTimeout time.Duration
 	// AllowedOrigins are the web origins, beside loopback, that may call over
 	// HTTP. Their host names are also accepted in the Host header.
 	AllowedOrigins []string
@@ -174,6 +178,7 @@ func New(cfg Config) (*Gateway, error) {
 	g.endpoint, err = endpoint.New(endpoint.Config{
 		Handler:        g.serveTraced,
 		Ended:          g.sessionEnded,
+		SessionTimeout: cfg.SessionTimeout,
 		AllowedOrigins: cfg.origins(),
 		Gate:           g.callers,
 		HasScope:       func(name string) bool { return g.catalog.Load().member(name) != nil },

@@ -23,12 +23,14 @@ func (g *Gateway) routeProbes(mux *http.ServeMux) {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	// An upstream that is down does not count: it is down for every replica, and
 	// the others' tools still work.
-	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
+	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, r *http.Request) {
 		switch {
 		case !g.endpoint.Accepting():
 			http.Error(w, "shutting down", http.StatusServiceUnavailable)
 		case g.catalog.Load().has(phase.starting) && time.Since(g.started) < g.listWait:
 			http.Error(w, "starting", http.StatusServiceUnavailable)
+		case !g.gate.Ready(r.Context()):
+			http.Error(w, "the ledger cannot be read", http.StatusServiceUnavailable)
 		default:
 			fmt.Fprintln(w, "ready")
 		}

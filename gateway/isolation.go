@@ -26,7 +26,7 @@ type Isolation struct {
 // A private server is one client's own. The link's lock guards it.
 type private struct {
 	key     string
-	server  *upstreams.Server
+	server  *station
 	users   int
 	used    time.Time
 	idle    *time.Timer
@@ -35,7 +35,7 @@ type private struct {
 
 // serverFor returns the server for the client that ctx belongs to, which is
 // kept until release.
-func (l *link) serverFor(ctx context.Context, caller string) (server *upstreams.Server, release func(), err error) {
+func (l *link) serverFor(ctx context.Context, caller string) (server *station, release func(), err error) {
 	if l.isolation == nil {
 		return l.shared, func() {}, nil
 	}
@@ -69,19 +69,22 @@ func (l *link) serverFor(ctx context.Context, caller string) (server *upstreams.
 func (l *link) idleTimeout() time.Duration { return cmp.Or(l.isolation.IdleTimeout, 30*time.Minute) }
 
 func (l *link) startPrivate(key string, in *endpoint.Request) *private {
-	cfg, life, session := l.cfg, context.Background(), in.Session
+	life, session := context.Background(), in.Session
+	var sole *upstreams.Caller
+	restocked := func() {}
 	if session != nil {
 		life = session.Context()
-		cfg.Sole = &upstreams.Caller{Capabilities: in.Client.Capabilities.JSON(), Notify: session.Notify, Ask: asking(session.Ask)}
+		sole = &upstreams.Caller{Capabilities: in.Client.Capabilities.JSON(), Notify: session.Notify, Ask: asking(session.Ask)}
+		restocked = func() { session.Notify(wire.MethodResourcesChanged, nil) }
 	}
 	p := &private{key: key}
-	p.server = upstreams.Start(cfg, l.log, func(listing upstreams.Listing, err error) {
+	p.server = l.startServer(sole, func(listing upstreams.Listing, err error) {
 		if err != nil {
-			l.log.Error("a session's own server is down", "upstream", cfg.Name, "error", err)
-		} else if session != nil && slices.Contains(listing.Announced, wire.MethodResourcesChanged) {
-			session.Notify(wire.MethodResourcesChanged, nil)
+			l.log.Error("a session's own server is down", "upstream", l.cfg.Name, "error", err)
+		} else if slices.Contains(listing.Announced, wire.MethodResourcesChanged) {
+			restocked()
 		}
-	})
+	}, restocked)
 	end := func(onlyIfIdle bool) {
 		l.mu.Lock()
 		defer l.mu.Unlock()
@@ -100,7 +103,7 @@ func (l *link) dismiss(p *private) {
 	delete(l.privates, p.key)
 	p.idle.Stop()
 	p.unwatch()
-	l.stopping.Go(p.server.Close)
+	l.workers.Go(p.server.Close)
 }
 
 func (l *link) allPrivates() []*private {

@@ -9,8 +9,10 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -23,8 +25,11 @@ type link struct {
 	address   string // for spans
 	isolation *Isolation
 	log       *slog.Logger
+	telemetry *telemetry.Telemetry
+	// patience is how long its resources may hold up a list.
+	patience time.Duration
 	// shared is the source of the lists and, without isolation, serves everyone.
-	shared *upstreams.Server
+	shared *station
 	shelf  atomic.Pointer[shelf]
 	// current ends when a reload replaces the link.
 	current context.Context
@@ -33,13 +38,35 @@ type link struct {
 	mu       sync.Mutex
 	privates map[string]*private
 	closed   bool
-	stopping sync.WaitGroup
+	workers  sync.WaitGroup
 }
 
-func newLink(u Upstream, log *slog.Logger) *link {
-	l := &link{cfg: u.Config, address: addressOf(u.Config), isolation: u.Isolation, log: log, privates: map[string]*private{}}
+func (g *Gateway) newLink(u Upstream) *link {
+	l := &link{
+		cfg: u.Config, address: addressOf(u.Config), isolation: u.Isolation, privates: map[string]*private{},
+		log: g.log, telemetry: g.telemetry, patience: max(g.listWait, time.Second),
+	}
 	l.current, l.retire = context.WithCancel(context.Background())
 	return l
+}
+
+// startServer starts one of the link's servers. sole is its only client, or nil.
+func (l *link) startServer(sole *upstreams.Caller, report func(upstreams.Listing, error), restocked func()) *station {
+	cfg := l.cfg
+	cfg.Sole = sole
+	cfg.Ended = func(lasted time.Duration, lost bool) {
+		l.telemetry.UpstreamSessionEnded(l.cfg.Name, networkTransport(l.cfg.URL != ""), lasted, lost)
+	}
+	return &station{Server: upstreams.Start(cfg, l.log, report), restocked: restocked}
+}
+
+// spawn runs work in a goroutine that close waits for, unless it is too late.
+func (l *link) spawn(work func()) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if !l.closed {
+		l.workers.Go(work)
+	}
 }
 
 // An errand is a request on its way to an upstream.
@@ -190,7 +217,7 @@ func (l *link) close() {
 	}
 	l.mu.Unlock()
 	l.shared.Close()
-	l.stopping.Wait()
+	l.workers.Wait()
 }
 
 func isStateless(ctx context.Context) bool {

@@ -60,8 +60,8 @@ func (g *Gateway) start(u Upstream) member {
 			m.hear(listing)
 		}
 	}
-	l := newLink(u, g.log)
-	l.shared = upstreams.Start(u.Config, g.log, func(listing upstreams.Listing, err error) {
+	l := g.newLink(u)
+	report := func(listing upstreams.Listing, err error) {
 		if l.current.Err() != nil {
 			return
 		}
@@ -84,7 +84,8 @@ func (g *Gateway) start(u Upstream) member {
 		if err == nil {
 			g.lastSeen.save(u.Config, listing, log)
 		}
-	})
+	}
+	l.shared = l.startServer(nil, report, func() { g.endpoint.Announce(wire.MethodResourcesChanged) })
 	m.link = l
 	return m
 }

@@ -4,11 +4,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"regexp"
 	"slices"
 	"sync"
-	"time"
 
 	"github.com/yosida95/uritemplate/v3"
 
@@ -17,9 +15,6 @@ import (
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
-
-// resourceWait is how long one upstream's resources may hold up the others'.
-const resourceWait = 5 * time.Second
 
 // A shelf is what an upstream was last seen to list, by which URIs are routed.
 type shelf struct {
@@ -34,10 +29,8 @@ func (l *link) shelfOf(ctx context.Context) *shelf {
 	if old != nil && !old.stale {
 		return old
 	}
-	patience, cancel := context.WithTimeout(ctx, resourceWait)
-	defer cancel()
-	resources, errResources := l.shared.Resources(patience)
-	templates, errTemplates := l.shared.Templates(patience)
+	resources, errResources := l.list(ctx, l.shared, policy.Resource)
+	templates, errTemplates := l.list(ctx, l.shared, policy.Template)
 	fresh := &shelf{uris: map[string]bool{}, stale: ctx.Err() != nil}
 	if old != nil && errors.Join(errResources, errTemplates) != nil {
 		fresh.uris, fresh.patterns = old.uris, old.patterns // Its URIs must not fall to another upstream.
@@ -75,24 +68,22 @@ func (c *catalog) keepers() []*member {
 // listResources asks all upstreams at once. Of a URI that two list, the
 // earlier's is shown, as that is the one that is read.
 func (g *Gateway) listResources(ctx context.Context, caller Caller, kind policy.Kind) json.RawMessage {
-	key, read := "resources", (*upstreams.Server).Resources
+	key := "resources"
 	if kind == policy.Template {
-		key, read = "resourceTemplates", (*upstreams.Server).Templates
+		key = "resourceTemplates"
 	}
 	c := g.awaitListing(ctx, phase.starting)
 	keepers := slices.DeleteFunc(c.keepers(), func(m *member) bool { return m.phase != live })
-	patience, cancel := context.WithTimeoutCause(ctx, resourceWait, fmt.Errorf("no whole list within %v", resourceWait))
-	defer cancel()
 	lists := make([][]upstreams.Resource, len(keepers))
 	var reading sync.WaitGroup
 	for i, m := range keepers {
 		reading.Go(func() {
 			server, release, err := m.link.serverFor(ctx, caller.Name)
 			if err == nil {
-				lists[i], err = read(server, patience)
+				lists[i], err = m.link.list(ctx, server, kind)
 				release()
 			}
-			if m.link.unsettleShelf(); err != nil && ctx.Err() == nil {
+			if m.link.unsettleShelf(); err != nil && !errors.Is(err, errLate) && ctx.Err() == nil {
 				g.log.Warn("listing without an upstream's "+key, "upstream", m.name, "error", m.approval.redact(err.Error()))
 			}
 		})

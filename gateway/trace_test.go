@@ -2,18 +2,23 @@ package gateway
 
 import (
 	"encoding/hex"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
+	"path"
 	"strings"
 	"sync"
 	"testing"
 
 	collector "go.opentelemetry.io/proto/slim/otlp/collector/trace/v1"
 	otlp "go.opentelemetry.io/proto/slim/otlp/trace/v1"
+	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/emptypb"
 
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -108,6 +113,35 @@ func TestOneTraceRunsFromClientToUpstream(t *testing.T) {
 	}
 	for _, name := range []string{"mcp.server.operation.duration", "mcp.client.operation.duration"} {
 		wantMatch(t, rec.bodies["/v1/metrics"], "…"+name+"…")
+	}
+}
+
+func TestExportOverGRPC(t *testing.T) {
+	newReceiver(t) // for its clean environment
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	var received sync.Map
+	server := grpc.NewServer(grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) error {
+		method, _ := grpc.MethodFromServerStream(stream)
+		var export emptypb.Empty // It keeps the fields that it does not know.
+		err := stream.RecvMsg(&export)
+		received.Store(path.Ext(path.Dir(method)), string(export.ProtoReflect().GetUnknown()))
+		return errors.Join(err, stream.SendMsg(&emptypb.Empty{}))
+	}))
+	go server.Serve(listener) //nolint:errcheck // Stop ends it.
+	defer server.Stop()
+	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", "http://"+listener.Addr().String())
+	t.Setenv("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc")
+
+	g := newBank(t, nil).gateway()
+	pay(t, g, Caller{}, oneCent, "")
+	g.Close()
+	for service, want := range map[string]string{".TraceService": "tools/call bank__pay", ".MetricsService": "mcp.client.session.duration"} {
+		if got, _ := received.Load(service); !strings.Contains(fmt.Sprint(got), want) {
+			t.Errorf("%s got %q", service, got)
+		}
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -23,16 +24,17 @@ type served struct {
 	t      *testing.T
 	stage  *puppet.Stage
 	file   string
+	home   string
 	log    *puppet.Log
 	stdin  io.WriteCloser
 	stdout *bufio.Scanner
 }
 
 func serveOnStage(t *testing.T) (*served, *puppet.Peer) {
-	s := &served{t: t, stage: puppet.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), log: &puppet.Log{}}
+	s := &served{t: t, stage: puppet.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &puppet.Log{}}
 	s.configure("")
 	s.Cmd = exec.Command("mcpgate", "serve", "--stdio", "--config", s.file)
-	s.Env, s.Stderr = []string{"HOME=" + t.TempDir(), "GOCOVERDIR=" + t.TempDir()}, s.log
+	s.Env, s.Stderr = []string{"HOME=" + s.home, "GOCOVERDIR=" + t.TempDir()}, s.log
 	s.stdin, _ = s.StdinPipe()
 	stdout, _ := s.StdoutPipe()
 	if s.stdout = bufio.NewScanner(stdout); s.Start() != nil {
@@ -76,6 +78,24 @@ func (s *served) wantAnswer() {
 	s.t.Fatalf("no answer came; the log is %s", s.log)
 }
 
+// wantLedger waits for the outcomes of all calls so far, as another process reads them.
+func (s *served) wantLedger(want string) {
+	s.t.Helper()
+	var got []string
+	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
+		calls := exec.Command("mcpgate", "calls", "--json", "--config", s.file)
+		calls.Env, got = s.Env, nil
+		out, _ := calls.Output()
+		for _, found := range regexp.MustCompile(`"outcome": ?"(\w+)"`).FindAllSubmatch(out, -1) {
+			got = append(got, string(found[1]))
+		}
+		if strings.Join(got, " ") == want {
+			return
+		}
+	}
+	s.t.Errorf("the ledger has %q, want %s", got, want)
+}
+
 func (s *served) untilLogged(pattern string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !puppet.Match("…"+pattern+"…", s.log.String()); time.Sleep(10 * time.Millisecond) {
@@ -88,12 +108,24 @@ func (s *served) untilLogged(pattern string) {
 func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
 	t.Parallel()
 	s, child := serveOnStage(t)
-	child.Send("!spawn", "!stubborn")
+	child.Send("!spawn", "!detach", "!stubborn")
 	child.Expect("ok")
-	grandchild := s.stage.Accept()
+	grandchild, other := s.stage.Accept(), s.stage.Accept()
+	s.call(child, "up__t")
+	// A rejection is stored at once, and with it the call that is in flight.
+	fmt.Fprintln(s.stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"up__t","arguments":[]}}`)
+	for s.stdout.Scan() && !strings.Contains(s.stdout.Text(), "Not executed") { //nolint:revive // The condition does the reading.
+	}
 	_ = s.Process.Kill()
+	for s.stdout.Scan() {
+		if strings.Contains(s.stdout.Text(), `"id":1,`) {
+			t.Errorf("the call got %s", s.stdout.Text())
+		}
+	}
 	child.ExpectEnd()
 	grandchild.ExpectEnd()
+	other.ExpectEnd()
+	s.wantLedger("unknown rejected")
 }
 
 func TestStoppingDrains(t *testing.T) {
@@ -115,6 +147,7 @@ func TestStoppingDrains(t *testing.T) {
 			if err := s.Wait(); err != nil {
 				t.Errorf("%v; the log is %s", err, s.log)
 			}
+			s.wantLedger("ok")
 		})
 	}
 }
@@ -135,9 +168,13 @@ func TestReloading(t *testing.T) {
 	// The file stays the same, so only the signal can bring this in.
 	s.stage.Env["ROTATED"] = "yes"
 	s.configure("    prefix: new_\nlog_level: debug\n")
+	request := s.call(child, "new_t")
 	if err := s.Process.Signal(syscall.SIGHUP); err != nil {
 		t.Fatal(err)
 	}
 	s.stage.Accept().Handshake()
+	child.Answer(request, `{}`)
+	s.wantAnswer()
 	child.ExpectEnd()
+	s.wantLedger("ok ok ok")
 }

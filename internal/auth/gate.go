@@ -91,8 +91,15 @@ func (g *Gate) Configure(cfg Config) (err error) {
 	return nil
 }
 
+// Ready reports whether the gate can tell who may come in.
+func (g *Gate) Ready(ctx context.Context) bool { return g.currentTokens(ctx).err == nil }
+
+func (g *Gate) currentTokens(ctx context.Context) reading[tokenTable] {
+	return g.tokens.since(ctx, time.Now().Add(-lease))
+}
+
 func (g *Gate) identify(ctx context.Context, credential, below string) (Identity, *refusal) {
-	tokens, issuer := g.tokens.since(ctx, time.Now().Add(-lease)), g.settings.Load().issuer
+	tokens, issuer := g.currentTokens(ctx), g.settings.Load().issuer
 	switch {
 	case tokens.err != nil:
 		return Identity{}, unavailable("the ledger cannot be read, so nobody can be let in; the gateway's log says why")

@@ -7,11 +7,9 @@ import (
 	"time"
 )
 
-// Clients seldom end their sessions, so idle ones are reaped. A client that
-// keeps its stream open is never idle.
 const (
-	maxSessions = 4096
-	sessionIdle = 8 * time.Hour
+	maxSessions           = 4096
+	defaultSessionTimeout = 8 * time.Hour
 )
 
 var (
@@ -39,8 +37,26 @@ func (s *Server) register(session *Session) (*Session, error) {
 		return nil, err
 	}
 	session.holds, session.saved = 1, time.Now()
+	session.reaper = time.AfterFunc(s.cfg.SessionTimeout, func() { s.reap(session) })
 	s.sessions[session.id] = session
 	return session, nil
+}
+
+// reap ends a session that has been idle for too long, since clients seldom end
+// theirs, or else looks again when it could have been. A client that keeps its
+// stream open is never idle.
+func (s *Server) reap(session *Session) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	left := s.cfg.SessionTimeout
+	if session.holds == 0 {
+		left -= time.Since(session.released)
+	}
+	if left <= 0 {
+		s.drop(session, errExpired)
+	} else if session.life.Err() == nil {
+		session.reaper.Reset(left)
+	}
 }
 
 // makeRoom needs s.mu.
@@ -48,20 +64,19 @@ func (s *Server) makeRoom() error {
 	if !s.Accepting() {
 		return errClosed
 	}
+	if len(s.sessions) < maxSessions {
+		return nil
+	}
 	var idlest *Session
 	for _, other := range s.sessions {
-		if other.expired() {
-			s.drop(other, errExpired)
-		} else if other.holds == 0 && (idlest == nil || other.released.Before(idlest.released)) {
+		if other.holds == 0 && (idlest == nil || other.released.Before(idlest.released)) {
 			idlest = other
 		}
 	}
-	if len(s.sessions) >= maxSessions {
-		if idlest == nil {
-			return errFull
-		}
-		s.drop(idlest, errExpired)
+	if idlest == nil {
+		return errFull
 	}
+	s.drop(idlest, errExpired)
 	return nil
 }
 
@@ -72,10 +87,6 @@ func (s *Server) hold(id string, via carrier) *Session {
 	defer s.mu.Unlock()
 	session := s.sessions[id]
 	if session == nil || session.owner != via.owner.ID || session.scope != via.scope {
-		return nil
-	}
-	if session.expired() {
-		s.drop(session, errExpired)
 		return nil
 	}
 	session.holds++
@@ -95,13 +106,15 @@ func (s *Server) end(session *Session, cause error) {
 	s.drop(session, cause)
 }
 
-// drop and expired need s.mu.
+// drop needs s.mu.
 func (s *Server) drop(session *Session, cause error) {
-	if s.cfg.Ended != nil && s.sessions[session.id] == session {
+	session.end(cause)
+	if s.sessions[session.id] != session {
+		return
+	}
+	session.reaper.Stop()
+	delete(s.sessions, session.id)
+	if s.cfg.Ended != nil {
 		s.cfg.Ended(session.overHTTP, time.Since(session.began))
 	}
-	delete(s.sessions, session.id)
-	session.end(cause)
 }
-
-func (s *Session) expired() bool { return s.holds == 0 && time.Since(s.released) > sessionIdle }

@@ -95,6 +95,7 @@ func stream(w http.ResponseWriter, r *http.Request, session *Session) {
 		case <-session.life.Done():
 			return
 		case <-ticker.C:
+			session.server.refresh(r, session)
 			open = p.event(nil)
 		case <-session.hasNews:
 			for _, message := range session.take() {

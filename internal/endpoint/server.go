@@ -5,6 +5,7 @@
 package endpoint
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -47,6 +48,8 @@ type Config struct {
 	HasScope func(name string) bool
 	// Store, if set, lets other processes serve the sessions that this one opens.
 	Store Store
+	// SessionTimeout is how long an idle session is kept. Zero means eight hours.
+	SessionTimeout time.Duration
 	// Ended, if set, is told how long each session lasted. It must not block.
 	Ended func(overHTTP bool, lasted time.Duration)
 	Log   *slog.Logger
@@ -62,10 +65,9 @@ type Server struct {
 	stop      context.CancelCauseFunc
 	accepting context.Context // ends before life does
 	refuse    context.CancelCauseFunc
-	detached  sync.WaitGroup // the handlers that can outlast their request
 
 	mu        sync.Mutex
-	running   int           // requests
+	running   int           // requests, and handlers that can outlast theirs
 	idle      chan struct{} // closed once none runs and none is accepted
 	sessions  map[string]*Session
 	listeners map[*Mailbox]bool
@@ -78,6 +80,7 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
+	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, defaultSessionTimeout)
 	s := &Server{
 		cfg: cfg, guard: guard, running: 1, idle: make(chan struct{}),
 		sessions: map[string]*Session{}, listeners: map[*Mailbox]bool{}, parked: map[string]*suspension{},
@@ -129,14 +132,19 @@ func (s *Server) Drain(patience time.Duration) {
 func (s *Server) Close() {
 	s.stop(errClosed)
 	<-s.idle
-	s.detached.Wait()
-}
-
-// enter counts a request in, unless it comes too late.
-func (s *Server) enter() bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.Accepting() {
+	for _, session := range s.sessions {
+		s.drop(session, errClosed)
+	}
+}
+
+// enter counts a request in, unless it comes too late. One that continues
+// another is in time for as long as any runs.
+func (s *Server) enter(continues bool) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if !s.Accepting() && (!continues || s.running == 0) {
 		return false
 	}
 	s.running++
@@ -153,7 +161,7 @@ func (s *Server) leave() {
 
 // serve answers a request in the terms of its revision.
 func (s *Server) serve(ctx context.Context, id json.RawMessage, r Request, via carrier) (json.RawMessage, error) {
-	if !s.enter() {
+	if !s.enter(r.Client.Revision == wire.Stateless && resumes(r)) {
 		return nil, errDraining
 	}
 	defer s.leave()

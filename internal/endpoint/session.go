@@ -33,6 +33,7 @@ type Session struct {
 	owner, scope    string
 	holds           int
 	released, saved time.Time
+	reaper          *time.Timer
 
 	mu       sync.Mutex
 	client   Client // zero until initialize, and fixed from then on

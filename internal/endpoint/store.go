@@ -64,7 +64,7 @@ func (s *Server) save(ctx context.Context, session *Session) {
 		storedVersion, session.owner, client.Scope, client.Name, client.Revision, client.Capabilities.JSON(), client.Query, header,
 	})
 	if err == nil {
-		err = s.cfg.Store.SaveSession(ctx, storeKey(session.id), record, time.Now().Add(sessionIdle))
+		err = s.cfg.Store.SaveSession(ctx, storeKey(session.id), record, time.Now().Add(s.cfg.SessionTimeout+resaveAfter+keepAlive))
 	}
 	if err != nil {
 		s.cfg.Log.Warn("cannot share a session with other replicas", "error", err)
@@ -102,6 +102,13 @@ func (s *Server) find(ctx context.Context, id string, via carrier) (*Session, er
 	}
 	s.save(ctx, session)
 	return session, nil
+}
+
+// refresh keeps a session in the store while its client only listens.
+func (s *Server) refresh(r *http.Request, session *Session) {
+	if found, _ := s.find(r.Context(), session.id, carrierOf(r)); found != nil {
+		s.release(found)
+	}
 }
 
 func (s *Server) dueForSaving(session *Session) bool {

@@ -58,11 +58,16 @@ type question struct {
 	answered chan json.RawMessage
 }
 
+func resumes(r Request) bool {
+	_, suspendable := wire.Subject(r.Method, r.Params)
+	return suspendable && strings.HasPrefix(r.Params.Text("requestState"), statePrefix)
+}
+
 // suspendable serves a request that can be asked for input, or resumes one.
 func (s *Server) suspendable(ctx context.Context, r Request) (json.RawMessage, error) {
 	var p *suspension
-	if state := r.Params.Text("requestState"); strings.HasPrefix(state, statePrefix) {
-		if p = s.unpark(state, r); p == nil {
+	if resumes(r) {
+		if p = s.unpark(r.Params.Text("requestState"), r); p == nil {
 			return nil, wire.Errorf(wire.CodeInvalidParams, "the requestState has expired, was used, or belongs to another request or another replica; "+
 				"the request that it came from may have run in part, and sending it without requestState starts it anew")
 		}
@@ -100,12 +105,14 @@ func (s *Server) launch(ctx context.Context, r Request) *suspension {
 	if r.Session != nil {
 		life = r.Session.life
 	}
-	s.detached.Go(func() {
+	s.enter(true) // A drain waits for a call that waits for its client.
+	go func() {
+		defer s.leave()
 		defer close(p.done)
 		defer p.cancel(nil)
 		defer context.AfterFunc(life, func() { p.cancel(context.Cause(life)) })()
 		p.result, p.err = s.handle(ctx, r)
-	})
+	}()
 	return p
 }
 

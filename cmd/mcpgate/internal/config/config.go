@@ -170,17 +170,18 @@ func (c *Config) SealOptions() seal.Options {
 // Gateway returns the configuration in the gateway's own terms.
 func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 	cfg := gateway.Config{
-		Upstreams:     c.Upstreams,
-		Policy:        c.policy,
-		AssertFormats: c.SealOptions().AssertFormats,
-		StateDir:      string(c.StateDir),
-		ListWait:      cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
-		DrainTimeout:  c.DrainTimeout,
-		LockFile:      c.LockFile(),
-		RequireLock:   c.RequireLock,
-		Ledger:        c.ledger(),
-		Auth:          c.Auth(),
-		Logger:        log,
+		Upstreams:      c.Upstreams,
+		Policy:         c.policy,
+		AssertFormats:  c.SealOptions().AssertFormats,
+		StateDir:       string(c.StateDir),
+		ListWait:       cmp.Or(c.ListWait, -1), // to the gateway, zero means its default
+		DrainTimeout:   c.DrainTimeout,
+		SessionTimeout: c.SessionTimeout,
+		LockFile:       c.LockFile(),
+		RequireLock:    c.RequireLock,
+		Ledger:         c.ledger(),
+		Auth:           c.Auth(),
+		Logger:         log,
 	}
 	c.setModels(&cfg)
 	for _, origin := range c.AllowedOrigins {

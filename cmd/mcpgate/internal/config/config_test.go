@@ -82,6 +82,7 @@ log_level:
 `, "--profile", "exact")
 	equal(t, cfg.Settings, Settings{
 		LogFormat:      "text",
+		SessionTimeout: 8 * time.Hour,
 		LedgerSettings: ledgerDefaults(),
 		Listen:         "localhost:9000",
 		AllowedOrigins: []Origin{"https://a.example", "http://b.example:81"},
