@@ -12,6 +12,7 @@ import (
 	"regexp"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/atomicfile"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -104,30 +105,11 @@ func (s lastSeen) save(cfg upstreams.Config, listing upstreams.Listing, log *slo
 		{Key: "instructions", Value: wire.String(cfg.Redactor()(listing.Instructions))},
 	}
 	path := s.path(cfg)
-	if err := writePrivately(path, file.JSON()); err != nil {
+	if err := atomicfile.Replace(path, file.JSON()); err != nil {
 		log.Warn("cannot keep the tool list, so the next start will wait for it", "error", err)
 		return
 	}
 	prune(filepath.Dir(path))
-}
-
-// writePrivately replaces a file in one step, as other gateways may be reading.
-func writePrivately(path string, data []byte) error {
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
-	if err != nil {
-		return err
-	}
-	_, err = draft.Write(data)
-	if err = errors.Join(err, draft.Close()); err == nil {
-		err = os.Rename(draft.Name(), path)
-	}
-	if err != nil {
-		_ = os.Remove(draft.Name())
-	}
-	return err
 }
 
 // prune removes old lists and drafts, and nothing else: the state folder may

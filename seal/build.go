@@ -3,6 +3,7 @@ package seal
 import (
 	"math"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -46,7 +47,7 @@ type builder struct {
 	*reader
 	profile *profile
 	plan    plan
-	work    *work
+	work    *budget.Work
 	plain   *builder // for what is inside JSON text
 
 	terms     map[placed]*term
@@ -69,7 +70,7 @@ const (
 
 var plainPlan = plan{depth: unlimited, recursion: true}
 
-func newBuilder(r *reader, p *profile, plan plan, plain *builder, work *work) *builder {
+func newBuilder(r *reader, p *profile, plan plan, plain *builder, work *budget.Work) *builder {
 	b := &builder{reader: r, profile: p, plan: plan, plain: plain, work: work, terms: map[placed]*term{}}
 	if plain == nil {
 		b.plain = b
@@ -81,7 +82,7 @@ func (b *builder) isPlain() bool { return b.profile == plain }
 
 // term returns the term for a form that stands inside depth objects.
 func (b *builder) term(f *form, depth int) *term {
-	b.work.spend(1)
+	b.work.Spend(1)
 	t := b.terms[placed{f, 0}]
 	if t != nil && t.building {
 		if !b.plan.recursion {

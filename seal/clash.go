@@ -3,6 +3,7 @@ package seal
 import (
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -45,7 +46,7 @@ func wrapOrder(n node) int {
 }
 
 type comparison struct {
-	work *work
+	work *budget.Work
 	seen map[[2]node]bool
 }
 
@@ -71,7 +72,7 @@ func (c *comparison) clash(a, b node) bool {
 	if _, isText := a.(*text); isText && wrapOrder(b) == wrapOrder(a) {
 		return false // both are parsed alike
 	}
-	if c.work.spend(1); c.again(a, b) {
+	if c.work.Spend(1); c.again(a, b) {
 		return false
 	}
 	if wrapOrder(a) > wrapOrder(b) {
@@ -144,7 +145,7 @@ func (o *object) excludes(other *object) bool {
 
 // changes reports whether restoring might alter a value that fits n.
 func (c *comparison) changes(n node) bool {
-	if c.work.spend(1); c.again(n, nil) {
+	if c.work.Spend(1); c.again(n, nil) {
 		return false
 	}
 	inside := func(choice *choice) bool {

@@ -7,8 +7,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/santhosh-tekuri/jsonschema/v6"
-
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -24,12 +23,8 @@ func compile(root *source) *validator {
 			defs.Add(strconv.Itoa(s.id), c.body(s, s.compiledAt()))
 		}
 	}
-	compiler := jsonschema.NewCompiler()
-	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine(c.pattern)
+	compiler := c.work.Compiler()
 	compiler.AssertFormat()
-	compiler.RegisterFormat(&jsonschema.Format{Name: stepFormat, Validate: c.step})
 	err := compiler.AddResource(documentURL, jsontree.Obj("$defs", defs).Any())
 	// The library takes quadratic time over the subschemas that it compiles in one
 	// go. Longest pointers first, it meets each with its children done.
@@ -51,34 +46,6 @@ func compile(root *source) *validator {
 
 func (s *source) compiledAt() string { return "/$defs/" + strconv.Itoa(s.id) }
 
-func (c *validator) step(v any) error {
-	switch v := v.(type) {
-	case string:
-		c.work.spend(1 + len(v)/bytesPerStep)
-	case []any:
-		c.work.spend(1 + len(v)/childrenPerStep)
-	case map[string]any:
-		c.work.spend(1 + len(v)/childrenPerStep)
-	default:
-		c.work.spend(1)
-	}
-	return nil
-}
-
-// A meteredPattern charges its time to a validator.
-type meteredPattern struct {
-	*pattern
-	work *work
-}
-
-func (p meteredPattern) MatchString(text string) bool { return p.matches(text, p.work) }
-func (p meteredPattern) String() string               { return p.expr }
-
-func (c *validator) pattern(expr string) (jsonschema.Regexp, error) {
-	p, err := compilePattern(expr)
-	return meteredPattern{p, &c.work}, err
-}
-
 // subschema writes s for the library: unclosed, as the source has it, since
 // closing would change the meaning of oneOf, not and if.
 func (c *validator) subschema(s *source, at string) jsontree.Value {
@@ -93,7 +60,7 @@ func (c *validator) body(s *source, at string) jsontree.Value {
 	if c.sources[at] = s; s.never() {
 		return jsontree.Flag(false)
 	}
-	out := jsontree.Obj("format", jsontree.Str(stepFormat))
+	out := jsontree.Obj("format", jsontree.Str(budget.StepFormat))
 	if s.types != anyType {
 		out.Add("type", jsontree.Strings(s.types.names()...))
 	}
@@ -117,7 +84,7 @@ func (c *validator) body(s *source, at string) jsontree.Value {
 	}
 	patterns := make([]property, len(s.patterns))
 	for i, p := range s.patterns {
-		patterns[i] = property{p.pattern.expr, p.schema}
+		patterns[i] = property{p.pattern.String(), p.schema}
 	}
 	c.addMembers(&out, at, "properties", s.properties)
 	c.addMembers(&out, at, "patternProperties", patterns)

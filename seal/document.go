@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -24,7 +25,7 @@ type document struct {
 	targets      map[string]string // the pointer of each $id and anchor, by URI
 	dynamic      map[string]int    // how often each dynamic anchor is declared
 	definitions  map[string][]*entry
-	patterns     map[string]*pattern
+	patterns     map[string]*budget.Pattern
 }
 
 // An entry is a source being read. Its mends and its error count only if the
@@ -57,7 +58,7 @@ func readSource(tree jsontree.Value, assertFormat bool, log *changeLog) (*source
 	d := &document{
 		root: tree, old: strings.Contains(declared.Text, "draft-0"), assertFormat: assertFormat,
 		entries: map[string]*entry{}, targets: map[string]string{documentURL: ""}, dynamic: map[string]int{},
-		definitions: map[string][]*entry{}, patterns: map[string]*pattern{},
+		definitions: map[string][]*entry{}, patterns: map[string]*budget.Pattern{},
 	}
 	base, _ := url.Parse(documentURL)
 	root := d.read(tree, "", base)
@@ -299,12 +300,12 @@ func (e *entry) names(v jsontree.Value, at string) []string {
 	return names
 }
 
-func (e *entry) compile(expr, at string) *pattern {
+func (e *entry) compile(expr, at string) *budget.Pattern {
 	p, ok := e.doc.patterns[expr]
 	if ok {
 		return p
 	}
-	p, err := compilePattern(expr)
+	p, err := budget.CompilePattern(expr)
 	if err != nil {
 		e.fail(at, "is not a regular expression: %v", err)
 		return nil

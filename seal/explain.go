@@ -10,6 +10,7 @@ import (
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/santhosh-tekuri/jsonschema/v6/kind"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -205,7 +206,7 @@ func (x *explainer) source(e *jsonschema.ValidationError) *source {
 // at follows a location down from v. It indexes wide objects, each of whose keys may be at fault.
 func (x *explainer) at(v jsontree.Value, location ...string) jsontree.Value {
 	for _, step := range location {
-		if len(v.Members) < childrenPerStep {
+		if len(v.Members) < budget.ChildrenPerStep {
 			v, _ = v.At(step)
 			continue
 		}

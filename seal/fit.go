@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -23,15 +24,15 @@ const (
 
 // fit builds and writes the contract, giving up as little as the profile's limits allow.
 func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *writer, error) {
-	budget := max(inlineFloor, inlineFactor*sourceBytes)
-	plan := plan{depth: cmp.Or(p.maxDepth, unlimited), recursion: p.recursion, repeat: budget, enum: math.MaxInt}
+	room := max(inlineFloor, inlineFactor*sourceBytes)
+	plan := plan{depth: cmp.Or(p.maxDepth, unlimited), recursion: p.recursion, repeat: room, enum: math.MaxInt}
 	if !p.keywords["$ref"] {
 		plan.depth = deepestCopy
 	}
 	inText := newBuilder(r, plain, plainPlan, nil, &r.work)
 	for {
-		b := newBuilder(r, p, plan, inText, &work{limit: attemptSteps + sourceBytes, advice: r.work.advice})
-		top, w := b.attempt(arguments, budget)
+		b := newBuilder(r, p, plan, inText, &budget.Work{Limit: attemptSteps + sourceBytes, Advice: r.work.Advice})
+		top, w := b.attempt(arguments, room)
 		var size extent
 		if w != nil {
 			size.add(w.schema)
@@ -62,15 +63,15 @@ func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *wr
 
 // attempt carries out the builder's plan. It returns no term if that took too
 // much work, and no writer if the copies came to more than budget.
-func (b *builder) attempt(arguments branch, budget int) (top *term, w *writer) {
-	defer catch(func(a abort) {
-		if b.work.spent <= b.work.limit || b.plan.depth <= 1 {
+func (b *builder) attempt(arguments branch, room int) (top *term, w *writer) {
+	defer budget.Catch(func(a budget.Abort) {
+		if b.work.Spent <= b.work.Limit || b.plan.depth <= 1 {
 			panic(a) // a smaller plan would not help
 		}
 		top, w = nil, nil
 	})
 	top = b.term(arguments.form, 0)
-	if !b.profile.keywords["$ref"] && b.weight > budget && b.plan.repeat > 0 {
+	if !b.profile.keywords["$ref"] && b.weight > room && b.plan.repeat > 0 {
 		return top, nil
 	}
 	return top, write(top, arguments.notes, b)

@@ -143,7 +143,7 @@ func (r *reader) conditional(a alternative, inherited bool) []*source {
 		}
 	}
 	all := slices.Collect(reachable(start, (*source).inPlace))
-	r.work.spend(len(all))
+	r.work.Spend(len(all))
 	return all
 }
 

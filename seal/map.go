@@ -3,6 +3,7 @@ package seal
 import (
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -65,11 +66,11 @@ func (m *mapping) expected() string { return "an object" }
 
 // takes reports whether the map invites a key, and blames a value if not.
 func (f *mapForm) takes(w *walk, key string, blame jsontree.Value) bool {
-	if f.patterns == nil || slices.ContainsFunc(f.patterns, func(p *pattern) bool { return p.matches(key, &w.work) }) {
+	if f.patterns == nil || slices.ContainsFunc(f.patterns, func(p *budget.Pattern) bool { return p.Matches(key, &w.work) }) {
 		return true
 	}
 	w.faultOf(true, blame, unknownKey, func() string {
-		return "unknown key " + quote(key) + ". A key here must match " + listOf(f.patterns, maxListed, func(p *pattern) string { return "/" + p.expr + "/" })
+		return "unknown key " + quote(key) + ". A key here must match " + listOf(f.patterns, maxListed, func(p *budget.Pattern) string { return "/" + p.String() + "/" })
 	})
 	return false
 }

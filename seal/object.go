@@ -33,7 +33,7 @@ func (b *builder) object(t *term, depth int) {
 		return
 	}
 	record := t.form.record
-	b.work.spend(len(record.keys))
+	b.work.Spend(len(record.keys))
 	o := &object{form: t.form, byName: map[string]*field{}, byKey: map[string]*field{}, declared: map[string]string{}}
 	t.node = o
 

@@ -1,128 +1,16 @@
 package seal
 
 import (
-	"io"
 	"regexp"
 	"strings"
-	"time"
 
-	"github.com/dlclark/regexp2/v2"
+	"github.com/mcpgate/mcpgate/internal/budget"
 )
-
-// A pattern is a regular expression with ECMAScript's meaning. It runs in
-// linear time on RE2 if it can, and otherwise backtracks against a clock.
-type pattern struct {
-	expr         string
-	linear       *regexp.Regexp
-	backtracking *regexp2.Regexp
-}
-
-const (
-	// matchTime bounds one match that backtracks, and patternTime all the slow matches of one call.
-	matchTime   = 250 * time.Millisecond
-	patternTime = time.Second
-	// Linear time can still be long, so text past shortText bytes is matched against the clock too.
-	shortText         = 1024
-	backtrackingSlots = 1 << 22
-)
-
-func compilePattern(expr string) (*pattern, error) {
-	if linear, err := regexp.Compile(forRE2(expr)); err == nil {
-		return &pattern{expr: expr, linear: linear}, nil
-	}
-	var err error
-	// Patterns in the wild are written for either mode of JavaScript, or for Python.
-	for _, mode := range []regexp2.RegexOptions{regexp2.ECMAScript | regexp2.Unicode, regexp2.ECMAScript, regexp2.RE2} {
-		if mode == regexp2.ECMAScript && strings.Contains(strings.ToLower(expr), `\p{`) {
-			continue // it would read the class as the letter p
-		}
-		var backtracking *regexp2.Regexp
-		if backtracking, err = regexp2.Compile(expr, mode, regexp2.OptionMaxBacktrackingStackSize(backtrackingSlots)); err == nil {
-			backtracking.MatchTimeout = matchTime
-			return &pattern{expr: expr, backtracking: backtracking}, nil
-		}
-	}
-	return nil, err
-}
-
-// matches aborts rather than answer after a timeout: under "not", either answer could let a call through.
-func (p *pattern) matches(text string, w *work) bool {
-	if p.linear != nil && len(text) <= shortText {
-		return p.linear.MatchString(text)
-	}
-	start := time.Now()
-	var ok bool
-	var err error
-	if p.linear != nil {
-		ok = p.linear.MatchReader(&timedReader{strings.NewReader(text), start.Add(patternTime - w.matching), 0})
-	} else {
-		ok, err = p.backtracking.MatchString(text)
-	}
-	if w.matching += time.Since(start); err != nil || w.matching >= patternTime {
-		panic(abort("matching the pattern /" + clip(p.expr, 100) + "/ takes too much work; try shorter or simpler text"))
-	}
-	return ok
-}
-
-// A timedReader ends early at a deadline, which is the only way to stop RE2.
-type timedReader struct {
-	text     *strings.Reader
-	deadline time.Time
-	read     int
-}
-
-func (r *timedReader) ReadRune() (rune, int, error) {
-	if r.read++; r.read%shortText == 0 && time.Now().After(r.deadline) {
-		return 0, 0, io.EOF
-	}
-	return r.text.ReadRune()
-}
-
-// ECMAScript's white space and its complement, as the inside of a class.
-const (
-	spaces    = `\t-\r \x{a0}\x{1680}\x{2000}-\x{200a}\x{2028}\x{2029}\x{202f}\x{205f}\x{3000}\x{feff}`
-	nonSpaces = `\x00-\x08\x0e-\x1f!-\x{9f}\x{a1}-\x{167f}\x{1681}-\x{1fff}\x{200b}-\x{2027}\x{202a}-\x{202e}` +
-		`\x{2030}-\x{205e}\x{2060}-\x{2fff}\x{3001}-\x{fefe}\x{ff00}-\x{10ffff}`
-)
-
-// javaClass is Java's spelling of the POSIX classes that JavaScript lacks.
-const javaClass = `\\p\{(?:Alnum|Blank|Cntrl|Digit|Graph|Print|Punct|Space|XDigit)\}`
-
-var (
-	patternToken = regexp.MustCompile(`(?s)` + javaClass + `|\\u[0-9a-cA-CeEfF][0-9a-fA-F]{3}|\\.|\[:\^?[a-z]+:\]|.`)
-	dotAllFlag   = regexp.MustCompile(`\(\?[a-zA-Z]*s`)
-)
-
-// forRE2 respells what RE2 would accept but read differently from ECMAScript.
-func forRE2(expr string) string {
-	var out strings.Builder
-	inClass, dotAll := false, dotAllFlag.MatchString(expr)
-	for _, token := range patternToken.FindAllString(strings.ReplaceAll(expr, "[^]", `[\s\S]`), -1) {
-		switch {
-		case token == `\s` || token == `\S`:
-			if token = map[string]string{`\s`: spaces, `\S`: nonSpaces}[token]; !inClass {
-				token = "[" + token + "]"
-			}
-		case strings.HasPrefix(token, `\p{`):
-			if token = "[:" + strings.ToLower(token[3:len(token)-1]) + ":]"; !inClass {
-				token = "[" + token + "]"
-			}
-		case token == "." && !inClass && !dotAll:
-			token = `[^\n\r\x{2028}\x{2029}]`
-		case len(token) == len(`\u0000`) && token[0] == '\\':
-			token = `\x{` + token[2:] + `}`
-		case token == "[" || token == "]":
-			inClass = token == "["
-		}
-		out.WriteString(token)
-	}
-	return out.String()
-}
 
 var (
 	// foreignSyntax is what JavaScript refuses or misreads, and so many clients do:
 	// inline flags, Python's groups, \A and its kin, POSIX classes, possessive repeats.
-	foreignSyntax = regexp.MustCompile(javaClass + `|\(\?[^:=!<]|\\[AZzQEGRhH]|\\x\{|\\[pP][^{]|\[:\^?[a-z]+:\]|(^|[^\\])[*+?}]\+`)
+	foreignSyntax = regexp.MustCompile(budget.JavaClass + `|\(\?[^:=!<]|\\[AZzQEGRhH]|\\x\{|\\[pP][^{]|\[:\^?[a-z]+:\]|(^|[^\\])[*+?}]\+`)
 	// richSyntax is what providers' grammars lack: lookaround, named groups,
 	// backreferences, word boundaries, Unicode classes and long repeats.
 	richSyntax = regexp.MustCompile(`\(\?[=!<]|\\[1-9bBpPk]|\{(\d*,)?\d{4,},?\}`)

@@ -3,6 +3,7 @@ package seal
 import (
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -31,7 +32,7 @@ type mapForm struct {
 	keys   *position
 	values *position
 	// patterns, unless nil, are what a key must match one of.
-	patterns []*pattern
+	patterns []*budget.Pattern
 }
 
 // nullIsDefault reports whether the source says that leaving the key out means null.
@@ -180,7 +181,7 @@ func mentionedKeys(parts, conditional []*source) []property {
 
 // valueOf gathers what the parts of an object demand of one key.
 func (r *reader) valueOf(key *keyForm, parts, conditional []*source) *position {
-	r.work.spend(len(parts) + len(conditional))
+	r.work.Spend(len(parts) + len(conditional))
 	var own, general, maybe []*source
 	for _, part := range parts {
 		schema, covered := part.declared[key.name]
@@ -188,7 +189,7 @@ func (r *reader) valueOf(key *keyForm, parts, conditional []*source) *position {
 			own = append(own, schema)
 		}
 		for _, p := range part.patterns {
-			if r.work.spend(1); p.pattern.matches(key.name, &r.work) {
+			if r.work.Spend(1); p.pattern.Matches(key.name, &r.work) {
 				general, covered = append(general, p.schema), true
 			}
 		}
@@ -262,7 +263,7 @@ func (r *reader) inviteInto(record, variant *recordForm) {
 // include lets into take whatever from does.
 func (r *reader) include(into, from *position) {
 	for _, d := range from.demands {
-		r.work.spend(len(into.demands))
+		r.work.Spend(len(into.demands))
 		if !slices.ContainsFunc(into.demands, func(other demand) bool { return slices.Equal(d.all, other.all) && slices.Equal(d.maybe, other.maybe) }) {
 			into.demands = append(into.demands, d)
 		}
@@ -282,7 +283,7 @@ func (r *reader) variantsInWords(record *recordForm, branches []branch) string {
 	for _, b := range branches {
 		var needed, optional []string
 		for _, key := range b.form.record.keys {
-			r.work.spend(len(record.variants))
+			r.work.Spend(len(record.variants))
 			literals := r.resolve(key.value).literals()
 			switch {
 			case r.fixed[key.name] != nil:

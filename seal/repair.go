@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
@@ -84,7 +85,7 @@ func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
 	}
 	var parsed jsontree.Value
 	if v.Kind == jsontree.String {
-		w.work.spend(len(v.Text) / bytesPerStep)
+		w.work.Spend(len(v.Text) / budget.BytesPerStep)
 		parsed, _ = v.ParseText()
 	}
 	for _, a := range c.arms {
@@ -118,7 +119,7 @@ func (w *walk) mixesBranches(c *choice, t *term, v jsontree.Value) bool {
 		if f.record == nil {
 			return false
 		}
-		w.work.spend(1 + len(f.record.keys)/childrenPerStep)
+		w.work.Spend(1 + len(f.record.keys)/budget.ChildrenPerStep)
 		name := suggest.Fold(m.Key)
 		return slices.ContainsFunc(f.record.keys, func(key *keyForm) bool { return suggest.Fold(key.name) == name })
 	}
@@ -138,7 +139,7 @@ func (l *list) takesLone(v jsontree.Value) bool {
 
 // repairKeys returns v with its misspelt keys renamed, and without those that say nothing.
 func (w *walk) repairKeys(o *object, v jsontree.Value) jsontree.Value {
-	w.work.spend(len(v.Members) * len(o.fields) / childrenPerStep)
+	w.work.Spend(len(v.Members) * len(o.fields) / budget.ChildrenPerStep)
 	v.Members = w.rename(o, v.Members)
 	var kept, undeclared []jsontree.Member
 	says := false

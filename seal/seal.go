@@ -31,6 +31,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -101,7 +102,7 @@ func seal(schema []byte, opts Options) (result *sealed, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer catch(func(a abort) { result, err = nil, a })
+	defer budget.Catch(func(a budget.Abort) { result, err = nil, a })
 	overrides := opts.Overrides
 
 	r := newReader(overrides)
@@ -183,7 +184,7 @@ func isAbsent(data []byte) bool {
 
 // convert walks a call through the contract, and validates it in the source's shape.
 func (s *sealed) convert(w *walk, call jsontree.Value) (converted jsontree.Value, rejection *Rejection) {
-	defer catch(func(a abort) { rejection = reject(w.given, []fault{{rule: tooComplex, say: a.Error}}) })
+	defer budget.Catch(func(a budget.Abort) { rejection = reject(w.given, []fault{{rule: tooComplex, say: a.Error}}) })
 	converted = w.visit(s.root, call)
 	// Validate even after a fault of shape, so that one answer names every violation.
 	if w.validate(s.source, call, converted); len(w.faults) > 0 {

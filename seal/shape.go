@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -75,7 +76,7 @@ const maxProduct = 128
 // A reader turns sources into shapes, the same way for every profile.
 type reader struct {
 	changeLog
-	work     work
+	work     budget.Work
 	forms    map[string]*form
 	fixed    map[string]json.RawMessage // the arguments that an override hides
 	declined set                        // the objects that an override has closed, by pointer
@@ -84,7 +85,7 @@ type reader struct {
 
 func newReader(overrides *Overrides) *reader {
 	return &reader{
-		work:     work{limit: sealingSteps, advice: "the schema combines too many unions"},
+		work:     budget.Work{Limit: sealingSteps, Advice: "the schema combines too many unions"},
 		forms:    map[string]*form{},
 		declined: set{},
 		fixed:    overrides.Fix,
@@ -207,14 +208,14 @@ func (s *shape) add(b branch) {
 
 // expand narrows each alternative by s, and splits it at each union in s.
 func (r *reader) expand(alternatives []alternative, s *source, trail []*source) []alternative {
-	r.work.spend(1 + len(trail))
+	r.work.Spend(1 + len(trail))
 	if slices.Contains(trail, s) {
 		return nil // it refers to itself without going into the value, so nothing passes this way
 	}
 	trail = append(trail, s)
 	var done, open []alternative
 	for _, a := range alternatives {
-		r.work.spend(1 + len(a.parts))
+		r.work.Spend(1 + len(a.parts))
 		if slices.Contains(a.parts, s) {
 			done = append(done, a)
 		} else if a.types &= s.types; a.types != 0 {

@@ -4,6 +4,7 @@ import (
 	"iter"
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -45,7 +46,7 @@ type source struct {
 	declined, keepsNull bool // see Overrides
 
 	assertFormat bool
-	validators   validatorPool
+	validators   budget.Pool[validator]
 }
 
 type property struct {
@@ -54,7 +55,7 @@ type property struct {
 }
 
 type patternProperty struct {
-	pattern *pattern
+	pattern *budget.Pattern
 	schema  *source
 }
 

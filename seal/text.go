@@ -4,6 +4,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -70,7 +71,7 @@ func (t *text) schema(w *writer) draft {
 }
 
 func (t *text) restore(w *walk, v jsontree.Value) jsontree.Value {
-	w.work.spend(len(v.Text) / bytesPerStep)
+	w.work.Spend(len(v.Text) / budget.BytesPerStep)
 	parsed, err := v.ParseText()
 	if bad, ok := errors.AsType[*jsontree.Error](err); ok {
 		w.fault(v, ruleFor(bad), func() string {

@@ -3,6 +3,7 @@ package seal
 import (
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -156,7 +157,7 @@ func (c *choice) restore(w *walk, v jsontree.Value) jsontree.Value {
 	if w.mending != "" {
 		return w.repairValue(c, v)
 	}
-	w.work.spend(len(c.arms) / childrenPerStep)
+	w.work.Spend(len(c.arms) / budget.ChildrenPerStep)
 	var candidates, refused []*term
 	given := typeOf(v)
 	for _, a := range c.arms {

@@ -2,10 +2,10 @@ package seal
 
 import (
 	"errors"
-	"sync"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -13,50 +13,10 @@ import (
 // work of the call that is using it, so it serves one call at a time.
 type validator struct {
 	schema *jsonschema.Schema
-	work   work
+	work   budget.Work
 	// sources finds, by its pointer in the compiled document, the source of an error.
 	sources map[string]*source
 }
-
-// A validatorPool keeps a source's idle validators. A sync.Pool would lose them
-// to the collector, and one costs as much to compile as fifty calls to check.
-type validatorPool struct {
-	mu   sync.Mutex
-	idle []*validator
-}
-
-const maxIdleValidators = 8
-
-// take compiles at the first call, since most tools never get one.
-func (p *validatorPool) take(s *source) *validator {
-	p.mu.Lock()
-	if last := len(p.idle) - 1; last >= 0 {
-		defer p.mu.Unlock()
-		c := p.idle[last]
-		p.idle = p.idle[:last]
-		return c
-	}
-	p.mu.Unlock()
-	return compile(s)
-}
-
-func (p *validatorPool) give(c *validator) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.idle) < maxIdleValidators {
-		p.idle = append(p.idle, c)
-	}
-}
-
-// stepFormat is how work is counted. The library has no budget, but it asks a
-// format about each value before it descends, so every subschema gets this one.
-const stepFormat = "mcpgate-step"
-
-// A long string or a wide container costs one more step for each so many bytes or children.
-const (
-	bytesPerStep    = 256
-	childrenPerStep = 16
-)
 
 // validate adds the faults of a value under s, but for those that only echo the
 // walk's. Of the value before and after the walk, it takes the one in the source's shape.
@@ -65,8 +25,11 @@ func (w *walk) validate(s *source, before, after jsontree.Value) {
 	if w.way == encoding {
 		v = before
 	}
-	c := s.validators.take(s)
-	defer s.validators.give(c)
+	c := s.validators.Take()
+	if c == nil { // Not sooner, since most tools never get a call.
+		c = compile(s)
+	}
+	defer s.validators.Give(c)
 	c.work = w.work
 	err := c.schema.Validate(v.Any())
 	if w.work = c.work; err == nil {
@@ -95,7 +58,7 @@ func refusal(v jsontree.Value, sources ...*source) *Rejection {
 // badDefaults reports each default that breaks its own schema.
 func badDefaults(root *source) (changes []Change) {
 	var log changeLog
-	defer catch(func(abort) { changes = log.changes }) // the rest is too costly to judge, and only advice
+	defer budget.Catch(func(budget.Abort) { changes = log.changes }) // the rest is too costly to judge, and only advice
 	for s := range reachable([]*source{root}, (*source).children) {
 		for _, note := range s.notes {
 			// Generators write "default: null" for "no default".

@@ -59,7 +59,7 @@ func (t variant) lacks(v jsontree.Value) []string {
 func (o *object) matchVariant(w *walk, v jsontree.Value) {
 	var fulfilled, begun []variant
 	for _, t := range o.variants {
-		switch w.work.spend(1 + len(v.Members)); {
+		switch w.work.Spend(1 + len(v.Members)); {
 		case !t.tagged(v):
 		case len(t.lacks(v)) == 0:
 			fulfilled = append(fulfilled, t)

@@ -3,6 +3,7 @@ package seal
 import (
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
@@ -19,7 +20,7 @@ const (
 type walk struct {
 	way      direction
 	given    jsontree.Value
-	work     work
+	work     budget.Work
 	faults   []fault
 	mending  Mismatch // empty unless this walk may repair
 	repairs  []repair
@@ -44,7 +45,7 @@ func (w *walk) visitOr(n node, v, otherwise jsontree.Value) jsontree.Value {
 }
 
 func (w *walk) enter(n node, v jsontree.Value) jsontree.Value {
-	w.work.spend(1)
+	w.work.Spend(1)
 	if w.way == encoding {
 		return n.encode(w, v)
 	}

@@ -46,7 +46,7 @@ func rulesOf(s *source, types typeSet) []rule {
 			add(s.keys.at, "each key is "+phrase(s.keys, phraseDepth))
 		}
 		for _, p := range s.patterns {
-			add(p.schema.at, "a key that matches /"+p.pattern.expr+"/ takes "+phrase(p.schema, 1))
+			add(p.schema.at, "a key that matches /"+p.pattern.String()+"/ takes "+phrase(p.schema, 1))
 		}
 	}
 	if types == anyType { // there is no object or list to show these on
@@ -140,7 +140,7 @@ func contentsInWords(s *source, depth int) []string {
 		}
 	}
 	for _, p := range s.patterns[:min(len(s.patterns), maxPhrases)] {
-		parts = append(parts, "values under /"+p.pattern.expr+"/ as "+phrase(p.schema, depth-1))
+		parts = append(parts, "values under /"+p.pattern.String()+"/ as "+phrase(p.schema, depth-1))
 	}
 	return parts
 }

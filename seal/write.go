@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -13,7 +14,7 @@ type writer struct {
 	changeLog
 	*profile
 	plan plan
-	work *work
+	work *budget.Work
 
 	schema     jsontree.Value
 	defs       jsontree.Value
@@ -102,7 +103,7 @@ func (w *writer) share(name string, union jsontree.Value) draft {
 }
 
 func (w *writer) body(t *term) draft {
-	w.work.spend(1)
+	w.work.Spend(1)
 	d := t.schema(w)
 	w.annotate(&d, t.notes, t.node)
 	return d

@@ -36,7 +36,26 @@ func Update(path string, mode fs.FileMode, change func(old []byte) ([]byte, erro
 		return err
 	}
 	changed, err := fill(draft, path, change)
-	if err = errors.Join(err, draft.Close()); err == nil && changed {
+	return publish(draft, path, changed, err)
+}
+
+// Replace puts data at path in one step, for its owner alone. Of several who do
+// so at once, the last wins. A crash can leave a draft, PATH.NUMBER, behind.
+func Replace(path string, data []byte) error {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	draft, err := os.CreateTemp(filepath.Dir(path), filepath.Base(path)+".*")
+	if err != nil {
+		return err
+	}
+	_, err = draft.Write(data)
+	return publish(draft, path, true, errors.Join(err, draft.Sync()))
+}
+
+// publish closes a draft, and either renames or removes it.
+func publish(draft *os.File, path string, wanted bool, err error) error {
+	if err = errors.Join(err, draft.Close()); err == nil && wanted {
 		if err = retry(isBusy, func() error { return os.Rename(draft.Name(), path) }); err == nil {
 			return nil
 		}

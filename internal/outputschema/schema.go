@@ -5,15 +5,13 @@ package outputschema
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
-	"sync"
-	"time"
 
 	"github.com/dlclark/regexp2/v2"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -21,7 +19,6 @@ const (
 	documentURL = "mcpgate:///output"
 	// A check may visit each value many times, but not exponentially many.
 	baseSteps, stepsPerByte = 10_000, 8
-	patternTimeout          = 100 * time.Millisecond
 	maxFaults               = 5
 )
 
@@ -31,13 +28,13 @@ var ErrUnchecked = errors.New("it is too large or too costly to check")
 // A Schema is safe for concurrent use.
 type Schema struct {
 	document any
-	checkers sync.Pool
+	checkers budget.Pool[checker]
 }
 
 // A checker counts the steps of the check that is using it.
 type checker struct {
 	schema *jsonschema.Schema
-	steps  int
+	work   budget.Work
 }
 
 // Compile fails for a schema that clients could not compile either. It reads
@@ -52,35 +49,28 @@ func Compile(text []byte) (*Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	s.checkers.Put(c)
+	s.checkers.Give(c)
 	return s, nil
 }
 
 func (s *Schema) compile() (c *checker, err error) {
-	defer func() {
-		if bug := recover(); bug != nil {
-			c, err = nil, fmt.Errorf("%v", bug)
+	defer budget.Catch(func(a budget.Abort) { c, err = nil, a })
+	c = &checker{}
+	compiler := c.work.Compiler()
+	compiler.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) {
+		// Clients compile the schema too, so a pattern must be JavaScript's.
+		if _, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode); err != nil {
+			return nil, err
 		}
-	}()
-	compiler := jsonschema.NewCompiler()
-	compiler.DefaultDraft(jsonschema.Draft2020)
-	compiler.UseLoader(jsonschema.SchemeURLLoader{})
-	compiler.UseRegexpEngine(compilePattern)
+		return c.work.Regexp(expr)
+	})
 	if err := compiler.AddResource(documentURL, s.document); err != nil {
 		return nil, err
 	}
-	c = &checker{}
 	if c.schema, err = compiler.Compile(documentURL); err != nil {
 		return nil, errors.New(strings.Join(strings.Fields(fmt.Sprintf("%.400s", err)), " "))
 	}
-	// The library has no budget, but it asks a format about each value before
-	// it descends. That also leaves the real formats as advice.
-	step := &jsonschema.Format{Name: "step", Validate: func(any) error {
-		if c.steps--; c.steps < 0 {
-			panic(ErrUnchecked)
-		}
-		return nil
-	}}
+	step := c.work.Format() // In place of the real formats, which are only advice.
 	for queue := []*jsonschema.Schema{c.schema}; len(queue) > 0; queue = queue[1:] {
 		if next := queue[0]; next != nil && next.Format != step {
 			next.Format = step
@@ -130,19 +120,15 @@ func (s *Schema) Check(value []byte) (err error) {
 	} else if err != nil {
 		return errors.New("it repeats a key, or is not valid Unicode")
 	}
-	c, ok := s.checkers.Get().(*checker)
-	if !ok {
+	c := s.checkers.Take()
+	if c == nil {
 		if c, err = s.compile(); err != nil {
 			return ErrUnchecked
 		}
 	}
-	defer s.checkers.Put(c)
-	defer func() {
-		if recover() != nil {
-			err = ErrUnchecked
-		}
-	}()
-	c.steps = baseSteps + stepsPerByte*len(value)
+	defer s.checkers.Give(c)
+	defer budget.Catch(func(budget.Abort) { err = ErrUnchecked })
+	c.work = budget.Work{Limit: baseSteps + stepsPerByte*len(value)}
 	failure, failed := errors.AsType[*jsonschema.ValidationError](c.schema.Validate(tree.Any()))
 	if !failed {
 		return nil
@@ -164,28 +150,4 @@ func describe(failure *jsonschema.ValidationError, faults []string) []string {
 		faults = describe(cause, faults)
 	}
 	return faults
-}
-
-// compilePattern demands what JavaScript does, since clients compile the schema
-// too, and matches in linear time where it can.
-func compilePattern(expr string) (jsonschema.Regexp, error) {
-	full, err := regexp2.Compile(expr, regexp2.ECMAScript|regexp2.Unicode)
-	if err != nil {
-		return nil, err
-	}
-	if linear, err := regexp.Compile(expr); err == nil {
-		return linear, nil
-	}
-	full.MatchTimeout = patternTimeout
-	return backtracking{full}, nil
-}
-
-type backtracking struct{ *regexp2.Regexp }
-
-func (b backtracking) MatchString(text string) bool {
-	matched, err := b.Regexp.MatchString(text)
-	if err != nil {
-		panic(ErrUnchecked) // Under "not", a mere false would pass.
-	}
-	return matched
 }

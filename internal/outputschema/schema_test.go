@@ -14,6 +14,7 @@ func TestCheck(t *testing.T) {
 		{`{"required":["a"],"properties":{"b/c":{"items":{"type":"string"}}}}`, `{"b/c":["secret",1]}`, `required at "", type at "/b~1c/1"`},
 		{`{"$schema":"http://json-schema.org/draft-07/schema#","format":"email"}`, `"only advice"`, "<nil>"},
 		{`{"pattern":"^(?!a)"}`, `"a"`, `pattern at ""`},
+		{`{"pattern":"^\\s$"}`, `"\u00a0"`, "<nil>"}, // white space to JavaScript, though not to Go
 		{`{"oneOf":[{"type":"string"},{"type":"null"}]}`, `1`, `oneOf at ""`},
 		{`{"maximum":1}`, `1e9999999`, ErrUnchecked.Error()},
 		{tree, strings.Repeat(`{"a":`, 60) + `{}` + strings.Repeat(`}`, 60), ErrUnchecked.Error()},

@@ -16,6 +16,8 @@ import (
 	"time"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
+
+	"github.com/mcpgate/mcpgate/internal/atomicfile"
 )
 
 const fileVersion = 1
@@ -115,13 +117,9 @@ func (a Account) save(g grant) error {
 		return errNoFolder
 	}
 	g.Version = fileVersion
-	draft, err := os.CreateTemp(filepath.Dir(a.path()), "draft.*")
+	data, err := json.Marshal(g)
 	if err == nil {
-		// The old refresh token is spent, so the new one must survive a crash.
-		if err = errors.Join(json.NewEncoder(draft).Encode(g), draft.Sync(), draft.Close()); err == nil {
-			err = os.Rename(draft.Name(), a.path())
-		}
-		_ = os.Remove(draft.Name())
+		err = atomicfile.Replace(a.path(), data)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot keep the login: %w", err)
