@@ -8,18 +8,20 @@ import (
 )
 
 const (
-	// headroom is the garbage that a busy gateway may make between collections.
-	// Its live heap is a few MiB, so by default Go would collect every few hundred calls.
-	headroom = 48 << 20
+	// headroom is the garbage that the gateway may make between collections. Its
+	// live heap is a few MiB, so by default Go would collect every few hundred calls.
+	headroom = 24 << 20
 	// It is busy if it allocates busyBytes in one heapTick.
-	busyBytes = 8 << 20
+	busyBytes = 4 << 20
 	heapTick  = 250 * time.Millisecond
-	// quietTicks in a row make it idle.
-	quietTicks = 8
+	// What starting up took is given back soon. Calls come in bursts, and each
+	// would pay to map that memory again, so theirs is kept for longer.
+	firstRest = 2 * time.Second
+	laterRest = time.Minute
 )
 
-// paceCollector trades memory for CPU while the gateway is busy, and gives the
-// memory back when it is not. It leaves a user's own tuning alone.
+// paceCollector trades memory for CPU, and gives the memory back when the
+// gateway rests. It leaves a user's own tuning alone.
 func paceCollector() (stop func()) {
 	if os.Getenv("GOGC") != "" || os.Getenv("GOMEMLIMIT") != "" {
 		return func() {}
@@ -30,7 +32,7 @@ func paceCollector() (stop func()) {
 		ticker := time.NewTicker(heapTick)
 		defer ticker.Stop()
 		samples := []metrics.Sample{{Name: "/gc/heap/allocs:bytes"}, {Name: "/gc/heap/live:bytes"}}
-		var p pacer
+		p := pacer{rest: firstRest}
 		for {
 			select {
 			case <-stopping:
@@ -49,19 +51,21 @@ func paceCollector() (stop func()) {
 }
 
 type pacer struct {
-	allocated uint64
-	quiet     int
+	allocated   uint64
+	quiet, rest time.Duration
+	resting     bool
 }
 
 // tick returns the collector's percentage, or zero to leave it, and whether the gateway has just become idle.
 func (p *pacer) tick(allocated, live uint64) (percent int, idle bool) {
 	busy := allocated-p.allocated >= busyBytes
 	if p.allocated = allocated; busy {
-		p.quiet = 0
+		p.quiet, p.resting = 0, false
 		return int(max(100, 100*headroom/max(live, 4<<20))), false
 	}
-	if p.quiet++; p.quiet == quietTicks {
-		return 100, true
+	if p.quiet += heapTick; p.resting || p.quiet < p.rest {
+		return 0, false
 	}
-	return 0, false
+	p.resting, p.rest = true, laterRest
+	return 100, true
 }

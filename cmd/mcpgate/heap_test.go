@@ -1,18 +1,24 @@
 package main
 
-import "testing"
+import (
+	"testing"
+	"time"
+)
 
 func TestPacer(t *testing.T) {
-	var p pacer
-	if percent, _ := p.tick(busyBytes, headroom/4); percent != 400 {
-		t.Errorf("a small busy heap may grow by %d%%", percent)
-	}
-	if percent, _ := p.tick(2*busyBytes, 4*headroom); percent != 100 {
-		t.Errorf("a large busy heap may grow by %d%%", percent)
-	}
-	for i := 1; i <= 2*quietTicks; i++ {
-		if percent, idle := p.tick(2*busyBytes, headroom); idle != (i == quietTicks) || idle != (percent == 100) {
-			t.Errorf("quiet tick %d gave %d%%, idle %v", i, percent, idle)
+	p := pacer{rest: firstRest}
+	var allocated uint64
+	for _, rest := range []time.Duration{firstRest, laterRest, laterRest} {
+		for live, want := range map[uint64]int{headroom / 4: 400, 4 * headroom: 100} {
+			allocated += busyBytes
+			if percent, _ := p.tick(allocated, live); percent != want {
+				t.Errorf("a busy heap of %d bytes may grow by %d%%", live, percent)
+			}
+		}
+		for quiet := heapTick; quiet <= 2*laterRest; quiet += heapTick {
+			if percent, idle := p.tick(allocated, headroom); idle != (quiet == rest) || idle != (percent == 100) {
+				t.Errorf("after %v of quiet, got %d%%, idle %v", quiet, percent, idle)
+			}
 		}
 	}
 }
