@@ -40,7 +40,7 @@ func (t *streamable) roundTrip(ctx context.Context, request outgoing) (wire.Mess
 		return t.refusal(request.Message, response, t.inSession())
 	}
 	if session := response.Header.Get(wire.HeaderSession); session != "" && request.Method == wire.MethodInitialize {
-		t.header.Set(wire.HeaderSession, session)
+		t.setHeader(wire.HeaderSession, session)
 	}
 	events := &reader{limit: t.limit}
 	m, err := t.await(events, response, request)
@@ -96,7 +96,7 @@ func (t *streamable) send(ctx context.Context, message wire.Message) error {
 }
 
 func (t *streamable) open(ctx context.Context, revision wire.Revision, reopened func()) error {
-	t.header.Set(wire.HeaderRevision, string(revision))
+	t.setHeader(wire.HeaderRevision, string(revision))
 	if err := t.send(ctx, wire.Message{Method: wire.MethodInitialized}); err != nil {
 		return err
 	}

@@ -12,8 +12,8 @@ import (
 	"net/http/httptrace"
 	"net/url"
 	"sync/atomic"
-	"time"
 
+	"github.com/mcpgate/mcpgate/internal/outbound"
 	"github.com/mcpgate/mcpgate/internal/version"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
@@ -36,7 +36,7 @@ type site struct {
 	// usable ends when the session does, and lets requests in flight finish.
 	usable context.Context
 	retire context.CancelCauseFunc
-	// header is written during the handshake only, before it is shared.
+	// header is replaced during the handshake only, and requests share it.
 	header http.Header
 }
 
@@ -54,17 +54,14 @@ func newSite(cfg Config, log *slog.Logger, secrets secrets, receive receiver) *s
 	t.header.Del("X-Idempotency-Key")
 	t.client = &http.Client{CheckRedirect: sameOrigin, Transport: cfg.RoundTripper}
 	if cfg.RoundTripper == nil {
-		t.client.Transport = &http.Transport{
-			Proxy:               http.ProxyFromEnvironment,
-			ForceAttemptHTTP2:   true,
-			TLSHandshakeTimeout: 10 * time.Second,
-			MaxIdleConnsPerHost: 128,
-			// Node and uvicorn drop an idle connection after five seconds. A
-			// call that races with that would have an unknown outcome.
-			IdleConnTimeout: 4 * time.Second,
-		}
+		t.client.Transport = outbound.NewTransport()
 	}
 	return t
+}
+
+func (t *site) setHeader(name, value string) {
+	t.header = t.header.Clone()
+	t.header.Set(name, value)
 }
 
 // sameOrigin follows a redirect such as /mcp to /mcp/, but never takes the
@@ -86,8 +83,10 @@ func (t *site) do(ctx context.Context, method, address string, body []byte, more
 	var response *http.Response
 	request, err := http.NewRequestWithContext(traced, method, address, bytes.NewReader(body))
 	if err == nil {
-		request.Header = t.header.Clone()
-		maps.Copy(request.Header, more)
+		if request.Header = t.header; more != nil {
+			request.Header = maps.Clone(t.header)
+			maps.Copy(request.Header, more)
+		}
 		response, err = t.client.Do(request)
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {

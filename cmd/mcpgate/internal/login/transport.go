@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/outbound"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -43,14 +44,7 @@ type held struct {
 
 // Transport returns the transport for the account's upstream.
 func (a Account) Transport() *Transport {
-	next := &http.Transport{
-		Proxy:               http.ProxyFromEnvironment,
-		ForceAttemptHTTP2:   true,
-		TLSHandshakeTimeout: 10 * time.Second,
-		MaxIdleConnsPerHost: 128,
-		IdleConnTimeout:     4 * time.Second, // below that of Node and uvicorn
-	}
-	t := &Transport{account: a, next: next, turn: make(chan struct{}, 1)}
+	t := &Transport{account: a, next: outbound.NewTransport(), turn: make(chan struct{}, 1)}
 	if home, err := url.Parse(a.URL); err == nil {
 		t.home = *home
 	}
@@ -109,8 +103,11 @@ func (e unsentError) Error() string   { return e.cause.Error() }
 func (e unsentError) Unwrap() []error { return []error{upstreams.ErrNotSent, e.cause} }
 
 func (t *Transport) send(request *http.Request, token string, body io.ReadCloser) (*http.Response, error) {
-	request = request.Clone(request.Context())
-	if request.Body = body; token != "" {
+	if token != "" || body != request.Body {
+		request = request.Clone(request.Context())
+		request.Body = body
+	}
+	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
 	}
 	return t.next.RoundTrip(request)
