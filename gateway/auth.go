@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"context"
-	"net/http"
 	"net/url"
 	"slices"
 
@@ -65,9 +64,4 @@ func (cfg Config) origins() []string {
 func authenticated(request endpoint.Request) Caller {
 	who, _ := request.Owner.Identity.(auth.Identity)
 	return Caller{Name: who.Name, Groups: who.Groups, Claims: who.Claims}
-}
-
-// callers puts the gate in front of the MCP endpoint.
-func (g *Gateway) callers(next http.Handler) http.Handler {
-	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { g.gate.Callers(next).ServeHTTP(w, r) })
 }

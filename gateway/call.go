@@ -28,6 +28,7 @@ type Call struct {
 	Meta json.RawMessage
 
 	inbound telemetry.Inbound // how it came, if not from Go
+	meta    wire.Object       // Meta, if that has been read
 }
 
 // An admitted call has met its contract. It holds all that will be sent. The
@@ -108,8 +109,8 @@ func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Chec
 // admit finds the tool in the caller's view, checks the arguments against its
 // contract, and restores them. With an error it returns what it had found.
 func (g *Gateway) admit(ctx context.Context, caller Caller, call Call) (admitted, error) {
-	var meta wire.Object
-	if !wire.Absent(call.Meta) {
+	meta := call.meta
+	if meta == nil && !wire.Absent(call.Meta) {
 		var err error
 		if meta, err = wire.ParseObject(call.Meta); err != nil {
 			return admitted{}, fmt.Errorf("%w: %w", errBadMeta, err)

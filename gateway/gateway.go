@@ -180,7 +180,7 @@ func New(cfg Config) (*Gateway, error) {
 		Ended:          g.sessionEnded,
 		SessionTimeout: cfg.SessionTimeout,
 		AllowedOrigins: cfg.origins(),
-		Gate:           g.callers,
+		Gate:           g.gate.Callers,
 		HasScope:       func(name string) bool { return g.catalog.Load().member(name) != nil },
 		Store:          g.sessionStore(cfg.Ledger),
 		Log:            g.log,

@@ -64,7 +64,7 @@ func (g *Gateway) serveList(ctx context.Context, caller Caller, request endpoint
 
 func (g *Gateway) serveCall(ctx context.Context, caller Caller, request endpoint.Request) (json.RawMessage, error) {
 	params := request.Params
-	call := Call{Name: params.Text("name"), Arguments: params.Get("arguments"), Meta: params.Get("_meta"), inbound: inboundOf(request)}
+	call := Call{Name: params.Text("name"), Arguments: params.Get("arguments"), Meta: params.Get("_meta"), meta: request.Meta, inbound: inboundOf(request)}
 	if call.Name == "" {
 		return nil, wire.Errorf(wire.CodeInvalidParams, `params: "name" must be the name of a tool`)
 	}

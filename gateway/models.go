@@ -153,7 +153,10 @@ func (t *ModelTable) Rows() []ModelRow {
 
 // Matching returns the rows that apply to a caller, strongest first.
 func (t *ModelTable) Matching(caller Caller) ([]ModelRow, error) {
-	rows := make([]ModelRow, 0, 4)
+	return t.appendMatching(nil, caller)
+}
+
+func (t *ModelTable) appendMatching(rows []ModelRow, caller Caller) ([]ModelRow, error) {
 	if caller.Profile != "" {
 		own, err := compileRow(ModelRow{Origin: "caller", Profile: caller.Profile})
 		if err != nil {
@@ -174,7 +177,7 @@ func (t *ModelTable) Matching(caller Caller) ([]ModelRow, error) {
 // with the caller's own names for Model and Client. Profile, Strict and
 // OnMismatch are always set.
 func (t *ModelTable) Resolve(caller Caller) (ModelRow, error) {
-	rows, err := t.Matching(caller)
+	rows, err := t.appendMatching(make([]ModelRow, 0, 4), caller)
 	r := ModelRow{Model: cmp.Or(caller.Model, t.model), Client: caller.Client}
 	for _, row := range rows {
 		r.Profile = cmp.Or(r.Profile, row.Profile)

@@ -142,7 +142,10 @@ func (g *Gate) Callers(next http.Handler) http.Handler {
 			ctx, stop = g.whileValid(ctx, credential, below(r))
 			defer stop()
 		}
-		next.ServeHTTP(w, r.WithContext(ctx))
+		if ctx != r.Context() {
+			r = r.WithContext(ctx)
+		}
+		next.ServeHTTP(w, r)
 	})
 }
 

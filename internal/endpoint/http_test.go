@@ -166,14 +166,14 @@ func TestSessionKeepsItsOwnerAndFirstHeader(t *testing.T) {
 		return json.RawMessage("{}"), nil
 	}
 	as := func(id string, identity int) context.Context { return WithOwner(t.Context(), Owner{id, identity}) }
-	id := do(as("a", 1), s, "POST", initialize("2025-11-25"), "X", "first", "Authorization", "secret").Header().Get(wire.HeaderSession)
+	id := do(as("a", 1), s, "POST", initialize("2025-11-25"), "Mcpgate-X", "first", "Authorization", "secret").Header().Get(wire.HeaderSession)
 	for _, method := range []string{"POST", "GET", "DELETE"} {
 		if status := do(as("b", 1), s, method, request(1, "who"), wire.HeaderSession, id).Code; status != http.StatusNotFound {
 			t.Errorf("another owner's %s got %d", method, status)
 		}
 	}
-	do(as("a", 2), s, "POST", request(1, "who"), wire.HeaderSession, id, "X", "second")
-	if got.Owner.Identity != 2 || got.Header.Get("X") != "second" || got.Client.Header.Get("X") != "first" || got.Client.Header.Get("Authorization") != "" {
+	do(as("a", 2), s, "POST", request(1, "who"), wire.HeaderSession, id, "Mcpgate-X", "second")
+	if got.Owner.Identity != 2 || got.Header.Get("Mcpgate-X") != "second" || got.Client.Header.Get("Mcpgate-X") != "first" || got.Client.Header.Get("Authorization") != "" {
 		t.Errorf("the handler got %+v", got)
 	}
 }

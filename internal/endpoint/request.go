@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
@@ -22,7 +23,8 @@ type Client struct {
 	Capabilities wire.Object
 	// Scope is the NAME of /mcp/NAME.
 	Scope string
-	// Query and Header, which lacks the credentials, are nil on stdio.
+	// Query and Header may be nil. Of the headers, only
+	// mcpgate's own are kept: any other could be a proxy's credential.
 	Query  url.Values
 	Header http.Header
 }
@@ -110,11 +112,16 @@ func (c carrier) client(revision wire.Revision, info, capabilities wire.Object) 
 		Name: fmt.Sprintf("%.128s", info.Text("name")), Revision: revision,
 		Capabilities: wire.Inputs(capabilities), Scope: c.scope,
 	}
-	if c.header != nil {
+	if c.query != "" {
 		client.Query, _ = url.ParseQuery(c.query) // It keeps the pairs that it can read.
-		client.Header = c.header.Clone()
-		client.Header.Del("Authorization")
-		client.Header.Del("Cookie")
+	}
+	for name, values := range c.header {
+		if strings.HasPrefix(name, "Mcpgate-") {
+			if client.Header == nil {
+				client.Header = http.Header{}
+			}
+			client.Header[name] = values
+		}
 	}
 	return client
 }

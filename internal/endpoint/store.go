@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
-	"strings"
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -53,15 +52,8 @@ func (s *Server) save(ctx context.Context, session *Session) {
 		return
 	}
 	client := session.peer()
-	// Any other header could be a proxy's credential.
-	header := http.Header{}
-	for name, values := range client.Header {
-		if strings.HasPrefix(name, "Mcpgate-") || name == "User-Agent" {
-			header[name] = values
-		}
-	}
 	record, err := json.Marshal(storedSession{
-		storedVersion, session.owner, client.Scope, client.Name, client.Revision, client.Capabilities.JSON(), client.Query, header,
+		storedVersion, session.owner, client.Scope, client.Name, client.Revision, client.Capabilities.JSON(), client.Query, client.Header,
 	})
 	if err == nil {
 		err = s.cfg.Store.SaveSession(ctx, storeKey(session.id), record, time.Now().Add(s.cfg.SessionTimeout+resaveAfter+keepAlive))

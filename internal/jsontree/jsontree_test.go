@@ -1,7 +1,9 @@
 package jsontree
 
 import (
+	"encoding/json"
 	"errors"
+	"reflect"
 	"strings"
 	"testing"
 )
@@ -75,4 +77,20 @@ func TestEqual(t *testing.T) {
 			t.Errorf("Equal(%s) is not %v", text, want)
 		}
 	}
+}
+
+// FuzzParse holds the tree to what the standard library reads.
+func FuzzParse(f *testing.F) {
+	f.Add(" { \"a, :\" :\t[ 1.50 ,\r\n-0,true , null,\"\", \"\\\"\\u00e9\" ] , \"\\\\\":{ } }")
+	f.Fuzz(func(t *testing.T, text string) {
+		v, err := Parse([]byte(text))
+		if err != nil {
+			return
+		}
+		var want any
+		decoder := json.NewDecoder(strings.NewReader(text))
+		if decoder.UseNumber(); decoder.Decode(&want) != nil || !reflect.DeepEqual(v.Any(), want) {
+			t.Errorf("read %q as %s", text, v)
+		}
+	})
 }

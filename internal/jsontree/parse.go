@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -51,7 +52,15 @@ type parser struct {
 	decoder jsontext.Decoder
 	base    int
 	values  int
+	// text is the input, which strings share where they have no escapes.
+	text string
+	// pending are the children of all open containers. Each gets a copy of its
+	// own at its end, and so a slice of the right size at once.
+	pending []Member
 }
+
+// maxPending is the most that an idle parser keeps room for.
+const maxPending = 256
 
 var parsers = sync.Pool{New: func() any { return new(parser) }}
 
@@ -68,10 +77,13 @@ func parse(data []byte, base int) (Value, error) {
 		return Value{}, &Error{Cause: OverLimit, Reason: fmt.Sprintf("%d bytes is over the limit of %d", len(data), MaxBytes)}
 	}
 	p, _ := parsers.Get().(*parser)
-	p.input, p.base, p.values = *bytes.NewBuffer(data), base, 0
+	p.input, p.text, p.base, p.values = *bytes.NewBuffer(data), string(data), base, 0
 	p.decoder.Reset(&p.input)
 	defer func() {
-		p.input = bytes.Buffer{}
+		p.input, p.text = bytes.Buffer{}, ""
+		if p.drop(0); cap(p.pending) > maxPending {
+			p.pending = nil
+		}
 		p.decoder.Reset(&p.input)
 		parsers.Put(p)
 	}()
@@ -88,20 +100,20 @@ func parse(data []byte, base int) (Value, error) {
 
 func (p *parser) value(depth int) (Value, error) {
 	v := Value{Pos: p.base + int(p.decoder.InputOffset())}
-	token, err := p.decoder.ReadToken()
+	kind, text, err := p.token()
 	if err != nil {
 		return v, err
 	}
 	if p.values++; p.values > MaxValues {
 		return v, &Error{Cause: OverLimit, Reason: fmt.Sprintf("there are more than %d values", MaxValues)}
 	}
-	switch token.Kind() {
+	switch kind {
 	case 't', 'f':
-		v.Kind, v.Text = Bool, token.String()
+		v.Kind, v.Text = Bool, text
 	case '"':
-		v.Kind, v.Text = String, token.String()
+		v.Kind, v.Text = String, text
 	case '0':
-		v.Kind, v.Text = Number, token.String()
+		v.Kind, v.Text = Number, text
 		if !numberFits(v.Text) {
 			return v, p.overLimit(fmt.Sprintf("a number may have %d digits and an exponent of ±%d at most", MaxDigits, MaxExponent))
 		}
@@ -119,27 +131,56 @@ func (p *parser) children(parent *Value, depth int, end jsontext.Kind) error {
 	if depth > MaxDepth {
 		return p.overLimit(fmt.Sprintf("values are nested more than %d deep", MaxDepth))
 	}
+	first := len(p.pending)
 	for p.decoder.PeekKind() != end {
-		var key string
+		var child Member
+		var err error
 		if parent.Kind == Object {
-			token, err := p.decoder.ReadToken()
-			if err != nil {
-				return err
-			}
-			key = token.String()
+			_, child.Key, err = p.token()
 		}
-		child, err := p.value(depth)
+		if err == nil {
+			child.Value, err = p.value(depth)
+		}
 		if err != nil {
 			return err
 		}
-		if parent.Kind == Object {
-			parent.Add(key, child)
-		} else {
-			parent.Items = append(parent.Items, child)
+		p.pending = append(p.pending, child)
+	}
+	switch children := p.pending[first:]; {
+	case len(children) == 0:
+	case parent.Kind == Object:
+		parent.Members = slices.Clip(slices.Clone(children))
+	default:
+		parent.Items = make([]Value, len(children))
+		for i := range children {
+			parent.Items[i] = children[i].Value
 		}
 	}
+	p.drop(first)
 	_, err := p.decoder.ReadToken()
 	return err
+}
+
+func (p *parser) drop(from int) {
+	clear(p.pending[from:])
+	p.pending = p.pending[:from]
+}
+
+// token returns the next token's kind, and its literal or a string's content.
+func (p *parser) token() (jsontext.Kind, string, error) {
+	start := p.decoder.InputOffset()
+	token, err := p.decoder.ReadToken()
+	if err != nil {
+		return 0, "", err
+	}
+	kind, text := token.Kind(), p.text[start:p.decoder.InputOffset()]
+	if kind != '"' {
+		return kind, text[strings.LastIndexAny(text, ",: \t\r\n")+1:], nil
+	}
+	if strings.IndexByte(text, '\\') >= 0 {
+		return kind, token.String(), nil
+	}
+	return kind, text[strings.IndexByte(text, '"')+1 : len(text)-1], nil
 }
 
 func numberFits(literal string) bool {

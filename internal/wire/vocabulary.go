@@ -2,7 +2,6 @@ package wire
 
 import (
 	"encoding/json"
-	"fmt"
 	"slices"
 
 	"github.com/mark3labs/mcp-go/mcp"
@@ -53,7 +52,7 @@ const (
 // The headers of streamable HTTP.
 const (
 	HeaderSession  = mcp.HeaderSessionID
-	HeaderRevision = mcp.HeaderProtocolVersion
+	HeaderRevision = "Mcp-Protocol-Version" // as net/http spells it, which saves each lookup a copy
 	HeaderMethod   = mcp.HeaderMethod
 	HeaderName     = mcp.HeaderName
 )
@@ -71,7 +70,7 @@ const (
 
 // Self is mcpgate's clientInfo and serverInfo.
 func Self() json.RawMessage {
-	return fmt.Appendf(nil, `{"name":"mcpgate","version":%s}`, String(version.String()))
+	return Object{{"name", json.RawMessage(`"mcpgate"`)}, {"version", String(version.String())}}.JSON()
 }
 
 // A ListChange is the news that a list has changed.
