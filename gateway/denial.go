@@ -25,8 +25,8 @@ type Denial struct { //nolint:errname // It is named as seal.Rejection is.
 	Rule string
 	// Message says why, and may quote an argument.
 	Message string
-	// RetryAfter is how long until a rate limit has room, and otherwise zero.
-	RetryAfter time.Duration
+	// retryAfter is how long until a rate limit has room, and otherwise zero.
+	retryAfter time.Duration
 }
 
 func (d *Denial) Error() string { return d.Message }
@@ -49,7 +49,7 @@ func denialOf(decision policy.Decision) *Denial {
 func rateLimited(limit string, wait time.Duration) *Denial {
 	wait = (wait + time.Second - 1).Truncate(time.Second)
 	message := fmt.Sprintf("the rate limit %q is used up for the next %s", limit, wait)
-	return &Denial{Reason: reasonRateLimited, Rule: limit, Message: message, RetryAfter: wait}
+	return &Denial{Reason: reasonRateLimited, Rule: limit, Message: message, retryAfter: wait}
 }
 
 // A concealed error reads as if the thing asked for did not exist. Only the
@@ -73,8 +73,8 @@ func (d *Denial) details(id string) wire.Object {
 		{Key: "reason", Value: wire.String(d.Reason)},
 		{Key: "violations", Value: wire.Array(violation.JSON())},
 	}
-	if d.RetryAfter > 0 {
-		details = details.With("retry_after_ms", json.RawMessage(strconv.FormatInt(d.RetryAfter.Milliseconds(), 10)))
+	if d.retryAfter > 0 {
+		details = details.With("retry_after_ms", json.RawMessage(strconv.FormatInt(d.retryAfter.Milliseconds(), 10)))
 	}
 	return details
 }
@@ -83,8 +83,8 @@ func (d *Denial) details(id string) wire.Object {
 // for a way round.
 func (d *Denial) result(id, name string) json.RawMessage {
 	advice := "Do not repeat the call or work around this; tell the user."
-	if d.RetryAfter > 0 {
-		advice = fmt.Sprintf("Wait %s, then call the tool again.", d.RetryAfter)
+	if d.retryAfter > 0 {
+		advice = fmt.Sprintf("Wait %s, then call the tool again.", d.retryAfter)
 	}
 	text := fmt.Sprintf("Not executed: this call of `%s` was refused, since %s\n%s (rejection %s)", name, d.Message, advice, id)
 	return errorResult(text, "mcpgate/rejection", d.details(id))

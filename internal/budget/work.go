@@ -36,7 +36,7 @@ type Abort string //nolint:errname // It is thrown, not returned.
 
 func (a Abort) Error() string { return string(a) }
 
-// Catch, deferred, hands a panic to handle. One that is no Abort is a bug here
+// Catch hands a panic to handle, if it is deferred. One that is no Abort is a bug here
 // or in a library; it too must cost only its own tool or call.
 func Catch(handle func(Abort)) {
 	switch r := recover().(type) {

@@ -66,16 +66,17 @@ func resumes(r Request) bool {
 // suspendable serves a request that can be asked for input, or resumes one.
 func (s *Server) suspendable(ctx context.Context, r Request) (json.RawMessage, error) {
 	var p *suspension
-	if resumes(r) {
+	switch {
+	case resumes(r):
 		if p = s.unpark(r.Params.Text("requestState"), r); p == nil {
 			return nil, wire.Errorf(wire.CodeInvalidParams, "the requestState has expired, was used, or belongs to another request or another replica; "+
 				"the request that it came from may have run in part, and sending it without requestState starts it anew")
 		}
 		p.back.follow(r.back)
 		p.answer(r.Params.Object("inputResponses"))
-	} else if len(r.Client.Capabilities) > 0 {
+	case len(r.Client.Capabilities) > 0:
 		p = s.launch(ctx, r)
-	} else {
+	default:
 		return s.handle(ctx, r)
 	}
 	for {
