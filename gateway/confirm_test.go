@@ -96,7 +96,7 @@ func answering(t *testing.T, interim, answer string) string {
 
 func TestAskShowsTheExactCallAndTakesOnlyAYes(t *testing.T) {
 	b := askingBank(t)
-	b.cfg.OnMismatch = seal.ModeRepair
+	b.cfg.OnMismatch = seal.MismatchRepair
 	p := shakeHands(t, b.gateway(), canAsk)
 	const key = `"mcpgate/idempotency-key":"k"`
 	question := func() string {

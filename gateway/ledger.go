@@ -21,9 +21,8 @@ type LedgerConfig struct {
 	// Scope tells this gateway's records and idempotency keys from those of
 	// others that share the ledger. The program uses its configuration's path.
 	Scope string
-	// RecordArguments is "none", "all", or by default "rejected", which takes in
-	// denied and repaired calls.
-	RecordArguments string
+	// RecordArguments is by default [RecordRejected].
+	RecordArguments Recording
 	// MaxAge and MaxBytes bound the records: by default 30 days and 512 MiB.
 	MaxAge   time.Duration
 	MaxBytes int64
@@ -33,9 +32,19 @@ type LedgerConfig struct {
 	CallIDKeys bool
 }
 
+// A Recording says whose arguments the ledger keeps.
+type Recording string
+
+// The choices.
+const (
+	RecordNone     Recording = "none"
+	RecordRejected Recording = "rejected" // also denied and repaired calls
+	RecordAll      Recording = "all"
+)
+
 // openRecords opens the ledger, if there is a folder for one, and telemetry.
 func (g *Gateway) openRecords(cfg Config) (err error) {
-	if !slices.Contains([]string{"", "none", "rejected", "all"}, cfg.Ledger.RecordArguments) {
+	if !slices.Contains([]Recording{"", RecordNone, RecordRejected, RecordAll}, cfg.Ledger.RecordArguments) {
 		return fmt.Errorf("RecordArguments is %q; choose from none, rejected and all", cfg.Ledger.RecordArguments)
 	}
 	ctx, lost := context.Background(), func() int64 { return 0 }
@@ -87,13 +96,8 @@ func (c *catalog) published() []ledger.Upstream {
 	published := make([]ledger.Upstream, len(c.members))
 	for i := range c.members {
 		m := &c.members[i]
-		u := ledger.Upstream{Config: c.ledger.Scope, Name: m.name, State: "down", Tools: tools[m]}
-		switch {
-		case m.phase == live:
-			u.State = "up"
-		case m.phase.starting():
-			u.State = "starting"
-		case m.err != nil:
+		u := ledger.Upstream{Config: c.ledger.Scope, Name: m.name, State: string(m.phase.state()), Tools: tools[m]}
+		if m.phase == down && m.err != nil {
 			u.Error = c.redactor().Text(m.err.Error())
 		}
 		published[i] = u

@@ -94,7 +94,7 @@ func NewModelTable(cfg Config) (*ModelTable, error) {
 		row.Origin = originBuiltIn
 		rows = append(rows, row)
 	}
-	rows = append(rows, ModelRow{Origin: "default", Profile: seal.Strict, Strict: new(true), OnMismatch: seal.ModeReject})
+	rows = append(rows, ModelRow{Origin: "default", Profile: seal.Strict, Strict: new(true), OnMismatch: seal.MismatchReject})
 
 	t := &ModelTable{model: cfg.Model, assertFormats: cfg.AssertFormats}
 	for _, row := range rows {

@@ -53,7 +53,7 @@ func TestBuiltInRows(t *testing.T) {
 	}
 	table, _ := NewModelTable(Config{})
 	for _, row := range table.Rows() {
-		if _, err := time.Parse("2006-01", row.Date); row.Origin == originBuiltIn && (err != nil || row.Source == "" || row.OnMismatch == seal.ModeForgive) {
+		if _, err := time.Parse("2006-01", row.Date); row.Origin == originBuiltIn && (err != nil || row.Source == "" || row.OnMismatch == seal.MismatchForgive) {
 			t.Errorf("a built-in row needs a date and a source, and must not forgive: %+v", row)
 		}
 	}
@@ -71,12 +71,12 @@ func TestPrecedenceIsPerField(t *testing.T) {
 	const geminiCLI = "gemini-cli-mcp-client"
 	rows := []ModelRow{
 		{Model: "gpt-5-nano", Client: "mine", Strict: new(false)},
-		{Model: "gpt-5-*", OnMismatch: seal.ModeRepair, IgnoreFields: []string{"a"}},
-		{Model: "gpt-*", OnMismatch: seal.ModeReject, Profile: seal.Strict},
+		{Model: "gpt-5-*", OnMismatch: seal.MismatchRepair, IgnoreFields: []string{"a"}},
+		{Model: "gpt-*", OnMismatch: seal.MismatchReject, Profile: seal.Strict},
 		{Model: "plain", IgnoreFields: []string{}},
 		{Model: "*", Client: "other", Profile: seal.Gemini},
 	}
-	own := Config{Models: rows, OnMismatch: seal.ModeForgive, IgnoreFields: []string{"b"}}
+	own := Config{Models: rows, OnMismatch: seal.MismatchForgive, IgnoreFields: []string{"b"}}
 	wantRow(t, own, Caller{Model: "gpt-5-nano", Client: "mine"}, "strict false repair [a]")
 	wantRow(t, own, Caller{Model: "gpt-5-nano"}, "strict true repair [a]")
 	wantRow(t, own, Caller{Model: "claude-opus-5"}, "anthropic true forgive [b]")
@@ -104,7 +104,7 @@ func TestModelInMetaIsOnlyForAttribution(t *testing.T) {
 		}
 	}
 
-	g, _ := start(t, withSearch(t, Config{Models: []ModelRow{{Model: "lax", OnMismatch: seal.ModeRepair}}}, new(atomic.Int32)))
+	g, _ := start(t, withSearch(t, Config{Models: []ModelRow{{Model: "lax", OnMismatch: seal.MismatchRepair}}}, new(atomic.Int32)))
 	call := Call{Name: "up__search", Arguments: json.RawMessage(`{"Query":"a"}`), Meta: json.RawMessage(`{"mcpgate/model":"lax"}`)}
 	result, _ := g.CallTool(t.Context(), Caller{}, call)
 	wantMatch(t, string(result), "…Not executed…")
@@ -177,7 +177,7 @@ func TestTwoModelsShareOneEndpoint(t *testing.T) {
 }
 
 func TestRepairsAreStated(t *testing.T) {
-	g, log := start(t, withSearch(t, Config{OnMismatch: seal.ModeRepair, IgnoreFields: []string{"toolCallId"}}, new(atomic.Int32)))
+	g, log := start(t, withSearch(t, Config{OnMismatch: seal.MismatchRepair, IgnoreFields: []string{"toolCallId"}}, new(atomic.Int32)))
 	result := <-callAsync(t, g, Caller{Model: "m"}, "up__search", `{"query":"a","limit":"12345"}`)
 	wantMatch(t, result, `…"text":"{\"query\":\"a\",\"limit\":12345}"},{"type":"text","text":"Note: …\n- /limit: …`)
 	wantMatch(t, result, `…"mcpgate/repairs":[{"path":"/limit","rule":"unquoted","message":"…`)

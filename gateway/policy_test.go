@@ -60,7 +60,7 @@ func TestWhatACallerMayNeverUseLooksUnknown(t *testing.T) {
 }
 
 func TestNoAliasEncodingOrRepairGetsRoundARule(t *testing.T) {
-	g, server := policed(t, Config{OnMismatch: seal.ModeRepair}, []policy.Rule{
+	g, server := policed(t, Config{OnMismatch: seal.MismatchRepair}, []policy.Rule{
 		{Name: "account", Effect: policy.Deny, When: `args[?"to account"].orValue(0) == 9007199254740993`, Message: "It is frozen."},
 		{Name: "label", Effect: policy.Deny, When: `args.?labels.?env.orValue("") == "prod"`},
 		{Name: "note", Effect: policy.Deny, When: `has(args.note) && args.note.urgent`},

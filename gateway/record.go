@@ -217,7 +217,7 @@ func hasMember(result json.RawMessage, key, value string) bool {
 // could hold one.
 func (a *attempt) keepEvidence(call admitted, err error) {
 	r, keep := a.record, a.catalog.ledger.RecordArguments
-	if err == nil && len(r.Repairs) == 0 && keep != "all" {
+	if err == nil && len(r.Repairs) == 0 && keep != RecordAll {
 		return
 	}
 	redactor := a.catalog.redactor()
@@ -229,12 +229,12 @@ func (a *attempt) keepEvidence(call admitted, err error) {
 	if call.entry == nil {
 		r.Tool = redactor.Text(r.Tool) // The caller made it up.
 	}
-	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok && answer.Raw != nil && keep != "all" {
+	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok && answer.Raw != nil && keep != RecordAll {
 		r.Error = "the upstream answered with error " + strconv.Itoa(answer.Code) // Its message may quote the arguments.
 	}
 	r.Error = redactor.Text(r.Error)
 	atFault := r.Refused() || len(r.Repairs) > 0
-	if keep == "all" || keep != "none" && atFault {
+	if keep == RecordAll || keep != RecordNone && atFault {
 		r.Arguments, r.Truncated = redactor.Arguments(a.sent.Arguments)
 	}
 	if atFault && call.contract != nil {

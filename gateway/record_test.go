@@ -29,14 +29,14 @@ func TestARejectionIsStoredBeforeItsIDIsTold(t *testing.T) {
 }
 
 func TestWhoseArgumentsAreKept(t *testing.T) {
-	for keep, want := range map[string]string{"none": "", "": "repaired rejected rejected", "all": "ok repaired tool_error upstream_error rejected rejected"} {
+	for keep, want := range map[Recording]string{"none": "", "": "repaired rejected rejected", "all": "ok repaired tool_error upstream_error rejected rejected"} {
 		b := newBank(t, func(_ *http.Request, n int32) string {
 			return []string{
 				`"result":{"content":[],"structuredContent":{"isError":true},"isError":false}`, receipt(n),
 				`"result":{"content":[],"isError" : true}`, `"error":{"code":1,"message":"cannot pay private"}`,
 			}[n-1]
 		})
-		b.cfg.Ledger.RecordArguments, b.cfg.OnMismatch = keep, seal.ModeRepair
+		b.cfg.Ledger.RecordArguments, b.cfg.OnMismatch = keep, seal.MismatchRepair
 		g := b.gateway()
 		for _, arguments := range []string{oneCent, `{"cents":"1"}`, oneCent, `{"cents":1,"toAccount":"private"}`, `{}`} {
 			pay(t, g, Caller{}, arguments, "")

@@ -8,11 +8,42 @@ import (
 	"github.com/mcpgate/mcpgate/seal"
 )
 
+// An UpstreamState says whether an upstream answers.
+type UpstreamState string
+
+// The states of an upstream.
+const (
+	UpstreamStarting UpstreamState = "starting"
+	UpstreamUp       UpstreamState = "up"
+	UpstreamDown     UpstreamState = "down"
+)
+
+// A ToolState says whether a tool is in callers' lists.
+type ToolState string
+
+// The states of a tool.
+const (
+	ToolServed   ToolState = "served"
+	ToolHidden   ToolState = "hidden"    // by a [Curation]
+	ToolSetAside ToolState = "set_aside" // it cannot be sealed
+	ToolWithheld ToolState = "withheld"  // until it is approved
+)
+
+func (p phase) state() UpstreamState {
+	switch {
+	case p == live:
+		return UpstreamUp
+	case p.starting():
+		return UpstreamStarting
+	}
+	return UpstreamDown
+}
+
 // An UpstreamStatus says whether an upstream answers, and what is served of it.
 type UpstreamStatus struct {
-	Name string `json:"name"`
-	// State is "starting", "up" or "down". Error says why it is down.
-	State string `json:"state"`
+	Name  string        `json:"name"`
+	State UpstreamState `json:"state"`
+	// Error says why it is down.
 	Error string `json:"error,omitempty"`
 	// Revision is the version of MCP in which it is spoken to.
 	Revision string       `json:"revision,omitempty"`
@@ -26,10 +57,10 @@ type UpstreamStatus struct {
 // A ToolStatus says what becomes of one tool of an upstream that is up.
 type ToolStatus struct {
 	// Name is the upstream's own, and ListedAs the one that callers use.
-	Name     string `json:"name"`
-	ListedAs string `json:"listed_as,omitempty"`
-	// State is "served", or else "withheld", "set_aside" or "hidden", with a Reason.
-	State  string `json:"state"`
+	Name     string    `json:"name"`
+	ListedAs string    `json:"listed_as,omitempty"`
+	State    ToolState `json:"state"`
+	// Reason says why it is not served.
 	Reason string `json:"reason,omitempty"`
 }
 
@@ -47,15 +78,12 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 	statuses := make([]UpstreamStatus, len(c.members))
 	for i := range c.members {
 		m := &c.members[i]
-		s := UpstreamStatus{Name: m.name, State: "starting", Pinned: m.approval.pinned, Tools: []ToolStatus{}, Notes: []string{}}
-		switch {
-		case m.phase == live:
-			s.State, s.Revision = "up", m.listing.Revision
+		s := UpstreamStatus{Name: m.name, State: m.phase.state(), Pinned: m.approval.pinned, Tools: []ToolStatus{}, Notes: []string{}}
+		if s.State == UpstreamUp {
+			s.Revision = m.listing.Revision
 			s.describe(m, c.entries, c.models.sealing(row))
-		case !m.phase.starting():
-			if s.State = "down"; m.err != nil {
-				s.Error = m.err.Error()
-			}
+		} else if s.State == UpstreamDown && m.err != nil {
+			s.Error = m.err.Error()
 		}
 		statuses[i] = s
 	}
@@ -71,10 +99,10 @@ func (s *UpstreamStatus) describe(m *member, entries []*entry, opts seal.Options
 		}
 	}
 	for _, said := range a.said.Tools {
-		t := ToolStatus{Name: said.Name, State: "withheld"}
+		t := ToolStatus{Name: said.Name, State: ToolWithheld}
 		switch e, hidden := own[said.Name], a.curation.Hides(said.Name); {
 		case hidden != "":
-			t.State, t.Reason = "hidden", hidden
+			t.State, t.Reason = ToolHidden, hidden
 		case e == nil && !a.pinned:
 			t.Reason = "require_lock is set, and its upstream has no pin"
 		case e == nil:
@@ -83,9 +111,9 @@ func (s *UpstreamStatus) describe(m *member, entries []*entry, opts seal.Options
 			t.Reason = "it has changed since it was approved"
 		case e.tool.contract(opts) == nil:
 			_, err := e.tool.seal(opts)
-			t.State, t.Reason = "set_aside", a.redact(err.Error())
+			t.State, t.Reason = ToolSetAside, a.redact(err.Error())
 		default:
-			t.State, t.ListedAs = "served", e.name
+			t.State, t.ListedAs = ToolServed, e.name
 			for _, text := range unmatchedIn(e.tool.contract(opts)) {
 				s.Notes = append(s.Notes, "overrides of "+said.Name+": "+text)
 			}

@@ -73,7 +73,7 @@ func (l laws) sound(sent []byte) {
 	if err == nil && !l.valid(restored) {
 		l.Errorf("not sound: %s was restored to %s, which the source refuses", sent, restored)
 	}
-	repaired, repairs, repairErr := l.contract.Repair(sent, seal.Tolerance{OnMismatch: seal.ModeForgive})
+	repaired, repairs, repairErr := l.contract.Repair(sent, seal.Tolerance{OnMismatch: seal.MismatchForgive})
 	if repairErr == nil && (!l.valid(repaired) || (err == nil) != (len(repairs) == 0) || err == nil && !bytes.Equal(repaired, restored)) {
 		l.Errorf("%s was repaired to %s, by %+v; without repair: %s, %v", sent, repaired, repairs, restored, err)
 	}

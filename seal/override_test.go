@@ -46,7 +46,7 @@ func TestOverrides(t *testing.T) {
 		{union, safe, `{"op":"list"}`, `{"op":"list"}`},
 	} {
 		contract := sealWith(t, c.schema, seal.Options{Overrides: &c.overrides})
-		got, _, err := contract.Repair([]byte(c.sent), seal.Tolerance{OnMismatch: seal.ModeRepair})
+		got, _, err := contract.Repair([]byte(c.sent), seal.Tolerance{OnMismatch: seal.MismatchRepair})
 		if string(got) != c.want || !hasChange(contract, "override") || hasChange(contract, "override-unmatched") {
 			t.Errorf("%+v: %s gave %s, %v, with %+v", c.overrides, c.sent, got, err, contract.Changes())
 		}

@@ -71,8 +71,8 @@ func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
 		if !t.sent().meets(typeOf(as)) {
 			return false
 		}
-		if w.mending == ModeForgive && w.mixesBranches(c, t, as) {
-			defer w.lower(ModeRepair)()
+		if w.mending == MismatchForgive && w.mixesBranches(c, t, as) {
+			defer w.lower(MismatchRepair)()
 		}
 		a := w.try(t, as)
 		if rule != "" {
@@ -236,10 +236,10 @@ func (w *walk) refusesEmpty(f *field, v jsontree.Value) bool {
 }
 
 func (w *walk) canDrop(o *object, m jsontree.Member) bool {
-	if o.others != nil && (o.extras == nil || w.mending != ModeForgive) {
+	if o.others != nil && (o.extras == nil || w.mending != MismatchForgive) {
 		return false // the source invites it, so it may be meant
 	}
-	if isEmpty(m.Value) || w.mending != ModeForgive {
+	if isEmpty(m.Value) || w.mending != MismatchForgive {
 		return isEmpty(m.Value)
 	}
 	return !o.resembles(m.Key)

@@ -30,50 +30,50 @@ func TestRepair(t *testing.T) {
 		sent, meant string // members beside "path"
 		repairs     []string
 	}{
-		{seal.ModeRepair, `"note":"","any":"[1]"`, `"note":"","any":[1]`, nil},
-		{seal.ModeReject, `"dry_run":true`, rejected, nil},
-		{seal.ModeReject, `"callId":"c","note":"n"`, `"note":"n"`, nil},
+		{seal.MismatchRepair, `"note":"","any":"[1]"`, `"note":"","any":[1]`, nil},
+		{seal.MismatchReject, `"dry_run":true`, rejected, nil},
+		{seal.MismatchReject, `"callId":"c","note":"n"`, `"note":"n"`, nil},
 
-		{seal.ModeRepair, `"DRY-RUN":true,"$top":1`, `"dryRun":true,"$top":1`, []string{"/DRY-RUN key-renamed", "/$top key-renamed"}},
-		{seal.ModeRepair, `"dryRun":false,"dry_run":true`, rejected, nil},
-		{seal.ModeRepair, `"DryRun":false,"dry_run":true`, rejected, nil},
-		{seal.ModeRepair, `"twins":{"UserID":1}`, rejected, nil},
+		{seal.MismatchRepair, `"DRY-RUN":true,"$top":1`, `"dryRun":true,"$top":1`, []string{"/DRY-RUN key-renamed", "/$top key-renamed"}},
+		{seal.MismatchRepair, `"dryRun":false,"dry_run":true`, rejected, nil},
+		{seal.MismatchRepair, `"DryRun":false,"dry_run":true`, rejected, nil},
+		{seal.MismatchRepair, `"twins":{"UserID":1}`, rejected, nil},
 
-		{seal.ModeRepair, `"filter":"{\"Owner\":\"o\"}"`, `"filter":{"owner":"o"}`, []string{"/filter text-parsed", "/filter key-renamed"}},
-		{seal.ModeRepair, `"filter":"{\"owner\":\"a\",\"owner\":\"b\"}"`, rejected, nil},
-		{seal.ModeRepair, `"data":{"k":null}`, `"data":{"k":null}`, []string{"/data text-skipped"}},
-		{seal.ModeRepair, `"note":{"k":1}`, rejected, nil},
-		{seal.ModeRepair, `"top":"9007199254740993","dryRun":"false"`, `"$top":9007199254740993,"dryRun":false`, []string{"/top unquoted", "/dryRun unquoted"}},
-		{seal.ModeRepair, `"top":"0"`, rejected, nil},
-		{seal.ModeRepair, `"top":" 1"`, rejected, nil},
-		{seal.ModeRepair, `"size":"5"`, `"size":5`, []string{"/size unquoted"}},
-		{seal.ModeRepair, `"either":"5"`, rejected, nil},
+		{seal.MismatchRepair, `"filter":"{\"Owner\":\"o\"}"`, `"filter":{"owner":"o"}`, []string{"/filter text-parsed", "/filter key-renamed"}},
+		{seal.MismatchRepair, `"filter":"{\"owner\":\"a\",\"owner\":\"b\"}"`, rejected, nil},
+		{seal.MismatchRepair, `"data":{"k":null}`, `"data":{"k":null}`, []string{"/data text-skipped"}},
+		{seal.MismatchRepair, `"note":{"k":1}`, rejected, nil},
+		{seal.MismatchRepair, `"top":"9007199254740993","dryRun":"false"`, `"$top":9007199254740993,"dryRun":false`, []string{"/top unquoted", "/dryRun unquoted"}},
+		{seal.MismatchRepair, `"top":"0"`, rejected, nil},
+		{seal.MismatchRepair, `"top":" 1"`, rejected, nil},
+		{seal.MismatchRepair, `"size":"5"`, `"size":5`, []string{"/size unquoted"}},
+		{seal.MismatchRepair, `"either":"5"`, rejected, nil},
 
-		{seal.ModeRepair, `"top":null,"span":"","note":"","spare":""`, `"note":""`, []string{"/top empty-dropped", "/span empty-dropped", "/spare empty-dropped"}},
-		{seal.ModeRepair, `"any":null`, rejected, nil},
-		{seal.ModeRepair, `"filter":{"team":null}`, rejected, nil},
-		{seal.ModeRepair, `"filter":{"owner":null,"team":""}`, rejected, nil},
-		{seal.ModeRepair, `"open":{"a":1,"b":""}`, rejected, nil},
+		{seal.MismatchRepair, `"top":null,"span":"","note":"","spare":""`, `"note":""`, []string{"/top empty-dropped", "/span empty-dropped", "/spare empty-dropped"}},
+		{seal.MismatchRepair, `"any":null`, rejected, nil},
+		{seal.MismatchRepair, `"filter":{"team":null}`, rejected, nil},
+		{seal.MismatchRepair, `"filter":{"owner":null,"team":""}`, rejected, nil},
+		{seal.MismatchRepair, `"open":{"a":1,"b":""}`, rejected, nil},
 
-		{seal.ModeRepair, `"tags":"a","edits":{"oldText":"o"}`, `"tags":["a"],"edits":[{"oldText":"o"}]`, []string{"/tags item-listed", "/edits item-listed"}},
-		{seal.ModeRepair, `"ids":"7"`, `"ids":[7]`, []string{"/ids item-listed", "/ids unquoted"}},
-		{seal.ModeRepair, `"tags":"[\"a\""`, rejected, nil},
-		{seal.ModeRepair, `"tags":""`, rejected, nil},
-		{seal.ModeRepair, `"tags":"null"`, rejected, nil},
-		{seal.ModeRepair, `"binds":1`, rejected, nil},
+		{seal.MismatchRepair, `"tags":"a","edits":{"oldText":"o"}`, `"tags":["a"],"edits":[{"oldText":"o"}]`, []string{"/tags item-listed", "/edits item-listed"}},
+		{seal.MismatchRepair, `"ids":"7"`, `"ids":[7]`, []string{"/ids item-listed", "/ids unquoted"}},
+		{seal.MismatchRepair, `"tags":"[\"a\""`, rejected, nil},
+		{seal.MismatchRepair, `"tags":""`, rejected, nil},
+		{seal.MismatchRepair, `"tags":"null"`, rejected, nil},
+		{seal.MismatchRepair, `"binds":1`, rejected, nil},
 
-		{seal.ModeRepair, `"edits":[{"oldText":"a","matchCase":true}]`, rejected, nil},
-		{seal.ModeForgive, `"edits":[{"oldText":"a","matchCase":true}]`, `"edits":[{"oldText":"a"}]`, []string{"/edits/0/matchCase key-dropped"}},
-		{seal.ModeForgive, `"edits":[{"oldText":"a","oldText2":"c"}]`, rejected, nil},
-		{seal.ModeForgive, `"filter":{"team":"t"}`, rejected, nil},
-		{seal.ModeForgive, `"open":{"team":"t","extra_fields":"{}"}`, rejected, nil},
-		{seal.ModeForgive, `"edits":[{"oldText":"a","oldText_second":"c"}]`, rejected, nil},
-		{seal.ModeForgive, `"dry":true`, rejected, nil},
-		{seal.ModeForgive, `"tgas":["a"]`, rejected, nil},
-		{seal.ModeForgive, `"pick":{"a":1,"b":2}`, rejected, nil},
-		{seal.ModeForgive, `"step":{"kind":"x","m":1}`, rejected, nil},
-		{seal.ModeForgive, `"step":{"kind":"x","why":1}`, `"step":{"kind":"x"}`, []string{"/step/why key-dropped"}},
-		{seal.ModeForgive, `"deep":{"o":{"a":1,"b":"2"}}`, `"deep":{"o":{"a":1,"b":2}}`, []string{"/deep/o/b unquoted"}},
+		{seal.MismatchRepair, `"edits":[{"oldText":"a","matchCase":true}]`, rejected, nil},
+		{seal.MismatchForgive, `"edits":[{"oldText":"a","matchCase":true}]`, `"edits":[{"oldText":"a"}]`, []string{"/edits/0/matchCase key-dropped"}},
+		{seal.MismatchForgive, `"edits":[{"oldText":"a","oldText2":"c"}]`, rejected, nil},
+		{seal.MismatchForgive, `"filter":{"team":"t"}`, rejected, nil},
+		{seal.MismatchForgive, `"open":{"team":"t","extra_fields":"{}"}`, rejected, nil},
+		{seal.MismatchForgive, `"edits":[{"oldText":"a","oldText_second":"c"}]`, rejected, nil},
+		{seal.MismatchForgive, `"dry":true`, rejected, nil},
+		{seal.MismatchForgive, `"tgas":["a"]`, rejected, nil},
+		{seal.MismatchForgive, `"pick":{"a":1,"b":2}`, rejected, nil},
+		{seal.MismatchForgive, `"step":{"kind":"x","m":1}`, rejected, nil},
+		{seal.MismatchForgive, `"step":{"kind":"x","why":1}`, `"step":{"kind":"x"}`, []string{"/step/why key-dropped"}},
+		{seal.MismatchForgive, `"deep":{"o":{"a":1,"b":"2"}}`, `"deep":{"o":{"a":1,"b":2}}`, []string{"/deep/o/b unquoted"}},
 	} {
 		sent := `{"path":"p",` + c.sent + `}`
 		got, repairs, err := mustSeal(t, errand, seal.Anthropic).Repair([]byte(sent), seal.Tolerance{OnMismatch: c.mode, IgnoreFields: []string{"callId", "note"}})
@@ -88,14 +88,14 @@ func TestRepair(t *testing.T) {
 }
 
 func TestRepairTakesAPlaceholderNullForAbsent(t *testing.T) {
-	got, _, err := mustSeal(t, errand, seal.Strict).Repair([]byte(`{"path":"p","dry_run":true,"dryRun":null}`), seal.Tolerance{OnMismatch: seal.ModeRepair})
+	got, _, err := mustSeal(t, errand, seal.Strict).Repair([]byte(`{"path":"p","dry_run":true,"dryRun":null}`), seal.Tolerance{OnMismatch: seal.MismatchRepair})
 	if string(got) != `{"path":"p","dryRun":true}` {
 		t.Errorf("got %s, %v", got, err)
 	}
 }
 
 func TestParseMismatch(t *testing.T) {
-	if mode, err := seal.ParseMismatch(""); mode != seal.ModeReject || err != nil {
+	if mode, err := seal.ParseMismatch(""); mode != seal.MismatchReject || err != nil {
 		t.Errorf("the default is %q, %v", mode, err)
 	}
 	if _, err := seal.ParseMismatch("fix"); err == nil {
@@ -105,7 +105,7 @@ func TestParseMismatch(t *testing.T) {
 
 func ExampleContract_Repair() {
 	contract, _ := seal.Seal([]byte(tagSchema), seal.Options{})
-	restored, repairs, err := contract.Repair([]byte(`{"id": "7", "dry_run": true}`), seal.Tolerance{OnMismatch: seal.ModeRepair})
+	restored, repairs, err := contract.Repair([]byte(`{"id": "7", "dry_run": true}`), seal.Tolerance{OnMismatch: seal.MismatchRepair})
 	fmt.Println(string(restored), err)
 	for _, r := range repairs {
 		fmt.Println(r.Path, r.Message)

@@ -14,18 +14,18 @@ type Mismatch string
 
 // The ways to treat a mismatch. docs/repair.md lists the repairs.
 const (
-	// ModeReject changes nothing.
-	ModeReject Mismatch = "reject"
-	// ModeRepair mends what has only one reading, and loses nothing.
-	ModeRepair Mismatch = "repair"
-	// ModeForgive also drops undeclared keys, with whatever they asked for.
-	ModeForgive Mismatch = "forgive"
+	// MismatchReject changes nothing.
+	MismatchReject Mismatch = "reject"
+	// MismatchRepair mends what has only one reading, and loses nothing.
+	MismatchRepair Mismatch = "repair"
+	// MismatchForgive also drops undeclared keys, with whatever they asked for.
+	MismatchForgive Mismatch = "forgive"
 )
 
-// ParseMismatch returns the mode of that name. The empty name is ModeReject.
+// ParseMismatch returns the mode of that name. The empty name is MismatchReject.
 func ParseMismatch(name string) (Mismatch, error) {
-	mode := cmp.Or(Mismatch(name), ModeReject)
-	if mode != ModeReject && mode != ModeRepair && mode != ModeForgive {
+	mode := cmp.Or(Mismatch(name), MismatchReject)
+	if mode != MismatchReject && mode != MismatchRepair && mode != MismatchForgive {
 		return "", fmt.Errorf("unknown mode %q: use reject, repair or forgive", name)
 	}
 	return mode, nil
@@ -61,14 +61,14 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 	if rejection == nil {
 		return restored.Append(make([]byte, 0, len(arguments))), nil, nil
 	}
-	if t.OnMismatch != ModeRepair && t.OnMismatch != ModeForgive {
+	if t.OnMismatch != MismatchRepair && t.OnMismatch != MismatchForgive {
 		return nil, nil, rejection
 	}
 	// Nothing is forgiven in a call that can be repaired without loss.
-	w := &walk{given: given, work: workFor(len(arguments)), mending: ModeRepair}
+	w := &walk{given: given, work: workFor(len(arguments)), mending: MismatchRepair}
 	restored, still := s.convert(w, call)
-	if still != nil && t.OnMismatch == ModeForgive {
-		w = &walk{given: given, work: workFor(len(arguments)), mending: ModeForgive}
+	if still != nil && t.OnMismatch == MismatchForgive {
+		w = &walk{given: given, work: workFor(len(arguments)), mending: MismatchForgive}
 		restored, still = s.convert(w, call)
 	}
 	if still != nil {

@@ -199,12 +199,12 @@ func namesLocalFile(arg string) bool {
 
 func newRemove() *cobra.Command {
 	cmd := &cobra.Command{
-		Use:     "remove NAME",
+		Use:     "remove UPSTREAM",
 		Short:   "Take an upstream out of the configuration and the lock",
 		Example: `  mcpgate remove files`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) != 1 {
-				return errors.New("remove needs the NAME of one upstream")
+				return errors.New("remove needs the name of one upstream")
 			}
 			return nil
 		},

@@ -39,7 +39,7 @@ contract. The exit code is 1 if the call is rejected or fails, or the tool repor
 	cmd.Flags().Bool("json", false, "write the whole result as JSON")
 	cmd.Flags().Duration("timeout", 0, "how long to wait for the result, if not for as long as it takes")
 	cmd.Flags().String("model", "", "call as the model with this `id`")
-	config.AddFlags(cmd.Flags(), "state_dir", "profile", "on_mismatch", "formats", "log_level")
+	config.AddFlags(cmd.Flags(), "state_dir", "ledger", "profile", "on_mismatch", "formats", "log_level")
 	return cmd
 }
 
@@ -67,7 +67,7 @@ func runCall(cmd *cobra.Command, args []string) error {
 	}
 	defer gw.Close()
 
-	caller := gateway.Caller{Client: "mcpgate-call"}
+	caller := gateway.Caller{Client: "mcpgate-call", Profile: profileFlag(cmd, cfg)}
 	result, err := gw.CallTool(ctx, caller, call)
 	if errors.Is(err, gateway.ErrUnknownTool) {
 		return whyUnknown(ctx, cmd, gw, caller, err)

@@ -47,7 +47,7 @@ func newCalls() *cobra.Command {
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on to show calls as they are recorded")
 	flags.BoolVar(&f.json, "json", false, "write JSON; with --follow, one call a line")
 	cmd.MarkFlagsMutuallyExclusive("follow", "before")
-	config.AddFlags(flags, "state_dir")
+	config.AddFlags(flags, "state_dir", "ledger")
 	return cmd
 }
 

@@ -53,9 +53,9 @@ const (
 	verdictRepaired    = "repaired"
 	verdictAsk         = "ask"
 	verdictRejected    = "rejected"
-	verdictUnknownTool = "unknown-tool"
+	verdictUnknownTool = "unknown_tool"
 	verdictDenied      = "denied"
-	verdictBadLine     = "bad-line"
+	verdictBadLine     = "bad_line"
 )
 
 // A verdict is on one call, or on a line that could not be read.

@@ -30,7 +30,7 @@ func newExport() *cobra.Command {
 
 Standard output is the value of a request's "tools", with strict set by the model's
 row. Standard error says which tools went without strict, and why.`,
-		Example: `  mcpgate export --format openai-responses --model gpt-5 > tools.json
+		Example: `  mcpgate export --format openai-responses --model gpt-5 > definitions.json
   mcpgate export --format anthropic --strict-first files__edit_file`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {

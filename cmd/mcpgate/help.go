@@ -13,18 +13,13 @@ func group(root *cobra.Command, title string, commands ...*cobra.Command) {
 	}
 }
 
-// addCompletion adds cobra's command for shell completion, with the examples that it lacks.
-func addCompletion(root *cobra.Command) {
-	examples := map[string]string{
-		"bash":       "  source <(mcpgate completion bash)",
-		"zsh":        "  source <(mcpgate completion zsh)",
-		"fish":       "  mcpgate completion fish | source",
-		"powershell": "  mcpgate completion powershell | Out-String | Invoke-Expression",
-	}
-	root.InitDefaultCompletionCmd()
-	completion, _, _ := root.Find([]string{"completion"})
-	completion.Short, completion.Example = "Print a script that completes commands and flags in your shell", examples["bash"]
-	for _, shell := range completion.Commands() {
-		shell.Example = examples[shell.Name()]
+// addHelp gives cobra's help command an example, and has it fail for a command that does not exist.
+func addHelp(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	help, _, _ := root.Find([]string{"help"})
+	help.Example = "  mcpgate help serve"
+	help.Args = func(_ *cobra.Command, args []string) error {
+		_, _, err := root.Find(args)
+		return err
 	}
 }

@@ -39,6 +39,7 @@ func newRoot() *cobra.Command {
 	group(root, "Control access", newToken(), newLogin(), newLogout())
 	root.AddCommand(newSchema(), newVersion())
 	addCompletion(root)
+	addHelp(root)
 	markFailures(root)
 	return root
 }

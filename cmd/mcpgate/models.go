@@ -40,7 +40,7 @@ func newModels() *cobra.Command {
 	}
 	cmd.Flags().StringVar(&f.client, "client", "", "show the row for the client with this `name`")
 	cmd.Flags().BoolVar(&f.json, "json", false, "write the rows as JSON")
-	config.AddFlags(cmd.Flags(), "state_dir", "profile", "on_mismatch", "ignore_fields")
+	config.AddFlags(cmd.Flags(), "state_dir", "ledger", "profile", "on_mismatch", "ignore_fields")
 	return cmd
 }
 
@@ -61,7 +61,7 @@ func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	r := modelsReport{Rows: table.Rows()}
-	if caller := (gateway.Caller{Model: strings.Join(args, ""), Client: f.client}); caller.Model != "" || caller.Client != "" {
+	if caller := (gateway.Caller{Model: strings.Join(args, ""), Client: f.client, Profile: profileFlag(cmd, cfg)}); caller.Model != "" || caller.Client != "" {
 		r.Row = new(gateway.ModelRow)
 		if r.Rows, err = table.Matching(caller); err != nil {
 			return err

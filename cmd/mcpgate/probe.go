@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -161,7 +162,7 @@ func (r *probeReport) gather(ctx context.Context, p *provider.Prober, tools []pr
 	if err != nil {
 		return err
 	}
-	row := &gateway.ModelRow{Model: p.Model, Profile: p.Profile, Strict: new(false), Date: time.Now().Format(time.DateOnly)}
+	row := &gateway.ModelRow{Model: globSyntax.ReplaceAllString(p.Model, "?"), Profile: p.Profile, Strict: new(false), Date: time.Now().Format(time.DateOnly)}
 	if control.Verdict == provider.Refused {
 		say(progress, "The control is accepted only with strict off, so no tool was tried: %s", control.Message)
 		row.Source, r.Row = p.Endpoint.Host+" refused strict mode itself", row
@@ -193,6 +194,9 @@ func (r *probeReport) gather(ctx context.Context, p *provider.Prober, tools []pr
 	r.Row = row
 	return nil
 }
+
+// globSyntax is what a row would not read as itself, as in "model[1m]".
+var globSyntax = regexp.MustCompile(`[][*{},]`)
 
 func (r *probeReport) printRow(w io.Writer) {
 	fmt.Fprintln(w)

@@ -38,7 +38,7 @@ func newServe() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
 	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
-	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "list_wait", "drain_timeout", "session_timeout", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
+	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "ledger", "list_wait", "drain_timeout", "session_timeout", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
 	return cmd
 }
 

@@ -57,13 +57,13 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 
 	var texts []string
 	var outcome error
-	states := map[string]bool{}
+	states := map[gateway.ToolState]bool{}
 	for _, s := range all {
 		texts = append(texts, statusText(s))
 		for _, tool := range s.Tools {
 			states[tool.State] = true
 		}
-		if s.State != "up" || states["withheld"] || states["set_aside"] {
+		if s.State != gateway.UpstreamUp || states[gateway.ToolWithheld] || states[gateway.ToolSetAside] {
 			outcome = errFinding
 		}
 	}
@@ -75,7 +75,7 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	}{all}, strings.Join(texts, "\n")); err != nil {
 		return err
 	}
-	if states["withheld"] {
+	if states[gateway.ToolWithheld] {
 		conclude(cmd, "\nSee what is withheld with %s, and accept it with %s.", commandLine(cmd, "diff"), commandLine(cmd, "approve"))
 	}
 	return outcome
@@ -83,10 +83,10 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 
 func statusText(s gateway.UpstreamStatus) string {
 	name := printable.Line(s.Name)
-	if s.State == "starting" {
+	if s.State == gateway.UpstreamStarting {
 		return name + " has not answered yet; raise --timeout to wait longer.\n"
 	}
-	if s.State != "up" {
+	if s.State != gateway.UpstreamUp {
 		return fmt.Sprintf("%s does not answer: %s\n", name, indented(s.Error))
 	}
 	pinned := "is pinned"
@@ -96,13 +96,13 @@ func statusText(s gateway.UpstreamStatus) string {
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s answers in MCP %s, and %s.\n", name, printable.Line(s.Revision), pinned)
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	for _, state := range []string{"served", "hidden", "set_aside", "withheld"} {
+	for _, state := range []gateway.ToolState{gateway.ToolServed, gateway.ToolHidden, gateway.ToolSetAside, gateway.ToolWithheld} {
 		for _, tool := range s.Tools {
 			if detail := tool.Reason; tool.State == state {
-				if state == "served" {
+				if state == gateway.ToolServed {
 					detail = "as " + tool.ListedAs
 				}
-				fmt.Fprintf(table, "  %s\t%s\t%s\n", strings.ReplaceAll(state, "_", " "), printable.Line(tool.Name), printable.Line(detail))
+				fmt.Fprintf(table, "  %s\t%s\t%s\n", strings.ReplaceAll(string(state), "_", " "), printable.Line(tool.Name), printable.Line(detail))
 			}
 		}
 	}

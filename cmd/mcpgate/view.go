@@ -39,13 +39,13 @@ func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
 	config.AddFlags(flags, append(settings, "profile", "formats", "log_level")...)
 }
 
-// caller treats --profile as a URL's ?profile=, which outranks every row.
-func (f *viewFlags) caller(cmd *cobra.Command, cfg *config.Config) gateway.Caller {
-	caller := gateway.Caller{Model: f.model, Client: f.client}
+// profileFlag is for a command that stands for one caller. There --profile is
+// a URL's ?profile=, which outranks every row.
+func profileFlag(cmd *cobra.Command, cfg *config.Config) seal.Profile {
 	if cmd.Flags().Changed("profile") {
-		caller.Profile = cfg.Profile
+		return cfg.Profile
 	}
-	return caller
+	return ""
 }
 
 // A view is a gateway with no listener, as one caller sees it.
@@ -72,7 +72,7 @@ func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.
 	settings := cfg.Gateway(log)
 	// Last seen tools may be stale, and nothing here is to be remembered.
 	settings.StateDir, settings.Ledger.URL = "", ""
-	v := &view{caller: f.caller(cmd, cfg), policy: settings.Policy}
+	v := &view{caller: gateway.Caller{Model: f.model, Client: f.client, Profile: profileFlag(cmd, cfg)}, policy: settings.Policy}
 	if err := f.identity.identify(ctx, cmd, cfg, &v.caller); err != nil {
 		return nil, err
 	}
@@ -135,18 +135,18 @@ func (v *view) list(ctx context.Context, notes io.Writer, timeout time.Duration)
 	var known []policy.Target
 	for _, upstream := range statuses {
 		switch upstream.State {
-		case "starting":
+		case gateway.UpstreamStarting:
 			return fmt.Errorf("upstream %q listed no tools within %s; raise --timeout", upstream.Name, timeout)
-		case "down":
+		case gateway.UpstreamDown:
 			say(notes, "warning: upstream %q is left out: %s", upstream.Name, upstream.Error)
 			v.partial = errFinding
 		}
 		for _, tool := range upstream.Tools {
 			known = append(known, policy.Target{Kind: policy.Tool, Upstream: upstream.Name, Name: tool.Name})
 			switch tool.State {
-			case "served":
+			case gateway.ToolServed:
 				served++
-			case "withheld", "set_aside":
+			case gateway.ToolWithheld, gateway.ToolSetAside:
 				say(notes, "warning: %s of %q is left out: %s", tool.Name, upstream.Name, tool.Reason)
 				v.partial = errFinding
 			}
@@ -168,8 +168,8 @@ func (v *view) list(ctx context.Context, notes io.Writer, timeout time.Duration)
 		tool.Strict = *v.row.Strict
 		v.tools = append(v.tools, tool)
 	}
-	if hidden := served - len(v.tools); hidden > 0 {
-		say(notes, "This caller does not see %s.", counted(hidden, "tool"))
+	if v.policy != nil && len(v.tools) < served {
+		say(notes, "This caller has %s; the upstreams serve %d.", counted(len(v.tools), "tool"), served)
 	}
 	return nil
 }

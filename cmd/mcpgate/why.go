@@ -37,7 +37,7 @@ this shows the latest rejection.`,
 		RunE: func(cmd *cobra.Command, args []string) error { return runWhy(cmd, strings.Join(args, ""), asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write the call as JSON")
-	config.AddFlags(cmd.Flags(), "state_dir")
+	config.AddFlags(cmd.Flags(), "state_dir", "ledger")
 	return cmd
 }
 

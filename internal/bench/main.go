@@ -64,7 +64,7 @@ func run(args []string) error {
 	flags.StringVar(&b.corpus, "corpus", "", "a folder of tools/list answers to measure memory with; without one, that is skipped")
 	flags.StringVar(&b.mcpgate, "mcpgate", "", "the binary to measure; without one, it is built")
 	only := flags.String("only", "small,large,catalog,scaling,memory", "the parts to run")
-	limit := flags.Duration("timeout", 20*time.Minute, "when to give up")
+	limit := flags.Duration("timeout", 30*time.Minute, "when to give up")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}

@@ -1,22 +1,43 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"path/filepath"
 	"slices"
 )
 
+// memory soaks one gateway in each era, and with each kind of upstream.
 func (b *bench) memory(ctx context.Context) error {
-	s, err := b.gatewayWith(ctx, 1)
+	upstream, err := startRole(ctx, "upstream", stateless, "")
 	if err != nil {
 		return err
 	}
-	defer s.stop()
-	b.target(50, s.idleResident(), "MiB, idle with one small upstream")
+	defer upstream.stop()
+	if err := b.soakWith(ctx, handshake, "stdio", stdioEntry(handshake)); err != nil {
+		return err
+	}
+	if err := b.soakWith(ctx, stateless, "HTTP", entry{URL: upstream.url}); err != nil {
+		return err
+	}
+	return b.corpusMemory(ctx)
+}
+
+func (b *bench) soakWith(ctx context.Context, e era, kind string, upstream entry) error {
+	p, err := b.startGateway(ctx, upstream)
+	if err != nil {
+		return err
+	}
+	defer p.stop()
+	s := &subject{name: "mcpgate", upstream: kind, process: p}
+	if err := s.connect(ctx, e, b.clients); err != nil {
+		return err
+	}
+	b.target(50, s.idleResident(), "%s: MiB, idle with one small %s upstream", e, kind)
 
 	const steps = 10
-	fmt.Printf("\nMiB after each %d calls:", b.soak/steps)
+	fmt.Printf("\nMiB after each %d calls, %s, %s upstream:", b.soak/steps, e, kind)
 	var resident []float64
 	for range steps {
 		if _, err := s.load(ctx, b.soak/steps, false); err != nil {
@@ -26,8 +47,8 @@ func (b *bench) memory(ctx context.Context) error {
 		fmt.Printf(" %.0f", s.resident())
 	}
 	fmt.Println()
-	b.target(1.1, slices.Max(resident[steps/2:])/slices.Max(resident[:steps/2]), "Memory in the second half of %d calls, over the first", b.soak)
-	return b.corpusMemory(ctx)
+	b.target(1.1, slices.Max(resident[steps/2:])/slices.Max(resident[:steps/2]), "%s: memory in the second half of %d calls, over the first", e, b.soak)
+	return nil
 }
 
 func (b *bench) corpusMemory(ctx context.Context) error {
@@ -50,9 +71,15 @@ func (b *bench) corpusMemory(ctx context.Context) error {
 		return err
 	}
 	defer p.stop()
-	if _, err := connect(ctx, p.url, handshake, true); err != nil {
+	c, err := connect(ctx, p.url, handshake, true)
+	if err != nil {
 		return err
 	}
-	b.target(200, p.idleResident(), "MiB, with the tools of %d servers listed", len(lists))
+	for i, list := range lists {
+		if !bytes.Contains(c.reply.Bytes(), fmt.Appendf(nil, `"mcpgate/origin":{"upstream":"u%d"`, i)) {
+			return fmt.Errorf("no tool of %s was listed", list)
+		}
+	}
+	b.target(200, p.idleResident(), "MiB, with %d tools of %d servers listed", bytes.Count(c.reply.Bytes(), []byte(`"mcpgate/origin"`)), len(lists))
 	return nil
 }

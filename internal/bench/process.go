@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -29,6 +30,8 @@ func start(ctx context.Context, program string, args ...string) (*process, error
 	ctx, cancel := context.WithCancel(ctx)
 	cmd := exec.CommandContext(ctx, program, args...)
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, 5*time.Second
+	// The user's own settings would skew the figures, or fill a real ledger.
+	cmd.Env = slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(MCPGATE_|OTEL_|GOGC=|GOMEMLIMIT=)`).MatchString)
 	_, err := cmd.StdinPipe() // held open until it has ended
 	var stderr io.Reader
 	if err == nil {

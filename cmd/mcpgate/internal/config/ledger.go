@@ -90,7 +90,7 @@ func (c *Config) Ledger() ledger.Config {
 
 func (c *Config) ledger() gateway.LedgerConfig {
 	return gateway.LedgerConfig{
-		URL: string(c.LedgerURL), Scope: c.Scope(), RecordArguments: c.RecordArguments, MaxAge: time.Duration(c.LedgerMaxAge),
+		URL: string(c.LedgerURL), Scope: c.Scope(), RecordArguments: gateway.Recording(c.RecordArguments), MaxAge: time.Duration(c.LedgerMaxAge),
 		MaxBytes: int64(c.LedgerMaxSize), KeyLifetime: time.Duration(c.KeyLifetime), CallIDKeys: c.CallIDKeys,
 	}
 }

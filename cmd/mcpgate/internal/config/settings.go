@@ -88,7 +88,10 @@ func AddSettingFlags(flags *pflag.FlagSet, keys ...string) {
 			continue
 		}
 		shown := ""
-		if f.value.Kind() != reflect.Slice && !f.value.IsZero() {
+		byModel := f.key == "profile" && (flags.Lookup("model") != nil || flags.Lookup("client") != nil)
+		if byModel {
+			f.help += " (default: by model, else strict)"
+		} else if f.value.Kind() != reflect.Slice && !f.value.IsZero() {
 			shown = fmt.Sprint(f.value)
 		}
 		if f.choices != nil {
@@ -96,6 +99,16 @@ func AddSettingFlags(flags *pflag.FlagSet, keys ...string) {
 		}
 		flags.String(flagName(f.key), shown, f.help)
 	}
+}
+
+// Choices returns the values that a setting's flag can have, or nil if they are not few.
+func Choices(flag string) []string {
+	for _, f := range fieldsOf(new(Settings)) {
+		if flagName(f.key) == flag {
+			return f.choices
+		}
+	}
+	return nil
 }
 
 func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }

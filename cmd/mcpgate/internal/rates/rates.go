@@ -27,8 +27,8 @@ type Rate struct {
 	Repaired int    `json:"repaired"`
 	// Rate is from 0 to 1, and Low and High are its Wilson 95% interval.
 	Rate      float64 `json:"rate"`
-	Low       float64 `json:"low"`
-	High      float64 `json:"high"`
+	Low       float64 `json:"rate_low"`
+	High      float64 `json:"rate_high"`
 	Retried   int     `json:"retried"`
 	Recovered int     `json:"recovered"`
 	Runs      int     `json:"runs"`
@@ -94,7 +94,7 @@ type Comparison struct {
 	B Rate `json:"b"`
 	// StandardErrors is the size of the gap, by the pooled two-proportion test.
 	StandardErrors float64 `json:"standard_errors"`
-	Finding        bool    `json:"finding"`
+	Significant    bool    `json:"significant"`
 }
 
 // Compare tests at the 5% level, both ways.
@@ -106,7 +106,7 @@ func Compare(a, b Rate) Comparison {
 	}
 	// With few calls the normal curve flatters a gap: 0 of 2 against 2 of 2 would pass.
 	enough := float64(min(a.Calls, b.Calls))*min(pooled, 1-pooled) >= 5
-	c.Finding = c.StandardErrors > z95 && (enough || fisher(a, b) < 0.05)
+	c.Significant = c.StandardErrors > z95 && (enough || fisher(a, b) < 0.05)
 	return c
 }
 
@@ -139,7 +139,7 @@ func (c Comparison) Verdict() string {
 		worse, better = better, worse
 	}
 	switch {
-	case c.Finding:
+	case c.Significant:
 		return fmt.Sprintf("%s, which exceeds sampling error: %s fails more often than %s.", gap, worse.Name, better.Name)
 	case c.StandardErrors > z95:
 		return gap + ", but of too few calls to trust, so no finding."

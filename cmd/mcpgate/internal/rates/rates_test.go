@@ -30,7 +30,7 @@ func TestCompare(t *testing.T) {
 		"b fails more often than a":                                  Compare(rate("a", 11, 113), rate("b", 30, 113)),
 		"a fails more often than b":                                  Compare(rate("a", 9, 113), rate("b", 0, 113)),
 	} {
-		if !strings.Contains(c.Verdict(), want) || c.Finding != strings.Contains(want, "fails more") {
+		if !strings.Contains(c.Verdict(), want) || c.Significant != strings.Contains(want, "fails more") {
 			t.Errorf("got %q, want %q", c.Verdict(), want)
 		}
 	}

@@ -3,6 +3,7 @@
 package toollist
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -136,8 +137,10 @@ func (l List) Find(name string) (Tool, error) {
 		}
 		names[i] = tool.Name
 	}
-	if meant, ok := suggest.Closest(name, names); ok {
+	// Callers know a tool by a longer name, such as files__edit_file.
+	_, bare, _ := strings.Cut(name, "__")
+	if meant, ok := suggest.Closest(cmp.Or(bare, name), names); ok {
 		return Tool{}, fmt.Errorf("no tool is named %q; did you mean %q?", name, meant)
 	}
-	return Tool{}, fmt.Errorf("no tool is named %q; `mcpgate seal` lists the names", name)
+	return Tool{}, fmt.Errorf("no tool is named %q; without --tool, `mcpgate seal` lists the names", name)
 }

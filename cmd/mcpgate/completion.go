@@ -1,0 +1,89 @@
+package main
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// addCompletion adds cobra's command for shell completion, with the examples that it lacks.
+func addCompletion(root *cobra.Command) {
+	examples := map[string]string{
+		"bash":       "  source <(mcpgate completion bash)",
+		"zsh":        "  source <(mcpgate completion zsh)",
+		"fish":       "  mcpgate completion fish | source",
+		"powershell": "  mcpgate completion powershell | Out-String | Invoke-Expression",
+	}
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.Short, completion.Example = "Print a script that completes commands and flags in your shell", examples["bash"]
+	// Cobra would print its help and succeed, and the shell would run that.
+	completion.Args, completion.RunE = cobra.ArbitraryArgs, func(*cobra.Command, []string) error {
+		return usagef("completion needs the name of a shell: bash, zsh, fish or powershell")
+	}
+	for _, shell := range completion.Commands() {
+		shell.Example = examples[shell.Name()]
+	}
+	for _, cmd := range root.Commands() {
+		completeValues(cmd)
+	}
+}
+
+func completeValues(cmd *cobra.Command) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		if values := valuesOf(flag.Name); values != nil {
+			// It fails only for a flag that is missing or has a function.
+			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+		}
+	})
+	switch {
+	case strings.Contains(cmd.Use, "CLIENT"):
+		cmd.ValidArgsFunction = cobra.FixedCompletions(clientconfig.Names(), cobra.ShellCompDirectiveNoFileComp)
+	case strings.Contains(cmd.Use, "UPSTREAM"):
+		cmd.ValidArgsFunction = completeUpstreams
+	}
+}
+
+// valuesOf returns all that a flag can be, or nil if that is not a short list.
+func valuesOf(flag string) []string {
+	switch flag {
+	case "profile":
+		return texts(seal.Profiles())
+	case "outcome":
+		return texts(ledger.Outcomes())
+	case "by":
+		return rates.Groupings()
+	case "format":
+		return strings.Fields(strings.NewReplacer(",", "", " or ", " ").Replace(provider.FormatNames))
+	}
+	return config.Choices(flag)
+}
+
+func texts[T ~string](values []T) []string {
+	all := make([]string, len(values))
+	for i, value := range values {
+		all[i] = fmt.Sprint(value)
+	}
+	return all
+}
+
+func completeUpstreams(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if cfg, err := config.Load(cmd.Flags()); err == nil && (len(args) == 0 || strings.Contains(cmd.Use, "UPSTREAM...")) {
+		for _, upstream := range cfg.Upstreams {
+			names = append(names, upstream.Name)
+		}
+	}
+	if strings.Contains(cmd.Use, "FILE") {
+		return names, cobra.ShellCompDirectiveDefault
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}
