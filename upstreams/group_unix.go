@@ -4,7 +4,9 @@ package upstreams
 
 import (
 	"context"
-	"crypto/rand"
+	"fmt"
+	"math"
+	"math/rand/v2"
 	"os"
 	"os/exec"
 	"syscall"
@@ -12,13 +14,13 @@ import (
 
 const (
 	shell = "/bin/sh"
-	// markVariable has a random value for each child, which its descendants inherit.
+	// A child's descendants inherit its mark, a random number, in two ways: in this
+	// variable, and by markProcess.
 	markVariable = "MCPGATE_CHILD"
-	// sweep kills whatever has the mark $1 in its environment, and so finds those
-	// who have left the group. It looks again for any that forked meanwhile. Only
-	// Linux has the files.
+	// sweep kills whatever has the mark $1, and so finds those who have left the
+	// group. It looks again for any that forked meanwhile. Only Linux has the files.
 	sweep = `for _ in 1 2 3; do
-		marked=$(grep -lsF "$1" /proc/[0-9]*/environ)
+		marked=$(grep -lsF "$1" /proc/[0-9]*/limits /proc/[0-9]*/environ)
 		[ -n "$marked" ] || break
 		for file in $marked; do file=${file%/*}; kill -s KILL "${file##*/}"; done
 	done`
@@ -32,13 +34,13 @@ const (
 // as a grandchild, which a signal to the child alone would miss.
 type group struct {
 	id      int
-	mark    string
+	mark    uint64
 	watcher *exec.Cmd // nil on a system without a shell
 }
 
 func startGroup(cmd *exec.Cmd) (group, error) {
-	g := group{mark: markVariable + "=" + rand.Text()}
-	cmd.Env, cmd.SysProcAttr = append(cmd.Env, g.mark), &syscall.SysProcAttr{Setpgid: true}
+	g := group{mark: 1<<62 + rand.Uint64N(1<<62)}
+	cmd.Env, cmd.SysProcAttr = append(cmd.Env, fmt.Sprint(markVariable, "=", g.mark)), &syscall.SysProcAttr{Setpgid: true}
 	if _, err := os.Stat(shell); err != nil {
 		dieWithParent(cmd.SysProcAttr)
 	}
@@ -46,16 +48,18 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 		return group{}, err
 	}
 	g.id = cmd.Process.Pid
+	markProcess(g.id, g.mark)
 	watcher := g.script(context.Background(), vigil)
 	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
 	if _, err := watcher.StdinPipe(); err == nil && watcher.Start() == nil {
 		g.watcher = watcher
+		markProcess(watcher.Process.Pid, math.MaxUint64) // Else a gateway above this one would sweep it away too soon.
 	}
 	return g, nil
 }
 
 func (g group) script(ctx context.Context, text string) *exec.Cmd {
-	cmd := exec.CommandContext(ctx, shell, "-c", text, "mcpgate", g.mark)
+	cmd := exec.CommandContext(ctx, shell, "-c", text, "mcpgate", fmt.Sprint(g.mark))
 	cmd.Env = []string{}
 	return cmd
 }

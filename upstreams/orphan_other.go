@@ -5,3 +5,5 @@ package upstreams
 import "syscall"
 
 func dieWithParent(*syscall.SysProcAttr) {}
+
+func markProcess(int, uint64) {}

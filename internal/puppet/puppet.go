@@ -57,7 +57,7 @@ func NewStage(t testing.TB) *Stage {
 //	!print TEXT    write to stdout, with no line break
 //	!env           send the test the environment
 //	!spawn         start a stubborn grandchild, which also comes to the stage
-//	!detach        the same, outside the process group on Linux
+//	!detach        the same, with a bare environment and, on Linux, outside the process group
 //	!stubborn      outlive the end of stdin and SIGTERM
 //	!deaf          at the next bytes on stdin, say "deaf" and stop reading
 //	!exit CODE
@@ -135,7 +135,7 @@ func (p *process) obey(line string) {
 		grandchild := exec.Command(self, "grandchild")
 		grandchild.Stdout, grandchild.Stderr = os.Stdout, os.Stderr
 		if command == "!detach" {
-			grandchild.SysProcAttr = detached()
+			grandchild.SysProcAttr, grandchild.Env = detached(), []string{addressVariable + "=" + os.Getenv(addressVariable)}
 		}
 		if grandchild.Start() != nil {
 			os.Exit(1)
