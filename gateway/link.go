@@ -96,11 +96,8 @@ func (l *link) send(ctx context.Context, e errand, vet vetFunc) (json.RawMessage
 	}
 	if in := endpoint.RequestOf(ctx); in != nil {
 		out.Caller = upstreams.Caller{
-			Capabilities: in.Client.Capabilities.JSON(), LogLevel: in.LogLevel,
+			Session: sessionOf(ctx), Capabilities: in.Client.Capabilities.JSON(), LogLevel: in.LogLevel,
 			Progress: !wire.Absent(in.Meta.Get(wire.MetaProgress)), Notify: in.Notify, Ask: asking(in.Ask),
-		}
-		if in.Session != nil {
-			out.Caller.Session = in.Session.ID()
 		}
 		if e.direct && in.Client.Revision == wire.Stateless {
 			out.Caller.Interim = true
@@ -223,4 +220,12 @@ func (l *link) close() {
 func isStateless(ctx context.Context) bool {
 	in := endpoint.RequestOf(ctx)
 	return in != nil && in.Client.Revision == wire.Stateless
+}
+
+// sessionOf returns the id of the session that ctx belongs to, or "".
+func sessionOf(ctx context.Context) string {
+	if in := endpoint.RequestOf(ctx); in != nil && in.Session != nil {
+		return in.Session.ID()
+	}
+	return ""
 }

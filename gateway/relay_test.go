@@ -203,10 +203,12 @@ func TestResourcesAreRouted(t *testing.T) {
 		return server.Expect(`…"resources/read","params":{"uri":"` + uri + `"…`)
 	}
 	client.ask(2, "resources/read", `"uri":"x://a/b"`)
-	a.Answer(a.Expect(`…"resources/list"…`), ofA)
-	a.Answer(a.Expect(`…"resources/templates/list"…`), `{"resourceTemplates":[{"uriTemplate":"x://a/{id}"}]}`)
-	b.Answer(b.Expect(`…"resources/list"…`), ofB)
-	b.Send(refusalOf(b.Expect(`…"resources/templates/list"…`), wire.CodeMethodNotFound))
+	resources, templates := expectBothLists(a)
+	a.Answer(resources, ofA)
+	a.Answer(templates, `{"resourceTemplates":[{"uriTemplate":"x://a/{id}"}]}`)
+	resources, templates = expectBothLists(b)
+	b.Answer(resources, ofB)
+	b.Send(refusalOf(templates, wire.CodeMethodNotFound))
 	b.Answer(read(b, "x://a/b"), `{"contents":[],"resultType":"complete","ttlMs":5,"cacheScope":"public"}`)
 	client.next(t, `…"id":2,"result":{"contents":[]}}`)
 	for _, uri := range []string{"x://both", "x://a/7"} {

@@ -29,8 +29,12 @@ func (l *link) shelfOf(ctx context.Context) *shelf {
 	if old != nil && !old.stale {
 		return old
 	}
+	var templates []upstreams.Resource
+	var errTemplates error
+	var reading sync.WaitGroup
+	reading.Go(func() { templates, errTemplates = l.list(ctx, l.shared, policy.Template) })
 	resources, errResources := l.list(ctx, l.shared, policy.Resource)
-	templates, errTemplates := l.list(ctx, l.shared, policy.Template)
+	reading.Wait()
 	fresh := &shelf{uris: map[string]bool{}, stale: ctx.Err() != nil}
 	if old != nil && errors.Join(errResources, errTemplates) != nil {
 		fresh.uris, fresh.patterns = old.uris, old.patterns // Its URIs must not fall to another upstream.
@@ -131,8 +135,21 @@ func (g *Gateway) keepersOf(ctx context.Context, caller Caller, kind policy.Kind
 
 func narrow(ctx context.Context, keepers []*member, uri string) []*member {
 	shelves := make([]*shelf, len(keepers))
+	// Side by side, so that slow upstreams do not add up.
+	fetch := sync.OnceFunc(func() {
+		var reading sync.WaitGroup
+		for i, m := range keepers {
+			reading.Go(func() { shelves[i] = m.link.shelfOf(ctx) })
+		}
+		reading.Wait()
+	})
 	for i, m := range keepers {
-		if shelves[i] = m.link.shelfOf(ctx); shelves[i].uris[uri] {
+		if s := m.link.shelf.Load(); s != nil && !s.stale {
+			shelves[i] = s
+		} else {
+			fetch()
+		}
+		if shelves[i].uris[uri] {
 			return keepers[i : i+1]
 		}
 	}

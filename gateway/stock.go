@@ -35,32 +35,35 @@ type stock struct {
 	mu      sync.Mutex
 	late    bool
 	last    []upstreams.Resource
-	lastErr error    // if there has been no whole list since it fell behind
-	reading *reading // nil unless one is under way
+	known   bool     // last has been read
+	reading *reading // the latest in the background, or nil
 }
 
 type reading struct {
-	began time.Time
-	done  chan struct{}
+	began, ended time.Time
+	done         chan struct{}
 }
 
 type readFunc func(context.Context) ([]upstreams.Resource, error)
 
 // list returns a station's resources or templates, within the link's patience.
 func (l *link) list(ctx context.Context, at *station, kind policy.Kind) ([]upstreams.Resource, error) {
-	s, read := &at.resources, readFunc(at.Resources)
+	s, method, session := &at.resources, at.Resources, sessionOf(ctx)
 	if kind == policy.Template {
-		s, read = &at.templates, at.Templates
+		s, method = &at.templates, at.Templates
 	}
+	read := func(ctx context.Context) ([]upstreams.Resource, error) { return method(ctx, session) }
 	if !s.isLate() {
 		patience, cancel := context.WithTimeout(ctx, l.patience)
 		defer cancel()
 		list, err := read(patience)
+		if err == nil {
+			s.keep(list, false)
+		}
 		if err == nil || ctx.Err() != nil || patience.Err() == nil && !errors.Is(err, upstreams.ErrOutcomeUnknown) {
 			return list, err
 		}
 		l.log.Warn("lists no longer wait for an upstream's "+string(kind)+"s", "upstream", l.cfg.Name, "error", err)
-		s.fallBehind()
 	}
 	r := l.catchUp(s, read, at.restocked)
 	select {
@@ -70,7 +73,10 @@ func (l *link) list(ctx context.Context, at *station, kind policy.Kind) ([]upstr
 	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return s.last, s.lastErr
+	if !s.known {
+		return nil, errLate
+	}
+	return s.last, nil
 }
 
 func (s *stock) isLate() bool {
@@ -79,32 +85,34 @@ func (s *stock) isLate() bool {
 	return s.late
 }
 
-func (s *stock) fallBehind() {
+// keep takes in a whole list, and reports whether that differs from the last.
+func (s *stock) keep(list []upstreams.Resource, late bool) (changed bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.late {
-		s.late, s.last, s.lastErr = true, nil, errLate
-	}
+	changed = s.late && !reflect.DeepEqual(list, s.last)
+	s.last, s.known, s.late = list, true, late
+	return changed
 }
 
-// catchUp returns the reading in the background, and starts one if there is none.
+// catchUp returns the reading in the background, and starts one unless the last
+// has only just ended. Clients list again when they are told of a change, and a
+// list that is never the same would keep that going.
 func (l *link) catchUp(s *stock, read readFunc, restocked func()) *reading {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.reading != nil {
-		return s.reading
+	if r := s.reading; r != nil && (r.ended.IsZero() || s.late && time.Since(r.ended) < l.patience) {
+		s.late = true
+		return r
 	}
 	r := &reading{began: time.Now(), done: make(chan struct{})}
-	s.reading = r
+	s.reading, s.late = r, true
 	l.spawn(func() {
 		ctx, cancel := context.WithTimeout(l.current, lateTimeout)
 		defer cancel()
 		list, err := read(ctx)
+		changed := err == nil && s.keep(list, time.Since(r.began) > l.patience/2)
 		s.mu.Lock()
-		changed := err == nil && !reflect.DeepEqual(list, s.last)
-		if s.reading = nil; err == nil {
-			s.last, s.lastErr, s.late = list, nil, time.Since(r.began) > l.patience/2
-		}
+		r.ended = time.Now()
 		s.mu.Unlock()
 		if close(r.done); changed {
 			l.unsettleShelf()

@@ -2,11 +2,60 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
+	"strings"
 	"testing"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/puppet"
 )
+
+func expectBothLists(server *puppet.Peer) (resources, templates string) {
+	resources, templates = server.Expect(`…"resources/…list"…`), server.Expect(`…"resources/…list"…`)
+	if strings.Contains(resources, "templates") {
+		return templates, resources
+	}
+	return resources, templates
+}
+
+func TestWhatAListCausesReachesNoOtherClient(t *testing.T) {
+	r := newRig(t, func(u *Upstream) { u.MaxConcurrent = 1 }, "up") // A list needs no call's place.
+	server := r.server("up", handshakeEra)
+	caller, lister := r.client(handshakeEra, allInputs), r.client(handshakeEra, allInputs)
+	caller.ask(1, "tools/call", `"name":"up__t"`)
+	call := server.Expect(`…"tools/call"…`)
+	lister.ask(1, "resources/list", "")
+	list := server.Expect(`…"resources/list"…`)
+	server.Send(notification("message", `{"level":"error","data":"listing"}`), `{"jsonrpc":"2.0","id":"q",`+question+`}`)
+	server.Expect(`…"id":"q","error":…cannot tell…`)
+	server.Answer(list, `{"resources":[]}`)
+	lister.Expect(`…"result":{"resources":[]}}`)
+
+	// A client's own list does not stand in its way.
+	caller.ask(2, "resources/list", "")
+	list = server.Expect(`…"resources/list"…`)
+	server.Send(`{"jsonrpc":"2.0","id":"r",` + question + `}`)
+	caller.Answer(caller.Expect("…"+question+"…"), `{}`)
+	server.Expect(`…"id":"r","result":{}}`)
+	server.Answer(list, `{"resources":[]}`)
+	caller.Expect(`…"id":2,"result":…`)
+	server.Answer(call, `{}`)
+	caller.Expect(`…"id":1,"result":{}}`)
+	r.wantLedger(ledger.OK)
+}
+
+func TestAnUpstreamThatFallsBehindKeepsItsResources(t *testing.T) {
+	r := newRig(t, nil, "up")
+	server, client := r.server("up", handshakeEra), r.client(handshakeEra, `{}`)
+	const listed = `{"resources":[{"uri":"x://a","name":"a"}]}`
+	for _, pages := range [][]string{{listed}, slices.Repeat([]string{`{"resources":[],"nextCursor":"again"}`}, 4), nil} {
+		client.ask(1, "resources/list", "")
+		for _, page := range pages {
+			server.Answer(server.Expect(`…"resources/list"…`), page)
+		}
+		client.Expect(`…"result":` + listed + `}`)
+	}
+}
 
 // The patience of this rig is a minute, so any list that waited would fail the test.
 func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
@@ -36,8 +85,9 @@ func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
 
 	client.ask(2, "resources/read", `"uri":"x://well"`)
 	endless.Answer(endless.Expect(`…"resources/templates/list"…`), `{"resourceTemplates":[]}`)
-	page(well, "well", "")
-	well.Answer(well.Expect(`…"resources/templates/list"…`), `{"resourceTemplates":[]}`)
+	resources, templates := expectBothLists(well)
+	well.Answer(resources, `{"resources":[{"uri":"x://well"}]}`)
+	well.Answer(templates, `{"resourceTemplates":[]}`)
 	well.Answer(well.Expect(`…"resources/read"…`), `{"contents":[]}`)
 	client.Expect(`…"id":2,"result":{"contents":[]}}`)
 

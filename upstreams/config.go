@@ -60,18 +60,21 @@ type Config struct {
 	// MaxTimeout bounds a request in all. Zero means an hour, or Timeout if longer.
 	MaxTimeout time.Duration
 	// MaxConcurrent requests run at once (zero means 256), and MaxQueue more
-	// wait (zero means 4096; negative, none).
+	// wait (zero means 4096; negative, none). Lists do not count.
 	MaxConcurrent, MaxQueue int
 	// MaxResultBytes bounds a result. Zero means 64 MiB.
 	MaxResultBytes int
 }
 
-const defaultLimit = 64 << 20
+const (
+	defaultLimit = 64 << 20
+	defaultQueue = 4096
+)
 
 func (c Config) withDefaults() Config {
 	c.Timeout = cmp.Or(c.Timeout, 10*time.Minute)
 	c.MaxTimeout = cmp.Or(c.MaxTimeout, max(time.Hour, c.Timeout))
-	c.MaxConcurrent, c.MaxQueue = cmp.Or(max(c.MaxConcurrent, 0), 256), cmp.Or(c.MaxQueue, 4096)
+	c.MaxConcurrent, c.MaxQueue = cmp.Or(max(c.MaxConcurrent, 0), 256), cmp.Or(c.MaxQueue, defaultQueue)
 	c.MaxResultBytes = cmp.Or(c.MaxResultBytes, defaultLimit)
 	return c
 }

@@ -111,9 +111,13 @@ func (c *conn) own(method string, params wire.Object) Request {
 
 // call sends a client's request, and routes to that client what it causes.
 func (c *conn) call(ctx context.Context, r Request, clock *clock) (json.RawMessage, error) {
-	request := c.compose(c.nextID(), c.revision, r)
-	request.origin = &call{ctx: ctx, caller: r.Caller, clock: clock}
-	c.calls.add(request.ID, request.origin)
+	return c.track(r, &call{ctx: ctx, caller: r.Caller, clock: clock})
+}
+
+func (c *conn) track(r Request, origin *call) (json.RawMessage, error) {
+	ctx, request := origin.ctx, c.compose(c.nextID(), c.revision, r)
+	request.origin = origin
+	c.calls.add(request.ID, origin)
 	result, err := c.exchange(ctx, request)
 	if errors.Is(err, ErrOutcomeUnknown) && ctx.Err() != nil {
 		c.calls.abandon(request.ID)

@@ -27,6 +27,7 @@ type call struct {
 	ctx       context.Context
 	caller    Caller
 	clock     *clock
+	deaf      bool      // nothing can be relayed through it
 	abandoned time.Time // guarded by the lock of calls
 }
 
@@ -71,12 +72,19 @@ func (t *calls) exorcise() {
 	maps.DeleteFunc(t.byID, func(_ string, c *call) bool { return !c.abandoned.IsZero() && time.Since(c.abandoned) > haunting })
 }
 
-// suspects returns the live calls that may have caused a message, provided that
-// all which may have are one client's.
-func (t *calls) suspects(origin *call, oneClient bool) []*call {
-	if origin != nil {
+// suspects returns the calls through which a message can be relayed, provided that
+// all which may have caused it are one client's.
+func (c *conn) suspects(origin *call) []*call {
+	switch {
+	case origin != nil && origin.deaf, origin == nil && c.cfg.Sole == nil && c.watching.Load():
+		return nil
+	case origin != nil:
 		return []*call{origin}
 	}
+	return c.calls.ofOneClient(c.cfg.Sole != nil)
+}
+
+func (t *calls) ofOneClient(sole bool) []*call {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.exorcise()
@@ -85,10 +93,10 @@ func (t *calls) suspects(origin *call, oneClient bool) []*call {
 	for _, c := range t.byID {
 		if first == nil {
 			first = c
-		} else if !oneClient && (c.caller.Session == "" || c.caller.Session != first.caller.Session) {
+		} else if !sole && (c.caller.Session == "" || c.caller.Session != first.caller.Session) {
 			return nil
 		}
-		if c.abandoned.IsZero() {
+		if c.abandoned.IsZero() && !c.deaf {
 			live = append(live, c)
 		}
 	}
@@ -145,8 +153,7 @@ func (c *conn) receive(m wire.Message, origin *call) {
 			call.caller.notify(m)
 		}
 	default:
-		doubtful := origin == nil && c.cfg.Sole == nil && c.watching.Load()
-		if caller := c.addressee(c.calls.suspects(origin, c.cfg.Sole != nil)); caller != nil && !doubtful {
+		if caller := c.addressee(c.suspects(origin)); caller != nil {
 			caller.notify(m)
 		} else {
 			c.log.Debug("dropped a notification whose cause is unknown", "method", m.Method, "params", c.secrets.excerpt(m.Params))
@@ -176,7 +183,7 @@ func (c *conn) addressee(suspects []*call) *Caller {
 
 // answer responds to a request of the server's, in the background.
 func (c *conn) answer(m wire.Message, origin *call) {
-	suspects := c.calls.suspects(origin, c.cfg.Sole != nil)
+	suspects := c.suspects(origin)
 	ctx, withdraw := context.WithCancel(c.crew.life)
 	if !c.calls.openQuestion(m.ID, withdraw) {
 		withdraw()

@@ -18,6 +18,8 @@ const (
 	// Limits on a list, so that an endless cursor ends.
 	maxPages     = 10_000
 	maxListBytes = 256 << 20
+	// maxLists is how many lists of resources are read at once.
+	maxLists = 16
 	// relistPause keeps a server that announces a change on every list from
 	// spinning both sides.
 	relistPause = 100 * time.Millisecond
@@ -64,20 +66,23 @@ type Resource struct {
 	Definition json.RawMessage
 }
 
-// Resources reads every page of the server's resources. Errors are those of
-// [Server.Do].
-func (s *Server) Resources(ctx context.Context) ([]Resource, error) {
-	return s.resources(ctx, kind{"resource", wire.MethodListResources, "resources", "uri"})
+// Resources reads every page of the server's resources, for the client of a
+// [Caller.Session]. Errors are those of [Server.Do].
+func (s *Server) Resources(ctx context.Context, session string) ([]Resource, error) {
+	return s.resources(ctx, session, kind{"resource", wire.MethodListResources, "resources", "uri"})
 }
 
 // Templates is [Server.Resources] for resource templates.
-func (s *Server) Templates(ctx context.Context) ([]Resource, error) {
-	return s.resources(ctx, kind{"template", wire.MethodListTemplates, "resourceTemplates", "uriTemplate"})
+func (s *Server) Templates(ctx context.Context, session string) ([]Resource, error) {
+	return s.resources(ctx, session, kind{"template", wire.MethodListTemplates, "resourceTemplates", "uriTemplate"})
 }
 
-func (s *Server) resources(ctx context.Context, of kind) (resources []Resource, err error) {
-	err = s.withConn(ctx, func(ctx context.Context, c *conn, _ *clock) error {
-		entries, _, err := c.list(ctx, of)
+func (s *Server) resources(ctx context.Context, session string, of kind) (resources []Resource, err error) {
+	err = s.withConn(ctx, &s.lists, func(ctx context.Context, c *conn, clock *clock) error {
+		// Each page counts as a call, so that what it causes is not taken for another client's.
+		entries, _, err := c.list(ctx, of, func(ctx context.Context, method string, params wire.Object) (json.RawMessage, error) {
+			return c.track(c.own(method, params), &call{ctx: ctx, caller: Caller{Session: session}, clock: clock, deaf: true})
+		})
 		for _, entry := range entries {
 			resources = append(resources, Resource{entry.Name, entry.Definition})
 		}
@@ -100,7 +105,7 @@ func (c *conn) blankListing() Listing {
 // read brings up to date the lists that the notifications are about.
 func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) error {
 	if slices.Contains(changed, wire.MethodToolsChanged) {
-		tools, ttl, err := c.list(ctx, kind{"tool", wire.MethodListTools, "tools", "name"})
+		tools, ttl, err := c.list(ctx, kind{"tool", wire.MethodListTools, "tools", "name"}, c.request)
 		if err != nil {
 			return fmt.Errorf("%s: %w", wire.MethodListTools, err)
 		}
@@ -115,7 +120,7 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 	if slices.Contains(changed, wire.MethodPromptsChanged) && !wire.Absent(c.capabilities.Get("prompts")) {
 		ctx, cancel := context.WithTimeout(ctx, promptsTimeout)
 		defer cancel()
-		entries, ttl, err := c.list(ctx, kind{"prompt", wire.MethodListPrompts, "prompts", "name"})
+		entries, ttl, err := c.list(ctx, kind{"prompt", wire.MethodListPrompts, "prompts", "name"}, c.request)
 		if err != nil {
 			c.log.Warn("cannot read the list of prompts", "error", c.secrets.hideIn(err))
 			return nil // They must not cost the server its tools.
@@ -140,7 +145,9 @@ func (c *conn) noteMirrors(tools []Tool) {
 	c.mirrors.Store(&mirrors)
 }
 
-func (c *conn) list(ctx context.Context, of kind) (entries []Tool, ttl time.Duration, err error) {
+type requestFunc func(ctx context.Context, method string, params wire.Object) (json.RawMessage, error)
+
+func (c *conn) list(ctx context.Context, of kind, request requestFunc) (entries []Tool, ttl time.Duration, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTooSlow)
 	defer cancel()
 	var (
@@ -150,7 +157,7 @@ func (c *conn) list(ctx context.Context, of kind) (entries []Tool, ttl time.Dura
 		size        int
 	)
 	for range maxPages {
-		raw, err := c.request(ctx, of.method, wire.Object{{Key: "cursor", Value: cursor}})
+		raw, err := request(ctx, of.method, wire.Object{{Key: "cursor", Value: cursor}})
 		if answer, ok := errors.AsType[*RPCError](err); ok && answer.Code == wire.CodeMethodNotFound && cursor == nil {
 			return nil, 0, nil // The server has none of this kind.
 		}

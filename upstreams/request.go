@@ -64,7 +64,7 @@ type Caller struct {
 // An error is an [*RPCError], or matches [ErrNotSent] or [ErrOutcomeUnknown].
 func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	var result json.RawMessage
-	err := s.withConn(ctx, func(ctx context.Context, c *conn, clock *clock) (err error) {
+	err := s.withConn(ctx, &s.calls, func(ctx context.Context, c *conn, clock *clock) (err error) {
 		if r.Vet != nil {
 			if err := r.Vet(*c.tools.Load()); err != nil {
 				return fmt.Errorf("%w: %w", ErrNotSent, err)
@@ -81,12 +81,12 @@ func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 
 // withConn gives use a connection, a place among the requests that may run at
 // once, and a time limit.
-func (s *Server) withConn(ctx context.Context, use func(context.Context, *conn, *clock) error) error {
+func (s *Server) withConn(ctx context.Context, g *gate, use func(context.Context, *conn, *clock) error) error {
 	ctx, clock := startClock(ctx, s.cfg.Timeout, s.cfg.MaxTimeout)
 	defer clock.stop()
-	err := s.gate.enter(ctx)
+	err := g.enter(ctx)
 	if err == nil {
-		defer s.gate.leave()
+		defer g.leave()
 		for range 3 {
 			var c *conn
 			if c, err = s.connection(ctx); err != nil {

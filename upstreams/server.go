@@ -35,8 +35,9 @@ type Server struct {
 	cfg     Config
 	log     *slog.Logger
 	secrets secrets
-	gate    gate
-	watches watches
+	// Lists have a gate of their own, so that an endless one holds up no call.
+	calls, lists gate
+	watches      watches
 	// statelessFirst says which era to try first. Only connect uses it.
 	statelessFirst bool
 	// earlier is the failure before the present one, under mu. A server that dies
@@ -95,7 +96,8 @@ func newServer(cfg Config, log *slog.Logger) *Server {
 	cfg = cfg.withDefaults()
 	s := &Server{
 		cfg: cfg, log: log.With("upstream", cfg.Name), secrets: newSecrets(cfg),
-		gate:    gate{running: make(chan struct{}, cfg.MaxConcurrent), queue: max(cfg.MaxQueue, 0)},
+		calls:   gate{running: make(chan struct{}, cfg.MaxConcurrent), queue: max(cfg.MaxQueue, 0)},
+		lists:   gate{running: make(chan struct{}, maxLists), queue: defaultQueue},
 		watches: watches{turn: make(chan struct{}, 1), byURI: map[string]*watch{}},
 		// Some stdio servers exit or fall silent if initialize is not first, and
 		// nearly all take it. On HTTP a wrong guess costs one round trip.
@@ -247,7 +249,10 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 }
 
 // Drain waits until no request is in flight, or ctx ends.
-func (s *Server) Drain(ctx context.Context) { awaitNone(ctx, &s.gate.present) }
+func (s *Server) Drain(ctx context.Context) {
+	awaitNone(ctx, &s.calls.present)
+	awaitNone(ctx, &s.lists.present)
+}
 
 // Close ends the connection, and waits until a child and its process group are
 // gone. Requests in flight fail.

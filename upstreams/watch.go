@@ -37,7 +37,7 @@ type watch struct {
 // restarts, until stop is called. Errors are those of [Server.Do].
 func (s *Server) Subscribe(ctx context.Context, uri string, notify func(params json.RawMessage)) (stop func(), err error) {
 	all := &s.watches
-	err = s.withConn(ctx, func(ctx context.Context, c *conn, _ *clock) error {
+	err = s.withConn(ctx, &s.calls, func(ctx context.Context, c *conn, _ *clock) error {
 		select {
 		case all.turn <- struct{}{}:
 			defer func() { <-all.turn }()
