@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
@@ -40,10 +41,11 @@ type admitted struct {
 	repairs   []seal.Repair
 	edit      *edit // nil unless the tool is a shape
 	meta      wire.Object
-	row       ModelRow // the caller's
-	model     string   // for attribution
-	permit    *permit  // from decide
-	attempt   *attempt // from begin
+	row       ModelRow      // the caller's
+	model     string        // for attribution
+	permit    *permit       // from decide
+	attempt   *attempt      // from begin
+	claim     *ledger.Claim // from dispatch, if it has a key
 }
 
 // CallTool checks a call against its contract, forwards it once, and returns
@@ -165,17 +167,21 @@ func (g *Gateway) decide(caller Caller, calls ...*admitted) error {
 // dispatch forwards a decided call, unless its idempotency key already has an
 // answer. Only then is it counted against rates, and confirmed if a rule asks.
 func (g *Gateway) dispatch(ctx context.Context, call admitted) (json.RawMessage, error) {
-	claim, replay, err := g.claim(ctx, call)
-	if replay != nil || err != nil {
+	key, err := call.idempotencyKey()
+	if err != nil {
+		return nil, err
+	}
+	g.depart(call, key.Value != "")
+	var replay json.RawMessage
+	if call.claim, replay, err = g.claim(ctx, call, key); replay != nil || err != nil {
 		return replay, err
 	}
-	g.depart(call)
 	result, err := g.redeem(ctx, call.permit, call.isDirect(ctx))
 	if result == nil && err == nil {
 		result, err = g.performAsking(ctx, call)
 		g.carryOver(ctx, call, result)
 	}
-	g.settle(claim, result, err)
+	g.settle(call.claim, result, err)
 	return result, err
 }
 
@@ -188,10 +194,28 @@ func (g *Gateway) forward(ctx context.Context, call admitted) (json.RawMessage, 
 		{Key: "arguments", Value: call.arguments},
 	}
 	meta, span := g.telemetry.Send(ctx, call.entry.upstream.outbound(wire.MethodCallTool, call.entry.tool.name), wire.EndToEnd(call.meta))
-	result, err := call.entry.upstream.link.send(ctx, errand{call.attempt.record.Caller, wire.MethodCallTool, params, meta, call.isDirect(ctx)}, call.entry.vet())
+	result, err := call.entry.upstream.link.send(ctx, errand{call.attempt.record.Caller, wire.MethodCallTool, params, meta, call.isDirect(ctx)}, g.lastWord(call))
 	call.attempt.answered(ctx, &span, result, err)
 	if err != nil {
 		return nil, err
 	}
 	return g.checkOutput(call, result), nil
+}
+
+// lastWord is what stands between a call and its server once it has waited its
+// turn: the tool must still be the approved one, and the key is then taken for good.
+func (g *Gateway) lastWord(call admitted) vetFunc {
+	vet := call.entry.vet()
+	if call.claim == nil {
+		return vet
+	}
+	claim, id := call.claim, call.attempt.record.ID
+	return func(tools map[string]json.RawMessage) error {
+		if vet != nil {
+			if err := vet(tools); err != nil {
+				return err
+			}
+		}
+		return g.commit(claim, id)
+	}
 }

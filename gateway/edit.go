@@ -87,6 +87,9 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 	if err == nil && len(writes) > 0 {
 		err = e.checkConfirmed(writes[0].permit)
 	}
+	if err == nil {
+		err = g.commit(outer.claim, outer.attempt.record.ID)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -206,7 +209,7 @@ func (g *Gateway) sendInner(ctx context.Context, outer, inner admitted, denied e
 		_, err = g.redeem(ctx, inner.permit, false)
 	}
 	if err == nil {
-		g.depart(inner)
+		g.depart(inner, false)
 		result, err = g.forward(ctx, inner)
 	}
 	g.record(ctx, inner, result, err)

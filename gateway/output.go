@@ -67,7 +67,7 @@ func (t *tool) withOutput(ctx context.Context, definition json.RawMessage) json.
 	return wire.Append(definition, wire.Member{Key: "outputSchema", Value: t.output.text})
 }
 
-func (o output) check(result json.RawMessage) error {
+func (o output) check(result json.RawMessage, c *catalog) error {
 	if o.schema == nil {
 		return nil
 	}
@@ -80,18 +80,18 @@ func (o output) check(result json.RawMessage) error {
 	case structured == nil:
 		return errors.New("it has no structuredContent")
 	default:
-		return o.schema.Check(structured)
+		return o.schema.Check(structured, c.redactor().Pointer)
 	}
 }
 
 // checkOutput returns the result, or what stands in for one that is rejected.
 func (g *Gateway) checkOutput(call admitted, result json.RawMessage) json.RawMessage {
 	e, id := call.entry, call.attempt.record.ID
-	err := e.tool.output.check(result)
+	err := e.tool.output.check(result, call.attempt.catalog)
 	if err == nil || errors.Is(err, outputschema.ErrUnchecked) && !e.upstream.rejectBadOutput {
 		return result
 	}
-	why := e.upstream.approval.redact(err.Error())
+	why := err.Error()
 	g.log.Warn("a result does not fit its tool's output schema", "id", id, "tool", e.name, "rejected", e.upstream.rejectBadOutput, "reason", why)
 	if !e.upstream.rejectBadOutput {
 		return result

@@ -60,30 +60,24 @@ func (a *attempt) describe(call admitted) {
 	if call.contract != nil {
 		r.Contract = call.entry.tool.digestOf(call.contract)
 	}
-	if r.Digest == "" {
-		r.Digest = call.digest()
-	}
+	r.Digest = call.digest()
 	for _, repair := range call.repairs {
 		r.Repairs = append(r.Repairs, ledger.Violation{Path: repair.Path, Rule: repair.Rule, Message: repair.Message})
 	}
 }
 
-// depart sees to it that a call which may be sent has a record, even if the
-// gateway dies. A keyed call waits for that, since its repeats will name it.
-func (g *Gateway) depart(call admitted) {
-	if g.ledger == nil {
-		return
-	}
+// depart sees to it that a call which may be sent has a record, even if the gateway dies.
+func (g *Gateway) depart(call admitted, keyed bool) {
 	a := call.attempt
 	a.describe(call)
-	a.keepEvidence(call, nil)
-	if g.ledger.Depart(a.record); a.record.Keyed {
-		g.ledger.Flush()
+	if a.record.Keyed = keyed; g.ledger != nil {
+		a.keepEvidence(call, nil)
+		g.ledger.Depart(a.record)
 	}
 }
 
-// record writes down how a call ended. Whatever has its id told to the caller is
-// stored by the time this returns.
+// record writes down how a call ended. Whatever has its id told to the caller, or
+// to the repeats of its key, is stored by the time this returns.
 func (g *Gateway) record(ctx context.Context, call admitted, result json.RawMessage, err error) {
 	a, r := call.attempt, call.attempt.record
 	a.describe(call)
@@ -93,7 +87,7 @@ func (g *Gateway) record(ctx context.Context, call admitted, result json.RawMess
 	a.span.EndCall(ctx, r, errorType)
 	g.logCall(ctx, r)
 	if g.ledger != nil {
-		told := a.named || err != nil && r.Outcome != ledger.UpstreamError
+		told := a.named || r.Keyed && r.FirstID == "" || err != nil && r.Outcome != ledger.UpstreamError
 		if g.ledger.Append(r); told {
 			g.ledger.Flush()
 		}

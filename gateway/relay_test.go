@@ -361,7 +361,7 @@ func TestIsolatedServerEndsWhenIdleButNotInACall(t *testing.T) {
 
 func TestOutputSchemas(t *testing.T) {
 	withOutput := func(name, schema string) string { return `{"name":"` + name + `","outputSchema":` + schema + `}` }
-	const good, array = `{"type":"object","properties":{"n":{"type":"integer"}}}`, `{"type":"array"}`
+	const good, array = `{"type":"object","properties":{"n":{"type":"integer"}},"patternProperties":{"^postgres":false}}`, `{"type":"array"}`
 	for _, reject := range []bool{false, true} {
 		r := newRig(t, func(u *Upstream) { u.RejectBadOutput = reject }, "up")
 		server := r.server("up", statelessEra, withOutput("good", good), withOutput("array", array),
@@ -384,7 +384,7 @@ func TestOutputSchemas(t *testing.T) {
 		call("good", `{"structuredContent":{"n":1,"more":2}}`, `{"structuredContent":{"n":1,"more":2}}`)
 		call("good", `{"isError":true}`, `{"isError":true}`)
 		call("array", `{"resultType":"complete","structuredContent":[1]}`, `{"content":[{"type":"text","text":"[1]"}]}`)
-		for _, bad := range []string{`{"structuredContent":{"n":"hunter22"}}`, `{"content":[]}`} {
+		for _, bad := range []string{`{"structuredContent":{"n":"hunter22","postgres://me:hunter22@db":1}}`, `{"content":[]}`} {
 			call("good", bad, map[bool]string{false: bad, true: `…The tool ran, but…"outcome":"bad_output"}}}`}[reject])
 		}
 		if reject { // Its id has been told, so it is stored without a flush.

@@ -65,13 +65,11 @@ func (call admitted) idempotencyKey() (ledger.Key, error) {
 
 // claim takes the call's key, if it has one. With a replay or an error, the
 // call must not be sent, and that is its answer.
-func (g *Gateway) claim(ctx context.Context, call admitted) (claim *ledger.Claim, replay json.RawMessage, err error) {
-	key, err := call.idempotencyKey()
-	if err != nil || key.Value == "" {
-		return nil, nil, err
+func (g *Gateway) claim(ctx context.Context, call admitted, key ledger.Key) (claim *ledger.Claim, replay json.RawMessage, err error) {
+	if key.Value == "" {
+		return nil, nil, nil
 	}
 	r := call.attempt.record
-	r.Keyed, r.Digest = true, call.digest()
 	if g.ledger == nil {
 		return nil, nil, keyRejection(ruleNoLedger, "The gateway has no state folder to keep the idempotency key in.")
 	}
@@ -85,8 +83,7 @@ func (g *Gateway) claim(ctx context.Context, call admitted) (claim *ledger.Claim
 	case first == nil && ctx.Err() != nil:
 		return nil, nil, fmt.Errorf("%w: %w", upstreams.ErrNotSent, context.Cause(ctx))
 	case first == nil:
-		g.log.Error("cannot claim an idempotency key, so the call is refused", "id", r.ID, "error", err)
-		return nil, nil, keyRejection(ruleNoLedger, "The gateway cannot store the idempotency key; its log says why.")
+		return nil, nil, g.unguarded(r.ID, err)
 	case first.Digest != r.Digest:
 		return nil, nil, keyRejection(ruleKeyReused, "Call %s had this key, with other arguments.", first.ID)
 	case first.State == ledger.Answered:
@@ -98,6 +95,22 @@ func (g *Gateway) claim(ctx context.Context, call admitted) (claim *ledger.Claim
 		return nil, nil, &answer
 	}
 	return nil, nil, fmt.Errorf("%w: call %s had this idempotency key and has left no answer, so it is not sent again", upstreams.ErrOutcomeUnknown, first.ID)
+}
+
+// commit must precede the sending of a call, whose claim may be nil.
+func (g *Gateway) commit(claim *ledger.Claim, id string) error {
+	if claim == nil {
+		return nil
+	}
+	if err := claim.Commit(); err != nil {
+		return g.unguarded(id, err)
+	}
+	return nil
+}
+
+func (g *Gateway) unguarded(id string, err error) error {
+	g.log.Error("cannot claim an idempotency key, so the call is refused", "id", id, "error", err)
+	return keyRejection(ruleNoLedger, "The gateway cannot store the idempotency key; its log says why.")
 }
 
 // markReplay names the first call in an object's _meta. Any other value has no

@@ -170,6 +170,12 @@ func TestAStateThatNobodyGaveOutLeavesTheKeyFree(t *testing.T) {
 	wantMatch(t, pay(t, g, Caller{}, oneCent, withKey), "…receipt 1…")
 }
 
+func TestACallThatHadTheKeyIsStoredBeforeItIsAnswered(t *testing.T) {
+	b := newBank(t, nil)
+	pay(t, b.gateway(), Caller{}, oneCent, withKey)
+	b.recorded("ok")
+}
+
 func TestWhatIsAKey(t *testing.T) {
 	b := newBank(t, nil)
 	g := b.gateway()

@@ -16,7 +16,9 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
+	"time"
 
+	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/puppet"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
@@ -111,6 +113,7 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 	<-arrived
 	call(first, 3, `{"hang":true}`)
 	<-arrived
+	time.Sleep(ledger.Window) // The second is then old enough to go with the rejection's batch.
 	call(first, 2, `{"hung":1}`)
 	id := regexp.MustCompile(`rejection (\w+)`).FindStringSubmatch(first.until(`…"id":2…`))[1]
 	first.end(syscall.SIGKILL)

@@ -111,11 +111,8 @@ func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
 	child.Send("!spawn", "!detach", "!stubborn")
 	child.Expect("ok")
 	grandchild, other := s.stage.Accept(), s.stage.Accept()
-	s.call(child, "up__t")
-	// A rejection is stored at once, and with it the call that is in flight.
-	fmt.Fprintln(s.stdin, `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"up__t","arguments":[]}}`)
-	for s.stdout.Scan() && !strings.Contains(s.stdout.Text(), "Not executed") { //nolint:revive // The condition does the reading.
-	}
+	fmt.Fprintln(s.stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"up__t","_meta":{"mcpgate/idempotency-key":"k"}}}`)
+	child.Expect(`…"tools/call"…`)
 	_ = s.Process.Kill()
 	for s.stdout.Scan() {
 		if strings.Contains(s.stdout.Text(), `"id":1,`) {
@@ -125,7 +122,7 @@ func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
 	child.ExpectEnd()
 	grandchild.ExpectEnd()
 	other.ExpectEnd()
-	s.wantLedger("unknown rejected")
+	s.wantLedger("unknown")
 }
 
 func TestStoppingDrains(t *testing.T) {

@@ -28,7 +28,7 @@ type queue struct {
 	mu      sync.Mutex
 	records []*Record
 	flying  map[string]*flight // by the call's id
-	landed  []string           // the ids of those records that have a stand-in
+	landed  []*Record          // those that replace a stand-in
 	// filled is signalled by the first record of a batch, and full by its last.
 	filled, full chan struct{}
 
@@ -40,33 +40,37 @@ type queue struct {
 // Append takes r over, and writes it within [Window]. A caller that outruns the
 // disk waits for it, since a slow call is better than a hole in the record.
 func (l *Ledger) Append(r *Record) {
-	l.queue.mu.Lock()
-	l.queue.records = append(l.queue.records, r)
-	waiting := len(l.queue.records)
-	if f := l.queue.flying[r.ID]; f != nil {
-		if delete(l.queue.flying, r.ID); f.written {
-			l.queue.landed = append(l.queue.landed, r.ID)
-		}
+	q := &l.queue
+	q.mu.Lock()
+	f := q.flying[r.ID]
+	delete(q.flying, r.ID)
+	landing := f != nil && f.written
+	if landing {
+		q.landed = append(q.landed, r)
+	} else {
+		q.records = append(q.records, r)
 	}
-	l.queue.mu.Unlock()
+	waiting := len(q.records) + len(q.landed)
+	q.mu.Unlock()
 	switch {
-	case waiting == 1:
-		nudge(l.queue.filled)
-	case waiting == fullBatch:
-		nudge(l.queue.full)
 	case waiting >= maxQueue:
 		l.Flush()
+	case landing, waiting == fullBatch: // Left in place, a stand-in would be worse than no record.
+		nudge(q.filled)
+		nudge(q.full)
+	case waiting == 1:
+		nudge(q.filled)
 	}
 }
 
-// Flush returns when all that was appended, or has departed, would outlast this process, or is
+// Flush returns when all that was appended would outlast this process, or is
 // counted in [Ledger.Lost]. Concurrent callers share a transaction.
 func (l *Ledger) Flush() {
 	q := &l.queue
 	q.writing.Lock()
 	defer q.writing.Unlock()
 	b := q.take()
-	if len(b.records)+len(b.standIns) == 0 {
+	if len(b.records)+len(b.landed)+len(b.standIns) == 0 {
 		return
 	}
 
@@ -76,7 +80,7 @@ func (l *Ledger) Flush() {
 	if err == nil {
 		return
 	}
-	if lost := q.lost.Add(int64(len(b.records))); time.Since(q.warned) > warnEvery {
+	if lost := q.lost.Add(int64(len(b.records) + q.retry(b.landed))); time.Since(q.warned) > warnEvery {
 		q.warned = time.Now()
 		l.cfg.Log.Warn("cannot write to the ledger, so calls go on unrecorded", "ledger", l.Name(), "lost", lost, "error", err)
 	}
@@ -84,29 +88,35 @@ func (l *Ledger) Flush() {
 
 // A batch is what one transaction writes.
 type batch struct {
-	records, standIns []*Record
-	landed            []string
+	records, landed, standIns []*Record
 }
 
 func (q *queue) take() batch {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	b := batch{records: q.records, landed: q.landed}
+	b := batch{q.records, q.landed, q.dueStandIns()}
 	q.records, q.landed = nil, nil
-	for _, f := range q.flying {
-		if f.due {
-			b.standIns, f.due, f.written = append(b.standIns, &f.standIn), false, true
-		}
-	}
 	return b
 }
 
+// retry keeps records whose stand-ins would otherwise say that the gateway died,
+// and returns how many it has no room for.
+func (q *queue) retry(landed []*Record) (dropped int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	kept := landed[:min(len(landed), max(fullBatch-len(q.landed), 0))]
+	if q.landed = append(q.landed, kept...); len(kept) > 0 {
+		nudge(q.filled)
+	}
+	return len(landed) - len(kept)
+}
+
 func (l *Ledger) save(ctx context.Context, tx *sql.Tx, b batch) error {
-	if err := l.db.insert(ctx, tx, b.records); err != nil {
+	if err := l.db.insert(ctx, tx, slices.Concat(b.records, b.landed)); err != nil {
 		return err
 	}
-	for _, id := range b.landed {
-		if err := dropStandIn(ctx, tx, id); err != nil {
+	for _, r := range b.landed {
+		if err := dropStandIn(ctx, tx, r.ID); err != nil {
 			return err
 		}
 	}

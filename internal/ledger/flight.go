@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// A call that is in flight when a batch is written leaves a stand-in here, under
-// a lease. Its record replaces that. If the lease lapses first, its gateway has
+// A call that has a key, or is in flight for longer than [Window], leaves a stand-in
+// here, under a lease. Its record replaces that. If the lease lapses first, its gateway has
 // died, and whoever notices makes the stand-in its record.
 const inFlightTable = `
 CREATE TABLE in_flight (
@@ -30,7 +30,7 @@ type flight struct {
 // Depart notes that a call is in flight, until [Ledger.Append] gets its record.
 // Should this process die first, r is that record, with an unknown outcome.
 func (l *Ledger) Depart(r *Record) {
-	f := &flight{standIn: *r, due: true}
+	f := &flight{standIn: *r}
 	f.standIn.Repairs = slices.Clone(r.Repairs)
 	f.standIn.Outcome, f.standIn.Error = Unknown, "the gateway died while the call was in flight"
 	q := &l.queue
@@ -39,6 +39,28 @@ func (l *Ledger) Depart(r *Record) {
 	if q.flying[r.ID] = f; len(q.records) == 0 {
 		nudge(q.filled)
 	}
+}
+
+// storeStandIn writes the stand-in for a call now, however young that is.
+func (l *Ledger) storeStandIn(id string) {
+	l.queue.mu.Lock()
+	if f := l.queue.flying[id]; f != nil {
+		f.due = true
+	}
+	l.queue.mu.Unlock()
+	l.Flush()
+}
+
+// dueStandIns needs q.mu.
+func (q *queue) dueStandIns() (due []*Record) {
+	for _, f := range q.flying {
+		if f.due || !f.written && time.Since(f.standIn.Time) >= Window {
+			due, f.due, f.written = append(due, &f.standIn), false, true
+		} else if !f.written {
+			nudge(q.filled)
+		}
+	}
+	return due
 }
 
 // renewFlights extends the leases of this process's stand-ins.

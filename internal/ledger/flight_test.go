@@ -8,7 +8,7 @@ import (
 
 func departed(t *testing.T, l *Ledger) *Record {
 	r := &Record{
-		ID: NewID(), Time: time.Now().Truncate(time.Microsecond), Route: Route{"config", "caller", "client", "model", "upstream", "tool", "strict", "c0ffee"},
+		ID: NewID(), Time: time.Now().Add(-Window).Truncate(time.Microsecond), Route: Route{"config", "caller", "client", "model", "upstream", "tool", "strict", "c0ffee"},
 		Digest: "d", TraceID: "t", Parent: "p", Detail: Detail{Repairs: []Violation{{Path: "/b"}}, Arguments: []byte(`{"n":9007199254740993}`), Keyed: true},
 	}
 	l.Depart(r)
@@ -83,6 +83,25 @@ func TestACallThatEndsLeavesOnlyItsOwnRecord(t *testing.T) {
 				t.Errorf("the records count as %d bytes", bytes)
 			}
 		})
+	}
+}
+
+func TestARecordThatCouldNotReplaceItsStandInIsTriedAgain(t *testing.T) {
+	l := newPlace(t).open()
+	r := departed(t, l)
+	rename := func(from, to string) {
+		_, err := l.exec(t.Context(), outlastsProcess, "ALTER TABLE "+from+" RENAME TO "+to)
+		check(t, err)
+	}
+	rename("routes", "away")
+	r.Outcome = OK
+	l.Append(r)
+	l.Flush()
+	rename("away", "routes")
+	l.Flush()
+	lapse(t, l)
+	if wantOnly(t, l, OK); l.Lost() != 0 {
+		t.Errorf("%d records count as lost", l.Lost())
 	}
 }
 

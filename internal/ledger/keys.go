@@ -42,7 +42,9 @@ type First struct {
 	Answer     json.RawMessage
 }
 
-// A Claim is the right to send a call, once. It must be settled or released.
+// A Claim holds a key for a call. Until [Claim.Commit] it ends with its lease, so
+// that a gateway which dies before sending leaves the key free. It must be settled
+// or released.
 type Claim struct {
 	l        *Ledger
 	hash, id string
@@ -56,7 +58,7 @@ type held struct {
 	claims map[string]*Claim // by the call's id
 }
 
-// Claim takes a key for the call id, durably, or else returns the call that has
+// Claim takes a key for the call id, or else returns the call that has
 // it. If that call is running with the same digest, Claim waits for it; should
 // ctx end meanwhile, it returns both that call and an error.
 func (l *Ledger) Claim(ctx context.Context, key Key, id, digest string) (*Claim, *First, error) {
@@ -113,7 +115,7 @@ func (l *Ledger) first(ctx context.Context, hash string) (*First, error) {
 			first = &First{}
 			var leaseUntil int64
 			err := rows.Scan(&first.ID, &first.Digest, &first.State, &leaseUntil, (*[]byte)(&first.Answer))
-			// A lapsed lease frees nothing: the call may have been sent.
+			// It outlasts its lease, so the call may have been sent.
 			if first.State == Running && leaseUntil < now {
 				first.State = Lost
 			}
@@ -128,14 +130,13 @@ func (l *Ledger) take(ctx context.Context, hash, id, digest string) (*Claim, err
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
 	defer cancel()
 	taken := int64(0)
-	err := l.write(ctx, outlastsPower, func(tx *sql.Tx) error {
+	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
 		now := time.Now()
-		leaseUntil := now.Add(l.cfg.Lease)
-		result, err := tx.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, 'running', $4, $5, NULL)
+		result, err := tx.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, 'running', $4, $4, NULL)
 			ON CONFLICT (hash) DO UPDATE SET call_id = excluded.call_id, digest = excluded.digest, state = excluded.state,
 				lease_until = excluded.lease_until, expires = excluded.expires, answer = NULL
-			WHERE idempotency_keys.expires < $6`,
-			hash, id, digest, leaseUntil.UnixMicro(), leaseUntil.Add(l.cfg.KeyLifetime).UnixMicro(), now.UnixMicro())
+			WHERE idempotency_keys.expires < $5`,
+			hash, id, digest, now.Add(l.cfg.Lease).UnixMicro(), now.UnixMicro())
 		if err == nil {
 			taken, err = result.RowsAffected()
 		}
@@ -149,6 +150,21 @@ func (l *Ledger) take(ctx context.Context, hash, id, digest string) (*Claim, err
 	defer l.held.mu.Unlock()
 	l.held.claims[id] = claim
 	return claim, nil
+}
+
+// Commit must succeed before the call is sent. From then on the key is taken for
+// its lifetime, even after a power cut, and the call that it names has a record.
+func (c *Claim) Commit() error {
+	c.l.storeStandIn(c.id)
+	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	defer cancel()
+	leaseUntil := time.Now().Add(c.l.cfg.Lease)
+	changed, err := c.l.exec(ctx, outlastsPower, "UPDATE idempotency_keys SET lease_until = $3, expires = $4 WHERE hash = $1 AND call_id = $2",
+		c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(c.l.cfg.KeyLifetime).UnixMicro())
+	if err == nil && changed == 0 {
+		return errors.New("its lease lapsed while the call waited")
+	}
+	return err
 }
 
 // Settle stores what became of the call. If it cannot, the lease lapses and the
@@ -184,8 +200,9 @@ func (l *Ledger) renewLeases(ctx context.Context) {
 	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
 		leaseUntil := time.Now().Add(l.cfg.Lease)
 		for _, c := range claims {
-			if _, err := tx.ExecContext(ctx, "UPDATE idempotency_keys SET lease_until = $3, expires = $4 WHERE hash = $1 AND call_id = $2 AND state = 'running'",
-				c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(l.cfg.KeyLifetime).UnixMicro()); err != nil {
+			// The end moves with the lease, whether or not the claim is committed.
+			if _, err := tx.ExecContext(ctx, `UPDATE idempotency_keys SET lease_until = $3, expires = expires - lease_until + $3
+				WHERE hash = $1 AND call_id = $2 AND state = 'running'`, c.hash, c.id, leaseUntil.UnixMicro()); err != nil {
 				return err
 			}
 		}

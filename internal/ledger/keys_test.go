@@ -107,15 +107,36 @@ func TestAWaiterCanGiveUp(t *testing.T) {
 	}
 }
 
+func outliveLeases(t *testing.T, l *Ledger) {
+	_, err := l.exec(t.Context(), outlastsProcess, "UPDATE idempotency_keys SET lease_until = lease_until - $1, expires = expires - $1", 2*l.cfg.Lease.Microseconds())
+	check(t, err)
+}
+
+func TestAClaimThatWasNeverCommittedEndsWithItsLease(t *testing.T) {
+	p := newPlace(t)
+	l, other := p.open(), p.open()
+	sleeper := mustClaim(t, l, aKey(), "sleeper")
+	l.renewLeases(t.Context())
+	outliveLeases(t, l)
+	check(t, mustClaim(t, other, aKey(), "first").Commit())
+	if sleeper.Commit() == nil {
+		t.Error("two calls may be sent with one key")
+	}
+	check(t, sleeper.Release())
+	wantFirst(t, l, "other", Running, "")
+}
+
 func TestALapsedLeaseIsLostUnlessItIsRenewed(t *testing.T) {
 	p := newPlace(t)
 	l, other := p.open(), p.open()
 	claim := mustClaim(t, l, aKey(), "first")
-	_, err := l.exec(t.Context(), outlastsProcess, "UPDATE idempotency_keys SET lease_until = 1")
-	check(t, err)
-	wantFirst(t, other, "digest", Lost, "")
-	l.renewLeases(t.Context())
-	wantFirst(t, other, "other", Running, "")
+	check(t, claim.Commit())
+	for range 2 {
+		outliveLeases(t, l)
+		wantFirst(t, other, "digest", Lost, "")
+		l.renewLeases(t.Context())
+		wantFirst(t, other, "other", Running, "")
+	}
 	check(t, claim.Settle(Failed, []byte(`{"code":1}`)))
 	wantFirst(t, other, "digest", Failed, `{"code":1}`)
 }

@@ -112,8 +112,8 @@ func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 }
 
 // Check returns nil if value fits. Its error names places and keywords, but no
-// values, or it is [ErrUnchecked].
-func (s *Schema) Check(value []byte) (err error) {
+// values, or it is [ErrUnchecked]. A key can be a secret, so places pass through redact.
+func (s *Schema) Check(value []byte, redact func(pointer string) string) (err error) {
 	tree, err := jsontree.Parse(value)
 	if refusal, ok := errors.AsType[*jsontree.Error](err); ok && refusal.Cause == jsontree.OverLimit {
 		return ErrUnchecked
@@ -133,21 +133,21 @@ func (s *Schema) Check(value []byte) (err error) {
 	if !failed {
 		return nil
 	}
-	faults := slices.Compact(slices.Sorted(slices.Values(describe(failure, nil))))
+	faults := slices.Compact(slices.Sorted(slices.Values(describe(failure, redact, nil))))
 	return errors.New(strings.Join(faults[:min(len(faults), maxFaults)], ", "))
 }
 
-func describe(failure *jsonschema.ValidationError, faults []string) []string {
+func describe(failure *jsonschema.ValidationError, redact func(string) string, faults []string) []string {
 	keyword := failure.ErrorKind.KeywordPath()
 	if len(failure.Causes) == 0 || len(keyword) > 0 && strings.HasSuffix(keyword[0], "Of") && keyword[0] != "allOf" {
 		pointer := ""
 		for _, key := range failure.InstanceLocation {
 			pointer = jsontree.Join(pointer, key)
 		}
-		return append(faults, fmt.Sprintf("%s at %.200q", append(keyword, "false")[0], pointer))
+		return append(faults, fmt.Sprintf("%s at %.200q", append(keyword, "false")[0], redact(pointer)))
 	}
 	for _, cause := range failure.Causes {
-		faults = describe(cause, faults)
+		faults = describe(cause, redact, faults)
 	}
 	return faults
 }

@@ -23,7 +23,7 @@ func TestCheck(t *testing.T) {
 		if err != nil {
 			t.Fatalf("%s: %v", tt[0], err)
 		}
-		if got := fmt.Sprint(schema.Check([]byte(tt[1]))); got != tt[2] {
+		if got := fmt.Sprint(schema.Check([]byte(tt[1]), strings.Clone)); got != tt[2] {
 			t.Errorf("%s under %s: got %s, want %s", tt[1], tt[0], got, tt[2])
 		}
 	}
