@@ -54,7 +54,7 @@ type parser struct {
 	values  int
 	// text is the input, which strings share where they have no escapes.
 	text string
-	// pending are the children of all open containers. Each gets a copy of its
+	// pending are the members of all open objects. Each gets a copy of its
 	// own at its end, and so a slice of the right size at once.
 	pending []Member
 }
@@ -144,19 +144,16 @@ func (p *parser) children(parent *Value, depth int, end jsontext.Kind) error {
 		if err != nil {
 			return err
 		}
-		p.pending = append(p.pending, child)
-	}
-	switch children := p.pending[first:]; {
-	case len(children) == 0:
-	case parent.Kind == Object:
-		parent.Members = slices.Clip(slices.Clone(children))
-	default:
-		parent.Items = make([]Value, len(children))
-		for i := range children {
-			parent.Items[i] = children[i].Value
+		if parent.Kind == Object {
+			p.pending = append(p.pending, child)
+		} else {
+			parent.Items = append(parent.Items, child.Value)
 		}
 	}
-	p.drop(first)
+	if len(p.pending) > first {
+		parent.Members = slices.Clip(slices.Clone(p.pending[first:]))
+		p.drop(first)
+	}
 	_, err := p.decoder.ReadToken()
 	return err
 }
