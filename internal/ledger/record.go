@@ -135,11 +135,13 @@ func (r *Record) form() form {
 	return wellFormed
 }
 
-// NewID returns an id for a record. It is random from its first digit, so that
-// a short prefix will do, and it is no secret.
+// NewID returns an id for a record. It is no secret, and a short prefix will do.
+// Those of one batch share their first two digits, and so a few pages of the index.
+// Were they random too, each would have a page written for it in a large ledger.
 func NewID() string {
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64())
+	id[0] = byte(time.Now().UnixNano() / int64(Window))
 	return hex.EncodeToString(id[:])
 }
 
