@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"runtime"
 	"sync"
 	"time"
 
@@ -16,9 +15,6 @@ import (
 // maxNoiseWarnings is how many stray lines of a child's stdout earn a warning.
 // The rest are logged for debugging only.
 const maxNoiseWarnings = 5
-
-// maxBatchBytes keeps few calls in doubt when a child stops reading.
-const maxBatchBytes = 4096
 
 // stdio is the transport to a child process: one message a line.
 type stdio struct {
@@ -80,7 +76,7 @@ func (t *stdio) write() {
 		case <-t.life.Done():
 			return
 		}
-		if _, err := t.child.stdin.Write(t.batch(line)); err != nil {
+		if _, err := t.child.stdin.Write(append(line, '\n')); err != nil {
 			// The child has most likely exited, which the reader will report
 			// better, and after any answers that are still in the pipe.
 			select {
@@ -91,22 +87,6 @@ func (t *stdio) write() {
 			return
 		}
 	}
-}
-
-// batch adds to a line those that are about to follow, since each write costs a
-// system call and wakes the child. It only waits for goroutines that can run already.
-func (t *stdio) batch(first []byte) []byte {
-	lines := append(first, '\n') //nolint:gocritic // The line is ours.
-	runtime.Gosched()
-	for len(lines) < maxBatchBytes {
-		select {
-		case line := <-t.outbox:
-			lines = append(append(lines, line...), '\n')
-		default:
-			return lines
-		}
-	}
-	return lines
 }
 
 func (t *stdio) read() {
