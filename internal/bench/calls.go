@@ -53,13 +53,12 @@ func (b *bench) smallCalls(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		http, stdio := f.gateway.typical(), f.stdioGateway.typical()
-		b.target(0.7, http.cpu/f.relay.typical().cpu, "%s: CPU, HTTP upstream, over the plain relay's", e)
-		b.target(0.7, stdio.cpu/f.stdioRelay.typical().cpu, "%s: CPU, stdio upstream, over the plain relay's", e)
-		b.target(2.3, stdio.cpu/f.direct.typical().cpu, "%s: CPU, stdio upstream, over the HTTP upstream's alone", e)
-		b.target(1.5, http.cpu/f.proxy.typical().cpu, "%s: CPU, HTTP upstream, over ReverseProxy's", e)
-		b.target(1, http.p99/f.relay.typical().p99, "%s: p99, HTTP upstream, over the plain relay's", e)
-		b.target(1, stdio.p99/f.stdioRelay.typical().p99, "%s: p99, stdio upstream, over the plain relay's", e)
+		b.target(0.7, f.gateway.over(&f.relay, cpu), "%s: CPU, HTTP upstream, over the plain relay's", e)
+		b.target(0.7, f.stdioGateway.over(&f.stdioRelay, cpu), "%s: CPU, stdio upstream, over the plain relay's", e)
+		b.target(2.3, f.stdioGateway.over(&f.direct, cpu), "%s: CPU, stdio upstream, over the HTTP upstream's alone", e)
+		b.target(1.5, f.gateway.over(&f.proxy, cpu), "%s: CPU, HTTP upstream, over ReverseProxy's", e)
+		b.target(1, f.gateway.over(&f.relay, p99), "%s: p99, HTTP upstream, over the plain relay's", e)
+		b.target(1, f.stdioGateway.over(&f.stdioRelay, p99), "%s: p99, stdio upstream, over the plain relay's", e)
 	}
 	return nil
 }
@@ -71,8 +70,8 @@ func (b *bench) largeResults(ctx context.Context) error {
 		if err != nil {
 			return err
 		}
-		b.target(0.25, f.gateway.typical().p50/f.relay.typical().p50, "%s: 1 MiB, HTTP upstream, p50 over the plain relay's", e)
-		b.target(0.25, f.stdioGateway.typical().p50/f.stdioRelay.typical().p50, "%s: 1 MiB, stdio upstream, p50 over the plain relay's", e)
+		b.target(0.25, f.gateway.over(&f.relay, p50), "%s: 1 MiB, HTTP upstream, p50 over the plain relay's", e)
+		b.target(0.25, f.stdioGateway.over(&f.stdioRelay, p50), "%s: 1 MiB, stdio upstream, p50 over the plain relay's", e)
 	}
 	return nil
 }
@@ -107,6 +106,6 @@ func (b *bench) largeCatalog(ctx context.Context) error {
 		return err
 	}
 	printSubjects(subjects)
-	b.target(1.1, subjects[1].typical().cpu/subjects[0].typical().cpu, "CPU with 20,000 tools, over that with 200")
+	b.target(1.1, subjects[1].over(subjects[0], cpu), "CPU with 20,000 tools, over that with 200")
 	return nil
 }

@@ -142,14 +142,14 @@ func (s *subject) load(ctx context.Context, calls int, large bool) ([]time.Durat
 }
 
 func (s *subject) measure(ctx context.Context, calls int, large bool) error {
-	cpu, began := s.cpu(), time.Now()
+	before, began := s.cpu(), time.Now()
 	latencies, err := s.load(ctx, calls, large)
 	if err != nil {
 		return err
 	}
-	rate := float64(calls) / time.Since(began).Seconds()
+	perSecond := float64(calls) / time.Since(began).Seconds()
 	micro := func(d time.Duration) float64 { return float64(d) / float64(time.Microsecond) }
-	s.samples = append(s.samples, sample{micro(s.settledCPU()-cpu) / float64(calls), micro(latencies[calls/2]), micro(latencies[calls*99/100]), rate})
+	s.samples = append(s.samples, sample{micro(s.settledCPU()-before) / float64(calls), micro(latencies[calls/2]), micro(latencies[calls*99/100]), perSecond})
 	return nil
 }
 
@@ -171,6 +171,11 @@ func (b *bench) compare(ctx context.Context, subjects []*subject, calls int, lar
 	return nil
 }
 
+func cpu(s sample) float64  { return s.cpu }
+func p50(s sample) float64  { return s.p50 }
+func p99(s sample) float64  { return s.p99 }
+func rate(s sample) float64 { return s.rate }
+
 // typical returns the median of each figure over the rounds.
 func (s *subject) typical() sample {
 	of := func(figure func(sample) float64) float64 {
@@ -180,10 +185,17 @@ func (s *subject) typical() sample {
 		}
 		return median(all)
 	}
-	return sample{
-		of(func(x sample) float64 { return x.cpu }), of(func(x sample) float64 { return x.p50 }),
-		of(func(x sample) float64 { return x.p99 }), of(func(x sample) float64 { return x.rate }),
+	return sample{of(cpu), of(p50), of(p99), of(rate)}
+}
+
+// over returns the median of a figure's ratio within each round, since the
+// machine's speed drifts from one round to the next.
+func (s *subject) over(other *subject, figure func(sample) float64) float64 {
+	ratios := make([]float64, len(s.samples))
+	for i := range ratios {
+		ratios[i] = figure(s.samples[i]) / figure(other.samples[i])
 	}
+	return median(ratios)
 }
 
 func median(values []float64) float64 {

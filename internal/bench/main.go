@@ -57,7 +57,7 @@ func main() {
 func run(args []string) error {
 	var b bench
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
-	flags.IntVar(&b.rounds, "rounds", 5, "how often each subject is measured, in turn with the others")
+	flags.IntVar(&b.rounds, "rounds", 7, "how often each subject is measured, in turn with the others")
 	flags.IntVar(&b.calls, "calls", 8000, "small calls in one measurement")
 	flags.IntVar(&b.clients, "clients", 16, "clients that call at once")
 	flags.IntVar(&b.soak, "soak", 1_000_000, "calls over which memory must stay flat")
