@@ -12,6 +12,8 @@ import (
 
 const row = `{"type":"object","properties":{"id":{"type":"integer","minimum":0},"tags":{"type":"array","items":{"type":"string"}}},"required":["id"]}`
 
+const repeats = 5
+
 func joined(n int, format string) string {
 	parts := make([]string, n)
 	for i := range parts {
@@ -56,13 +58,14 @@ func (b *bench) scaling(context.Context) error {
 	} {
 		small, large := job.prepare(job.size), job.prepare(10*job.size)
 		var times, bytes []float64
-		for range 2*b.rounds + 1 {
+		for range b.rounds {
 			// Ten of the small against one of the large, so that both meet the collector as often.
-			smallTime, smallBytes, err := cost(small, 10)
+			// Several times over, since the first large job also pays to grow the heap.
+			smallTime, smallBytes, err := cost(small, 10*repeats)
 			if err != nil {
 				return err
 			}
-			largeTime, largeBytes, err := cost(large, 1)
+			largeTime, largeBytes, err := cost(large, repeats)
 			if err != nil {
 				return err
 			}
