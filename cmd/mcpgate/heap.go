@@ -11,6 +11,8 @@ const (
 	// headroom is the garbage that the gateway may make between collections. Its
 	// live heap is a few MiB, so by default Go would collect every few hundred calls.
 	headroom = 24 << 20
+	// A large catalog takes longer to mark, and gets twice its size, up to this.
+	mostHeadroom = 128 << 20
 	// It is busy if it allocates busyBytes in one heapTick.
 	busyBytes = 4 << 20
 	heapTick  = 250 * time.Millisecond
@@ -61,7 +63,8 @@ func (p *pacer) tick(allocated, live uint64) (percent int, idle bool) {
 	busy := allocated-p.allocated >= busyBytes
 	if p.allocated = allocated; busy {
 		p.quiet, p.resting = 0, false
-		return int(max(100, 100*headroom/max(live, 4<<20))), false
+		room := min(max(headroom, 2*live), mostHeadroom)
+		return int(max(100, 100*room/max(live, 4<<20))), false
 	}
 	if p.quiet += heapTick; p.resting || p.quiet < p.rest {
 		return 0, false

@@ -9,7 +9,7 @@ func TestPacer(t *testing.T) {
 	p := pacer{rest: firstRest}
 	var allocated uint64
 	for _, rest := range []time.Duration{firstRest, laterRest, laterRest} {
-		for live, want := range map[uint64]int{headroom / 4: 400, 4 * headroom: 100} {
+		for live, want := range map[uint64]int{headroom / 4: 400, headroom: 200, 2 * mostHeadroom: 100} {
 			allocated += busyBytes
 			if percent, _ := p.tick(allocated, live); percent != want {
 				t.Errorf("a busy heap of %d bytes may grow by %d%%", live, percent)
