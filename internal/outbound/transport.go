@@ -22,7 +22,7 @@ const (
 
 // A Transport makes a small POST over plain HTTP on its caller's goroutine, with
 // net/http's writer and parser. [http.Transport] hands each request to one
-// goroutine and its response to another, which adds a sixth to the cost of a call.
+// goroutine and its response to another, which adds about a seventh to the cost of a call.
 // It gets all the rest: TLS, proxies, large bodies and other methods.
 type Transport struct {
 	general *http.Transport
