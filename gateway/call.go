@@ -216,6 +216,9 @@ func (g *Gateway) lastWord(call admitted) vetFunc {
 				return err
 			}
 		}
-		return g.commit(claim, id)
+		if err := claim.Commit(); err != nil {
+			return g.unguarded(id, err)
+		}
+		return nil
 	}
 }

@@ -85,10 +85,8 @@ func (g *Gateway) makeEdit(ctx context.Context, outer admitted) (json.RawMessage
 	}
 	writes, err := g.decideWrites(e, plan)
 	if err == nil && len(writes) > 0 {
+		writes[0].claim = outer.claim // None is sent unless the first has been.
 		err = e.checkConfirmed(writes[0].permit)
-	}
-	if err == nil {
-		err = g.commit(outer.claim, outer.attempt.record.ID)
 	}
 	if err != nil {
 		return nil, err

@@ -207,7 +207,9 @@ func TestTheOuterCallAloneHoldsTheKey(t *testing.T) {
 	wantMatch(t, <-call, `…"rule":"no-match"…`)
 	call = send()
 	server.read("/a", "old")
-	server.writeA()
+	write := server.Expect(`…"name":"put"…`)
+	wantLastingKeys(t, g, 1)
+	server.Answer(write, `{"content":[]}`)
 	wantMatch(t, <-call, `…Done: update /a…`)
 	wantMatch(t, <-send(), `…Done: update /a…"mcpgate/replay"…`)
 

@@ -97,17 +97,6 @@ func (g *Gateway) claim(ctx context.Context, call admitted, key ledger.Key) (cla
 	return nil, nil, fmt.Errorf("%w: call %s had this idempotency key and has left no answer, so it is not sent again", upstreams.ErrOutcomeUnknown, first.ID)
 }
 
-// commit must precede the sending of a call, whose claim may be nil.
-func (g *Gateway) commit(claim *ledger.Claim, id string) error {
-	if claim == nil {
-		return nil
-	}
-	if err := claim.Commit(); err != nil {
-		return g.unguarded(id, err)
-	}
-	return nil
-}
-
 func (g *Gateway) unguarded(id string, err error) error {
 	g.log.Error("cannot claim an idempotency key, so the call is refused", "id", id, "error", err)
 	return keyRejection(ruleNoLedger, "The gateway cannot store the idempotency key; its log says why.")

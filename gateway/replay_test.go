@@ -2,6 +2,8 @@ package gateway
 
 import (
 	"context"
+	"database/sql"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -174,6 +176,33 @@ func TestACallThatHadTheKeyIsStoredBeforeItIsAnswered(t *testing.T) {
 	b := newBank(t, nil)
 	pay(t, b.gateway(), Caller{}, oneCent, withKey)
 	b.recorded("ok")
+}
+
+// wantLastingKeys counts the keys that would outlast their gateway.
+func wantLastingKeys(t *testing.T, g *Gateway, want int) {
+	t.Helper()
+	var got int
+	db, err := sql.Open("sqlite", g.ledger.Name())
+	if err == nil {
+		defer db.Close()
+		err = db.QueryRow("SELECT COUNT(*) FROM idempotency_keys WHERE expires > lease_until").Scan(&got)
+	}
+	if err != nil || got != want {
+		t.Errorf("%d keys would last, %v; want %d", got, err, want)
+	}
+}
+
+func TestAKeyIsTakenForGoodOnlyWhenItsCallIsSent(t *testing.T) {
+	r := newRig(t, func(u *Upstream) { u.MaxConcurrent = 1 }, "up")
+	server, client := r.server("up", handshakeEra), r.client(handshakeEra, `{}`)
+	for id := range 2 {
+		client.ask(id+1, "tools/call", `"name":"up__t"`, fmt.Sprintf(`"mcpgate/idempotency-key":"%d"`, id))
+	}
+	for sent := range 2 {
+		request := server.Expect(`…"tools/call"…`)
+		wantLastingKeys(t, r.Gateway, sent+1)
+		server.Answer(request, `{}`)
+	}
 }
 
 func TestWhatIsAKey(t *testing.T) {

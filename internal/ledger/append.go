@@ -121,7 +121,7 @@ func (l *Ledger) save(ctx context.Context, tx *sql.Tx, b batch) error {
 		}
 	}
 	for _, r := range b.standIns {
-		if err := saveStandIn(ctx, tx, r, time.Now().Add(l.cfg.Lease)); err != nil {
+		if err := saveStandIn(ctx, tx, r, time.Now().Add(l.cfg.Lease), ""); err != nil {
 			return err
 		}
 	}

@@ -22,17 +22,25 @@ CREATE TABLE in_flight (
 
 // A flight is a call of this process that has no record yet. The queue's lock guards it.
 type flight struct {
-	standIn Record
-	due     bool // to be written with the next batch
+	standIn *Record // replaced, never changed
+	due     bool    // to be written with the next batch
 	written bool
 }
 
+func standInFor(r Record, sent bool) *Record {
+	r.Repairs = slices.Clone(r.Repairs)
+	r.Outcome, r.Error = NotSent, "the gateway died while the call waited"
+	if r.clip(); sent {
+		r.Outcome, r.Error = Unknown, "the gateway died while the call was in flight"
+	}
+	return &r
+}
+
 // Depart notes that a call is in flight, until [Ledger.Append] gets its record.
-// Should this process die first, r is that record, with an unknown outcome.
+// Should this process die first, r is that record, with an unknown outcome. A
+// keyed call is known to be unsent until [Claim.Commit].
 func (l *Ledger) Depart(r *Record) {
-	f := &flight{standIn: *r}
-	f.standIn.Repairs = slices.Clone(r.Repairs)
-	f.standIn.Outcome, f.standIn.Error = Unknown, "the gateway died while the call was in flight"
+	f := &flight{standIn: standInFor(*r, !r.Keyed)}
 	q := &l.queue
 	q.mu.Lock()
 	defer q.mu.Unlock()
@@ -41,21 +49,26 @@ func (l *Ledger) Depart(r *Record) {
 	}
 }
 
-// storeStandIn writes the stand-in for a call now, however young that is.
-func (l *Ledger) storeStandIn(id string) {
+// markSent replaces the stand-in for a keyed call, in the transaction that lets it be sent.
+func (l *Ledger) markSent(ctx context.Context, tx *sql.Tx, id string, leaseUntil time.Time) error {
+	var r *Record
 	l.queue.mu.Lock()
 	if f := l.queue.flying[id]; f != nil {
-		f.due = true
+		r = standInFor(*f.standIn, true)
+		f.standIn, f.written = r, true
 	}
 	l.queue.mu.Unlock()
-	l.Flush()
+	if r == nil {
+		return nil
+	}
+	return saveStandIn(ctx, tx, r, leaseUntil, ", record = excluded.record")
 }
 
 // dueStandIns needs q.mu.
 func (q *queue) dueStandIns() (due []*Record) {
 	for _, f := range q.flying {
 		if f.due || !f.written && time.Since(f.standIn.Time) >= Window {
-			due, f.due, f.written = append(due, &f.standIn), false, true
+			due, f.due, f.written = append(due, f.standIn), false, true
 		} else if !f.written {
 			nudge(q.filled)
 		}
@@ -78,18 +91,18 @@ func (l *Ledger) renewFlights() {
 	}
 }
 
-func saveStandIn(ctx context.Context, tx *sql.Tx, r *Record, leaseUntil time.Time) error {
-	r.clip()
+// saveStandIn only renews one that is there, unless alsoSet has more to assign.
+func saveStandIn(ctx context.Context, tx *sql.Tx, r *Record, leaseUntil time.Time, alsoSet string) error {
 	text, err := json.Marshal(r)
 	if err == nil {
-		_, err = tx.ExecContext(ctx, "INSERT INTO in_flight VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until",
+		_, err = tx.ExecContext(ctx, "INSERT INTO in_flight VALUES ($1, $2, $3) ON CONFLICT (id) DO UPDATE SET lease_until = excluded.lease_until"+alsoSet,
 			r.ID, leaseUntil.UnixMicro(), string(text))
 	}
 	return err
 }
 
-// dropStandIn follows the insertion of a call's own record. A process that was
-// only asleep may find that the stand-in has become a record meanwhile.
+// dropStandIn follows the insertion of a call's record. If its gateway was only
+// asleep, an earlier stand-in may have become a record too.
 func dropStandIn(ctx context.Context, tx *sql.Tx, id string) error {
 	if _, err := tx.ExecContext(ctx, "DELETE FROM in_flight WHERE id = $1", id); err != nil {
 		return err
@@ -135,7 +148,7 @@ func (db *database) adopt(ctx context.Context, tx *sql.Tx, now int64) error {
 	if _, err := takeTurn(ctx, tx); err != nil {
 		return err
 	}
-	rows, err := tx.QueryContext(ctx, "SELECT id, record FROM in_flight f WHERE lease_until < $1 AND NOT EXISTS (SELECT 1 FROM calls c WHERE c.id = f.id)", now)
+	rows, err := tx.QueryContext(ctx, "SELECT id, record FROM in_flight WHERE lease_until < $1", now)
 	if err != nil {
 		return err
 	}
@@ -154,8 +167,11 @@ func (db *database) adopt(ctx context.Context, tx *sql.Tx, now int64) error {
 	}); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "DELETE FROM in_flight WHERE lease_until < $1", now); err != nil {
-		return err
+	err = db.insert(ctx, tx, orphans)
+	for _, r := range orphans {
+		if err == nil {
+			err = dropStandIn(ctx, tx, r.ID)
+		}
 	}
-	return db.insert(ctx, tx, orphans)
+	return err
 }

@@ -37,6 +37,7 @@ func TestACallWhoseGatewayDiedIsRecordedOnceAsUnknown(t *testing.T) {
 	p := newPlace(t)
 	l := p.open()
 	want := *departed(t, l)
+	check(t, mustClaim(t, l, aKey(), want.ID).Commit())
 	lapse(t, l)
 	command, err := OpenExisting(t.Context(), p.cfg)
 	check(t, err)
@@ -49,6 +50,16 @@ func TestACallWhoseGatewayDiedIsRecordedOnceAsUnknown(t *testing.T) {
 	if !reflect.DeepEqual(got, want) || got.Error == "" {
 		t.Errorf("\n got %+v\nwant %+v", got, want)
 	}
+}
+
+func TestAKeyedCallIsNotSentUntilItIsCommitted(t *testing.T) {
+	l := newPlace(t).open()
+	claim := mustClaim(t, l, aKey(), departed(t, l).ID)
+	lapse(t, l)
+	wantOnly(t, l, NotSent)
+	check(t, claim.Commit()) // Its gateway was only asleep.
+	lapse(t, l)
+	wantOnly(t, l, Unknown)
 }
 
 func TestACallThatEndsLeavesOnlyItsOwnRecord(t *testing.T) {
@@ -64,7 +75,7 @@ func TestACallThatEndsLeavesOnlyItsOwnRecord(t *testing.T) {
 		"its gateway slept, twice": func(t *testing.T, l *Ledger) {
 			for range 2 {
 				lapse(t, l)
-				wantOnly(t, l, Unknown)
+				wantOnly(t, l, NotSent)
 				l.renewFlights()
 			}
 		},

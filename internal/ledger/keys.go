@@ -155,16 +155,20 @@ func (l *Ledger) take(ctx context.Context, hash, id, digest string) (*Claim, err
 // Commit must succeed before the call is sent. From then on the key is taken for
 // its lifetime, even after a power cut, and the call that it names has a record.
 func (c *Claim) Commit() error {
-	c.l.storeStandIn(c.id)
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	leaseUntil := time.Now().Add(c.l.cfg.Lease)
-	changed, err := c.l.exec(ctx, outlastsPower, "UPDATE idempotency_keys SET lease_until = $3, expires = $4 WHERE hash = $1 AND call_id = $2",
-		c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(c.l.cfg.KeyLifetime).UnixMicro())
-	if err == nil && changed == 0 {
-		return errors.New("its lease lapsed while the call waited")
-	}
-	return err
+	return c.l.write(ctx, outlastsPower, func(tx *sql.Tx) error {
+		leaseUntil := time.Now().Add(c.l.cfg.Lease)
+		if err := c.l.markSent(ctx, tx, c.id, leaseUntil); err != nil {
+			return err
+		}
+		err := tx.QueryRowContext(ctx, "UPDATE idempotency_keys SET lease_until = $3, expires = $4 WHERE hash = $1 AND call_id = $2 RETURNING hash",
+			c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(c.l.cfg.KeyLifetime).UnixMicro()).Scan(new(string))
+		if errors.Is(err, sql.ErrNoRows) {
+			return errors.New("its lease lapsed while the call waited")
+		}
+		return err
+	})
 }
 
 // Settle stores what became of the call. If it cannot, the lease lapses and the
