@@ -228,7 +228,8 @@ func (a *attempt) keepEvidence(call admitted, err error) {
 	}
 	r.Error = redactor.Text(r.Error)
 	atFault := r.Refused() || len(r.Repairs) > 0
-	if keep == RecordAll || keep != RecordNone && atFault {
+	wanted := keep == RecordAll || keep != RecordNone && atFault
+	if wanted && r.Arguments == nil { // A call that has departed has them already.
 		r.Arguments, r.Truncated = redactor.Arguments(a.sent.Arguments)
 	}
 	if atFault && call.contract != nil {

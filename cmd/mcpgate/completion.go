@@ -1,7 +1,6 @@
 package main
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -33,14 +32,17 @@ func addCompletion(root *cobra.Command) {
 	for _, shell := range completion.Commands() {
 		shell.Example = examples[shell.Name()]
 	}
+	choices := config.Choices()
+	choices["profile"], choices["format"] = texts(seal.Profiles()), texts(provider.Formats())
+	choices["outcome"], choices["by"] = texts(ledger.Outcomes()), rates.Groupings()
 	for _, cmd := range root.Commands() {
-		completeValues(cmd)
+		completeValues(cmd, choices)
 	}
 }
 
-func completeValues(cmd *cobra.Command) {
+func completeValues(cmd *cobra.Command, choices map[string][]string) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
-		if values := valuesOf(flag.Name); values != nil {
+		if values := choices[flag.Name]; values != nil {
 			// It fails only for a flag that is missing or has a function.
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 		}
@@ -53,25 +55,10 @@ func completeValues(cmd *cobra.Command) {
 	}
 }
 
-// valuesOf returns all that a flag can be, or nil if that is not a short list.
-func valuesOf(flag string) []string {
-	switch flag {
-	case "profile":
-		return texts(seal.Profiles())
-	case "outcome":
-		return texts(ledger.Outcomes())
-	case "by":
-		return rates.Groupings()
-	case "format":
-		return strings.Fields(strings.NewReplacer(",", "", " or ", " ").Replace(provider.FormatNames))
-	}
-	return config.Choices(flag)
-}
-
 func texts[T ~string](values []T) []string {
 	all := make([]string, len(values))
 	for i, value := range values {
-		all[i] = fmt.Sprint(value)
+		all[i] = string(value)
 	}
 	return all
 }

@@ -76,14 +76,14 @@ func (b *bench) largeResults(ctx context.Context) error {
 	return nil
 }
 
-// gatewayWith returns a connected gateway before a stdio upstream of so many tools.
-func (b *bench) gatewayWith(ctx context.Context, tools int) (*subject, error) {
-	p, err := b.startGateway(ctx, stdioEntry(handshake, fmt.Sprint("-tools=", tools)))
+// connectGateway starts a gateway before one upstream, and connects its clients.
+func (b *bench) connectGateway(ctx context.Context, e era, name, kind string, upstream entry) (*subject, error) {
+	p, err := b.startGateway(ctx, upstream)
 	if err != nil {
 		return nil, err
 	}
-	s := &subject{name: fmt.Sprintf("mcpgate, %d tools", tools), upstream: "stdio", process: p}
-	if err := s.connect(ctx, handshake, b.clients); err != nil {
+	s := &subject{name: name, upstream: kind, process: p}
+	if err := s.connect(ctx, e, b.clients); err != nil {
 		p.stop()
 		return nil, err
 	}
@@ -94,7 +94,7 @@ func (b *bench) largeCatalog(ctx context.Context) error {
 	fmt.Printf("\nSmall calls by the number of tools served, %d clients\n", b.clients)
 	var subjects []*subject
 	for _, tools := range []int{200, 20_000} {
-		s, err := b.gatewayWith(ctx, tools)
+		s, err := b.connectGateway(ctx, handshake, fmt.Sprintf("mcpgate, %d tools", tools), "stdio", stdioEntry(handshake, fmt.Sprint("-tools=", tools)))
 		if err != nil {
 			return err
 		}

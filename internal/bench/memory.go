@@ -25,15 +25,11 @@ func (b *bench) memory(ctx context.Context) error {
 }
 
 func (b *bench) soakWith(ctx context.Context, e era, kind string, upstream entry) error {
-	p, err := b.startGateway(ctx, upstream)
+	s, err := b.connectGateway(ctx, e, "mcpgate", kind, upstream)
 	if err != nil {
 		return err
 	}
-	defer p.stop()
-	s := &subject{name: "mcpgate", upstream: kind, process: p}
-	if err := s.connect(ctx, e, b.clients); err != nil {
-		return err
-	}
+	defer s.stop()
 	b.target(50, s.idleResident(), "%s: MiB, idle with one small %s upstream", e, kind)
 
 	const steps = 10

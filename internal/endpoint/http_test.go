@@ -105,7 +105,7 @@ func TestIdleSessionsExpire(t *testing.T) {
 		s.Announce("news")
 		stream := make(chan string)
 		go func() { stream <- do(t.Context(), s, "GET", "", wire.HeaderSession, listening).Body.String() }()
-		time.Sleep(defaultSessionTimeout + time.Minute)
+		time.Sleep(DefaultSessionTimeout + time.Minute)
 		if known(t, s, idle) || !known(t, s, listening) {
 			t.Error("want only the listening session to last")
 		}

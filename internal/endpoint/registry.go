@@ -7,10 +7,10 @@ import (
 	"time"
 )
 
-const (
-	maxSessions           = 4096
-	defaultSessionTimeout = 8 * time.Hour
-)
+const maxSessions = 4096
+
+// DefaultSessionTimeout is that of a [Config] that sets none.
+const DefaultSessionTimeout = 8 * time.Hour
 
 var (
 	errExpired = errors.New("the session expired")

@@ -48,7 +48,7 @@ type Config struct {
 	HasScope func(name string) bool
 	// Store, if set, lets other processes serve the sessions that this one opens.
 	Store Store
-	// SessionTimeout is how long an idle session is kept. Zero means eight hours.
+	// SessionTimeout is how long an idle session is kept.
 	SessionTimeout time.Duration
 	// Ended, if set, is told how long each session lasted. It must not block.
 	Ended func(overHTTP bool, lasted time.Duration)
@@ -80,7 +80,7 @@ func New(cfg Config) (*Server, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, defaultSessionTimeout)
+	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, DefaultSessionTimeout)
 	s := &Server{
 		cfg: cfg, guard: guard, running: 1, idle: make(chan struct{}),
 		sessions: map[string]*Session{}, listeners: map[*Mailbox]bool{}, parked: map[string]*suspension{},

@@ -16,6 +16,7 @@ import (
 	"github.com/spf13/viper"
 	"go.yaml.in/yaml/v3"
 
+	"github.com/mcpgate/mcpgate/internal/endpoint"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -52,7 +53,7 @@ func defaults() Settings {
 		LogLevel:  slog.LevelInfo,
 		LogFormat: "text",
 
-		SessionTimeout: 8 * time.Hour,
+		SessionTimeout: endpoint.DefaultSessionTimeout,
 		LedgerSettings: ledgerDefaults(),
 	}
 }
@@ -101,14 +102,13 @@ func AddSettingFlags(flags *pflag.FlagSet, keys ...string) {
 	}
 }
 
-// Choices returns the values that a setting's flag can have, or nil if they are not few.
-func Choices(flag string) []string {
+// Choices returns the values that each setting's flag can have, where they are few.
+func Choices() map[string][]string {
+	choices := map[string][]string{}
 	for _, f := range fieldsOf(new(Settings)) {
-		if flagName(f.key) == flag {
-			return f.choices
-		}
+		choices[flagName(f.key)] = f.choices
 	}
-	return nil
+	return choices
 }
 
 func flagName(key string) string { return strings.ReplaceAll(key, "_", "-") }

@@ -119,6 +119,7 @@ func (a Account) save(g grant) error {
 	g.Version = fileVersion
 	data, err := json.Marshal(g)
 	if err == nil {
+		// It syncs: the old refresh token is spent, so the new one must survive a crash.
 		err = atomicfile.Replace(a.path(), data)
 	}
 	if err != nil {

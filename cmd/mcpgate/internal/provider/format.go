@@ -28,11 +28,12 @@ const (
 // FormatNames lists the formats for a person.
 const FormatNames = "anthropic, openai-responses, openai-chat or gemini"
 
-func formats() []Format { return []Format{Anthropic, OpenAIResponses, OpenAIChat, Gemini} }
+// Formats returns every format.
+func Formats() []Format { return []Format{Anthropic, OpenAIResponses, OpenAIChat, Gemini} }
 
 // ParseFormat returns the format of that name.
 func ParseFormat(name string) (Format, error) {
-	if !slices.Contains(formats(), Format(name)) {
+	if !slices.Contains(Formats(), Format(name)) {
 		return "", fmt.Errorf("unknown format %q; use %s", name, FormatNames)
 	}
 	return Format(name), nil
@@ -40,7 +41,7 @@ func ParseFormat(name string) (Format, error) {
 
 // FormatFor returns the format of the provider that a profile is made for.
 func FormatFor(profile seal.Profile) (Format, bool) {
-	for _, f := range formats() {
+	for _, f := range Formats() {
 		if f.Profile() == profile {
 			return f, true
 		}
