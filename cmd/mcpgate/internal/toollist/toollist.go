@@ -3,7 +3,6 @@
 package toollist
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"path/filepath"
@@ -137,9 +136,12 @@ func (l List) Find(name string) (Tool, error) {
 		}
 		names[i] = tool.Name
 	}
+	meant, ok := suggest.Closest(name, names)
 	// Callers know a tool by a longer name, such as files__edit_file.
-	_, bare, _ := strings.Cut(name, "__")
-	if meant, ok := suggest.Closest(cmp.Or(bare, name), names); ok {
+	if _, bare, prefixed := strings.Cut(name, "__"); !ok && prefixed {
+		meant, ok = suggest.Closest(bare, names)
+	}
+	if ok {
 		return Tool{}, fmt.Errorf("no tool is named %q; did you mean %q?", name, meant)
 	}
 	return Tool{}, fmt.Errorf("no tool is named %q; without --tool, `mcpgate seal` lists the names", name)
