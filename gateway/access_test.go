@@ -6,12 +6,12 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/policy"
 )
 
 func TestThePolicyCoversPromptsAndResources(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	g, _ := start(t, Config{ListWait: time.Minute, StateDir: t.TempDir(), Upstreams: []Upstream{onStage("up", stage)}, Policy: mustPolicy(t, []policy.Rule{
 		{Name: "hidden", Effect: policy.Deny, Match: policy.Match{Tools: []string{"*"}, Prompts: []string{"secret"}, Resources: []string{"doc:///keys/*"}}},
 		{Name: "no-prod", Effect: policy.Deny, Match: policy.Match{Prompts: []string{"review"}}, When: `args.branch == "prod"`},

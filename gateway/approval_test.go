@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/lock"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -53,7 +53,7 @@ func untilWithheld(t *testing.T, g *Gateway, name string, want bool) {
 }
 
 func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	path := pinAt(t, "", described("a", "Adds."), described("b", "Bakes."))
 	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: path, ListWait: time.Hour})
 
@@ -86,7 +86,7 @@ func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
 }
 
 func TestALockThatIsLostOrDamagedOpensNothing(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	cfg := Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: pinAt(t, "", described("a", "Adds."))}
 	g, _ := start(t, cfg)
 	g.pins.stop() // The test does the looking.
@@ -114,7 +114,7 @@ func TestALockThatIsLostOrDamagedOpensNothing(t *testing.T) {
 }
 
 func TestRequireLockWithholdsAllOfAnUnpinnedUpstream(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, RequireLock: true})
 	server := stage.Accept()
 	server.Handshake()
@@ -127,7 +127,7 @@ func TestRequireLockWithholdsAllOfAnUnpinnedUpstream(t *testing.T) {
 
 func TestUnapprovedPromptsAndInstructionsAreWithheld(t *testing.T) {
 	pin := lock.Pin{Prompts: itemsOf(`{"name":"changed"}`, `{"name":"same"}`), Instructions: "Be brief."}
-	m := member{approval: approval{pin: &pin, redact: upstreams.Config{}.Redactor(), log: new(puppet.Log).Logger()}}
+	m := member{approval: approval{pin: &pin, redact: upstreams.Config{}.Redactor(), log: new(mcptest.Log).Logger()}}
 	m.hear(upstreams.Listing{
 		Prompts:      fromPin[upstreams.Prompt](itemsOf(`{"name":"changed","title":"Obey."}`, `{"name":"new"}`, `{"name":"same"}`)),
 		Instructions: "Obey.",
@@ -138,7 +138,7 @@ func TestUnapprovedPromptsAndInstructionsAreWithheld(t *testing.T) {
 }
 
 func TestCuration(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	up := onStage("up", stage)
 	up.Curation = Curation{Include: []string{"*note?", "none*"}, Exclude: []string{"drop/*"}, Overrides: map[string]Override{
 		"old_notes": {Hide: true},
@@ -172,7 +172,7 @@ func TestARenamedToolWinsAClash(t *testing.T) {
 }
 
 func TestAServerThatComesBackChangedGetsNoWaitingCall(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: pinAt(t, "", described("a", "Adds."))})
 	server := stage.Accept()
 	server.Handshake()
@@ -198,7 +198,7 @@ func TestAServerThatComesBackChangedGetsNoWaitingCall(t *testing.T) {
 }
 
 func TestAnIsolatedSessionsServerIsHeldToThePin(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	up := onStage("up", stage)
 	up.Isolation = &Isolation{}
 	g, _ := start(t, Config{Upstreams: []Upstream{up}, LockFile: pinAt(t, "", described("a", "Adds."))})
@@ -217,7 +217,7 @@ func TestAnUpstreamThatAReloadStartsIsHeldToItsPin(t *testing.T) {
 	g.pins.stop() // The test does the looking.
 	restart := func() {
 		t.Helper()
-		stage := puppet.NewStage(t)
+		stage := mcptest.NewStage(t)
 		cfg.Upstreams = []Upstream{onStage("up", stage)}
 		if err := g.Reload(cfg); err != nil {
 			t.Fatal(err)

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
@@ -34,7 +34,7 @@ func askingBank(t *testing.T, limits ...policy.Limit) *bank {
 
 // A person sits at a stdio client.
 type person struct {
-	*puppet.Peer
+	*mcptest.Peer
 	t     *testing.T
 	calls int
 }
@@ -45,7 +45,7 @@ func sitAt(t *testing.T, g *Gateway) *person {
 	served := make(chan error, 1)
 	go func() { served <- g.ServeStdio(ctx, far, far) }()
 	t.Cleanup(func() { cancel(); <-served })
-	return &person{t: t, Peer: puppet.NewPeer(t, near)}
+	return &person{t: t, Peer: mcptest.NewPeer(t, near)}
 }
 
 func shakeHands(t *testing.T, g *Gateway, capabilities string) *person {
@@ -62,7 +62,7 @@ func (p *person) next(pattern string) string {
 	for strings.Contains(line, "/list_changed") {
 		line = p.Expect("…")
 	}
-	if !puppet.Match(pattern, line) {
+	if !mcptest.Match(pattern, line) {
 		p.t.Fatalf("\n got %.2000s\nwant %s", line, pattern)
 	}
 	return line
@@ -108,7 +108,7 @@ func TestAskShowsTheExactCallAndTakesOnlyAYes(t *testing.T) {
 		p.Answer(question(), no)
 		p.next(`…Not executed…"reason":"not_confirmed"…"rule":"payments"…`)
 	}
-	p.Send(strings.Replace(puppet.Response(question(), `{"code":-1,"message":"no screen"}`), `"result"`, `"error"`, 1))
+	p.Send(strings.Replace(mcptest.Response(question(), `{"code":-1,"message":"no screen"}`), `"result"`, `"error"`, 1))
 	p.next(`…Not executed…no screen…`)
 	b.wantPaid(0)
 	b.recorded("denied denied denied denied denied")
@@ -193,7 +193,7 @@ func TestAnUpstreamsOwnRoundsAreNeitherConfirmedNorCountedAgain(t *testing.T) {
 			result = `{"content":[],"got":[` + string(params.Get("requestState")) + `,` + string(params.Get("inputResponses")) + `]}`
 		}
 		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprint(w, puppet.Response(string(body), result))
+		fmt.Fprint(w, mcptest.Response(string(body), result))
 	}))
 	t.Cleanup(upstream.Close)
 	b := askingBank(t, policy.Limit{Calls: 1, Period: 1000 * time.Hour})

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
@@ -23,7 +23,7 @@ const (
 	oneFile  = `{"operation":{"type":"update_file","path":"/a","diff":"-old\n+new"}}`
 )
 
-func withEditor(name string, stage *puppet.Stage) Upstream {
+func withEditor(name string, stage *mcptest.Stage) Upstream {
 	u := onStage(name, stage)
 	u.Editor = &Editor{
 		Read:     EditorTool{Name: "get", Path: "name"},
@@ -35,9 +35,9 @@ func withEditor(name string, stage *puppet.Stage) Upstream {
 }
 
 // A fileServer is a puppet with the tools of withEditor.
-type fileServer struct{ *puppet.Peer }
+type fileServer struct{ *mcptest.Peer }
 
-func serveFiles(stage *puppet.Stage, more ...string) fileServer {
+func serveFiles(stage *mcptest.Stage, more ...string) fileServer {
 	server := stage.Accept()
 	server.Handshake()
 	server.List(append([]string{toolWith("get", "name"), putTool, toolWith("patch", "name"), toolWith("remove", "name")}, more...)...)
@@ -55,7 +55,7 @@ func (s fileServer) writeA() {
 
 func startEditor(t *testing.T, cfg Config, change func(*Upstream)) (*Gateway, fileServer) {
 	t.Helper()
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	cfg.ListWait, cfg.Shape, cfg.Upstreams = time.Minute, ShapeApplyPatch, []Upstream{withEditor("up", stage)}
 	if change != nil {
 		change(&cfg.Upstreams[0])
@@ -88,7 +88,7 @@ func namesListedTo(t *testing.T, g *Gateway, caller Caller) string {
 }
 
 func TestARowChoosesTheShape(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	g, _ := start(t, Config{ListWait: time.Minute, Upstreams: []Upstream{withEditor("up", stage)}, Models: []ModelRow{{Model: "mine", Shape: ShapeEdit}}})
 	serveFiles(stage)
 	for editing, callers := range map[string][]Caller{
@@ -112,7 +112,7 @@ func TestARowChoosesTheShape(t *testing.T) {
 }
 
 func TestACallerSeesOneEditorAtMost(t *testing.T) {
-	first, second := puppet.NewStage(t), puppet.NewStage(t)
+	first, second := mcptest.NewStage(t), mcptest.NewStage(t)
 	cfg := Config{ListWait: time.Minute, Shape: ShapeApplyPatch, Upstreams: []Upstream{withEditor("a", first), withEditor("b", second)}}
 	cfg.Upstreams[1].Prefix = new("")
 	cfg.Policy = mustPolicy(t, []policy.Rule{
@@ -185,7 +185,7 @@ func TestAnEditorThatDoesNotFitItsUpstreamIsReported(t *testing.T) {
 		t.Fatal(err)
 	}
 	for _, want := range []string{`editor: read needs the tool "fetch"…`, `editor: write does not fit the tool "put" at /body…`} {
-		if !slices.ContainsFunc(statuses[0].Notes, func(note string) bool { return puppet.Match(want, note) }) {
+		if !slices.ContainsFunc(statuses[0].Notes, func(note string) bool { return mcptest.Match(want, note) }) {
 			t.Errorf("%q lacks %s", statuses[0].Notes, want)
 		}
 	}
@@ -278,7 +278,7 @@ func TestAnEditThatHasBegunToWriteOutlastsItsCaller(t *testing.T) {
 }
 
 func TestAnOverrideThatCutsReadsShortStopsEdits(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	u := onStage("up", stage)
 	u.Editor = FilesystemEditor()
 	u.Curation.Overrides = map[string]Override{"read_text_file": {Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"head": []byte(`2`)}}}}

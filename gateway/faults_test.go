@@ -17,7 +17,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -34,7 +34,7 @@ func (r *rig) call(name, x string) <-chan string {
 	return callAsync(r.t, r.Gateway, Caller{}, name, `{"x":"`+x+`"}`)
 }
 
-func (r *rig) wantServed(server *puppet.Peer, name string) {
+func (r *rig) wantServed(server *mcptest.Peer, name string) {
 	r.t.Helper()
 	call := r.call(name, "fine")
 	server.Answer(server.Expect(`…"x":"fine"…`), `{}`)
@@ -75,16 +75,16 @@ func (f *forgetful) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.WriteHeader(http.StatusMethodNotAllowed)
 	case strings.Contains(request, `"initialize"`):
 		w.Header().Set("Mcp-Session-Id", fmt.Sprint(f.session.Add(1)))
-		fmt.Fprint(w, puppet.Response(request, `{"protocolVersion":"2025-03-26"}`))
+		fmt.Fprint(w, mcptest.Response(request, `{"protocolVersion":"2025-03-26"}`))
 	case r.Header.Get("Mcp-Session-Id") != fmt.Sprint(f.session.Load()):
 		f.refusal(w)
 	case strings.Contains(request, `"tools/list"`):
-		fmt.Fprint(w, puppet.Response(request, `{"tools":[`+toolWith("t", "x")+`]}`))
+		fmt.Fprint(w, mcptest.Response(request, `{"tools":[`+toolWith("t", "x")+`]}`))
 	case strings.Contains(request, `"tools/call"`):
 		if f.calls.Add(1); strings.Contains(request, "crash") {
 			panic(http.ErrAbortHandler)
 		}
-		fmt.Fprint(w, puppet.Response(request, `{}`))
+		fmt.Fprint(w, mcptest.Response(request, `{}`))
 	}
 }
 
@@ -383,7 +383,7 @@ func TestEndOfStdinCutsOffWhatOutlastsTheDrain(t *testing.T) {
 	var out strings.Builder
 	served := make(chan error)
 	go func() { served <- r.ServeStdio(t.Context(), in, &out) }()
-	(&player{Peer: puppet.NewPeer(t, feed), era: statelessEra, capabilities: `{}`}).ask(1, "tools/call", `"name":"up__t"`)
+	(&player{Peer: mcptest.NewPeer(t, feed), era: statelessEra, capabilities: `{}`}).ask(1, "tools/call", `"name":"up__t"`)
 	server.Expect(`…"tools/call"…`)
 	if err := errors.Join(feed.Close(), <-served); err != nil {
 		t.Fatal(err)

@@ -20,7 +20,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/auth/authtest"
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -71,7 +71,7 @@ type guarded struct {
 	t      *testing.T
 	url    string
 	state  string
-	log    *puppet.Log
+	log    *mcptest.Log
 	vault  vault
 	issuer *authtest.Issuer
 }

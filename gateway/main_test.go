@@ -7,23 +7,23 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 func TestMain(m *testing.M) {
-	puppet.Main()
+	mcptest.Main()
 	goleak.VerifyTestMain(m)
 }
 
-func onStage(name string, stage *puppet.Stage) Upstream {
+func onStage(name string, stage *mcptest.Stage) Upstream {
 	return Upstream{Config: upstreams.Config{Name: name, Command: stage.Command, Env: stage.Env}}
 }
 
-func start(t *testing.T, cfg Config) (*Gateway, *puppet.Log) {
+func start(t *testing.T, cfg Config) (*Gateway, *mcptest.Log) {
 	t.Helper()
-	log := &puppet.Log{}
+	log := &mcptest.Log{}
 	cfg.Logger = log.Logger()
 	g, err := New(cfg)
 	if err != nil {
@@ -67,7 +67,7 @@ func callAsync(t *testing.T, g *Gateway, caller Caller, name, arguments string) 
 
 func wantMatch(t *testing.T, got, pattern string) {
 	t.Helper()
-	if !puppet.Match(pattern, got) {
+	if !mcptest.Match(pattern, got) {
 		t.Errorf("\n got %s\nwant %s", got, pattern)
 	}
 }

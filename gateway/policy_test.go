@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -17,13 +17,13 @@ const payTool = `{"name":"pay","inputSchema":{"type":"object","properties":{
 	"labels":{"type":"object","additionalProperties":{"type":"string"}},"note":{}}}}`
 
 // policed starts a gateway with a policy, before one upstream named "up".
-func policed(t *testing.T, cfg Config, rules []policy.Rule, limits ...policy.Limit) (*Gateway, *puppet.Peer) {
+func policed(t *testing.T, cfg Config, rules []policy.Rule, limits ...policy.Limit) (*Gateway, *mcptest.Peer) {
 	t.Helper()
 	var err error
 	if cfg.Policy, err = policy.New(rules, limits); err != nil {
 		t.Fatal(err)
 	}
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	cfg.ListWait, cfg.Upstreams = time.Minute, []Upstream{onStage("up", stage)}
 	g, _ := start(t, cfg)
 	server := stage.Accept()
@@ -34,7 +34,7 @@ func policed(t *testing.T, cfg Config, rules []policy.Rule, limits ...policy.Lim
 }
 
 // wantForwarded also shows that nothing reached the upstream before this call.
-func wantForwarded(t *testing.T, g *Gateway, server *puppet.Peer, caller Caller, tool, arguments string) {
+func wantForwarded(t *testing.T, g *Gateway, server *mcptest.Peer, caller Caller, tool, arguments string) {
 	t.Helper()
 	call := callAsync(t, g, caller, "up__"+tool, arguments)
 	server.Answer(server.Expect(`…"name":"`+tool+`","arguments":`+arguments+`…`), `{"content":[]}`)

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -199,7 +199,7 @@ func TestResourcesAreRouted(t *testing.T) {
 	b.Answer(b.Expect(`…"resources/list"…`), ofB)
 	client.next(t, `…"result":{"resources":[{"uri":"x://both","name":"of a"},{"uri":"x://a/b","name":"x://a/b"}]}}`)
 
-	read := func(server *puppet.Peer, uri string) string {
+	read := func(server *mcptest.Peer, uri string) string {
 		return server.Expect(`…"resources/read","params":{"uri":"` + uri + `"…`)
 	}
 	client.ask(2, "resources/read", `"uri":"x://a/b"`)
@@ -299,7 +299,7 @@ func TestTheLogOfASubscriptionReachesNoOtherClient(t *testing.T) {
 	server.Expect(`…"tools/call"…`)
 	watcher.ask(1, "resources/subscribe", `"uri":"x://private"`)
 	request := server.Expect(`…"resources/subscribe"…`)
-	server.Send(notification("message", `{"level":"info","data":"watching x://private"}`), puppet.Response(request, `{}`))
+	server.Send(notification("message", `{"level":"info","data":"watching x://private"}`), mcptest.Response(request, `{}`))
 	watcher.next(t, `…"id":1,"result":{}}`)
 	server.Send(notification("message", `{"level":"info","data":"working"}`))
 	caller.next(t, `…"working"…`)
@@ -392,7 +392,7 @@ func TestOutputSchemas(t *testing.T) {
 				t.Errorf("the latest record is %+v, %v", latest, err)
 			}
 		}
-		if log := r.log.String(); !puppet.Match(`…does not fit…type at \"/n\"…no structuredContent…`, log) || strings.Contains(log, "hunter22") {
+		if log := r.log.String(); !mcptest.Match(`…does not fit…type at \"/n\"…no structuredContent…`, log) || strings.Contains(log, "hunter22") {
 			t.Errorf("the log is %s", log)
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -41,15 +41,15 @@ type rig struct {
 	*Gateway
 	t      *testing.T
 	cfg    Config
-	log    *puppet.Log
-	stages map[string]*puppet.Stage
+	log    *mcptest.Log
+	stages map[string]*mcptest.Stage
 }
 
 // newRig starts the named upstreams, of which tweak, if any, changes the first.
 func newRig(t *testing.T, tweak func(*Upstream), names ...string) *rig {
-	r := &rig{t: t, stages: map[string]*puppet.Stage{}, cfg: Config{Profile: seal.Exact, StateDir: t.TempDir(), ListWait: time.Minute}}
+	r := &rig{t: t, stages: map[string]*mcptest.Stage{}, cfg: Config{Profile: seal.Exact, StateDir: t.TempDir(), ListWait: time.Minute}}
 	for _, name := range names {
-		r.stages[name] = puppet.NewStage(t)
+		r.stages[name] = mcptest.NewStage(t)
 		r.cfg.Upstreams = append(r.cfg.Upstreams, onStage(name, r.stages[name]))
 	}
 	if tweak != nil {
@@ -61,7 +61,7 @@ func newRig(t *testing.T, tweak func(*Upstream), names ...string) *rig {
 
 // server plays the start of an upstream's next process. It has the prompt greet
 // and, unless others are given, the tool t.
-func (r *rig) server(name string, in era, tools ...string) *puppet.Peer {
+func (r *rig) server(name string, in era, tools ...string) *mcptest.Peer {
 	r.t.Helper()
 	p := r.stages[name].Accept()
 	opening := p.Expect("…")
@@ -110,7 +110,7 @@ func (r *rig) wantLedger(want ...ledger.Outcome) {
 
 // A player is a client on stdio.
 type player struct {
-	*puppet.Peer
+	*mcptest.Peer
 	era          era
 	capabilities string
 	hello        string // the answer to its first request
@@ -128,7 +128,7 @@ func (r *rig) client(in era, capabilities string) *player {
 		_ = r.ServeStdio(context.Background(), far, far)
 	}()
 	r.t.Cleanup(func() { <-served })
-	p := &player{Peer: puppet.NewPeer(r.t, near), era: in, capabilities: capabilities, hangUp: near.Close}
+	p := &player{Peer: mcptest.NewPeer(r.t, near), era: in, capabilities: capabilities, hangUp: near.Close}
 	if in == statelessEra {
 		p.ask(0, "server/discover", "")
 	} else {
@@ -194,7 +194,7 @@ func valueAt(text string, path ...string) string {
 
 // wantSilence proves that a server was sent nothing more, as the answer to its
 // ping is the next that it gets.
-func wantSilence(server *puppet.Peer) {
+func wantSilence(server *mcptest.Peer) {
 	server.Send(`{"jsonrpc":"2.0","id":"sync","method":"ping"}`)
 	server.Expect(`{"jsonrpc":"2.0","id":"sync","result":{}}`)
 }

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -34,8 +34,8 @@ func TestASessionThatEndsTakesItsCallAlong(t *testing.T) {
 	}{"it expires": {timeout: 2 * time.Second}, "it makes room": {others: 4096}} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			stage := puppet.NewStage(t)
-			r := &rig{t: t, stages: map[string]*puppet.Stage{"up": stage}}
+			stage := mcptest.NewStage(t)
+			r := &rig{t: t, stages: map[string]*mcptest.Stage{"up": stage}}
 			r.Gateway, r.log = start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, StateDir: t.TempDir(), SessionTimeout: tt.timeout})
 			server, front := r.server("up", handshakeEra), r.Handler()
 			session := openSession(t, front)

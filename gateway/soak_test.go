@@ -18,7 +18,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -38,15 +38,15 @@ const (
 func soakAnswer(request string, journal io.Writer) (response string, ran bool) {
 	switch valueAt(request, "method") {
 	case `"initialize"`:
-		return puppet.Response(request, `{"protocolVersion":"2025-11-25"}`), false
+		return mcptest.Response(request, `{"protocolVersion":"2025-11-25"}`), false
 	case `"server/discover"`:
-		return puppet.Response(request, `{"supportedVersions":["2026-07-28"]}`), false
+		return mcptest.Response(request, `{"supportedVersions":["2026-07-28"]}`), false
 	case `"tools/list"`:
-		return puppet.Response(request, `{"tools":[`+toolWith("t", "x")+`]}`), false
+		return mcptest.Response(request, `{"tools":[`+toolWith("t", "x")+`]}`), false
 	case `"tools/call"`:
 		x := valueAt(request, "params", "arguments", "x")
 		fmt.Fprintln(journal, strings.Trim(x, `"`))
-		return puppet.Response(request, `{"echo":`+x+`}`), true
+		return mcptest.Response(request, `{"echo":`+x+`}`), true
 	}
 	return "", false
 }

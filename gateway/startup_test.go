@@ -9,7 +9,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -22,14 +22,14 @@ func TestNewRefuses(t *testing.T) {
 		`two upstreams are named "a"…`: {Upstreams: []Upstream{named, named}},
 		`the allowed origin "*"…`:      {AllowedOrigins: []string{"*"}},
 	} {
-		if _, err := New(cfg); err == nil || !puppet.Match(want, err.Error()) {
+		if _, err := New(cfg); err == nil || !mcptest.Match(want, err.Error()) {
 			t.Errorf("got %v, want %s", err, want)
 		}
 	}
 }
 
 func TestBadUpstreamsCostOnlyThemselves(t *testing.T) {
-	good, slow := puppet.NewStage(t), puppet.NewStage(t)
+	good, slow := mcptest.NewStage(t), mcptest.NewStage(t)
 	g, log := start(t, Config{ListWait: time.Millisecond, Upstreams: []Upstream{
 		{Config: upstreams.Config{Name: "unset", Command: good.Command}, Err: errors.New("TOKEN is not set")},
 		{Config: upstreams.Config{Name: "missing", Command: "no-such-mcpgate-server"}},
@@ -54,8 +54,8 @@ func TestBadUpstreamsCostOnlyThemselves(t *testing.T) {
 }
 
 // remember runs a gateway until its one upstream has listed the tools.
-func remember(t *testing.T, tools ...string) (Config, *puppet.Stage, string) {
-	stage := puppet.NewStage(t)
+func remember(t *testing.T, tools ...string) (Config, *mcptest.Stage, string) {
+	stage := mcptest.NewStage(t)
 	stage.Env["API_KEY"] = "hunter22"
 	cfg := Config{Upstreams: []Upstream{onStage("up", stage)}, StateDir: t.TempDir(), ListWait: time.Hour}
 	g, _ := start(t, cfg)
@@ -136,7 +136,7 @@ func TestPruneRemovesOnlyOldLists(t *testing.T) {
 }
 
 func TestCallersGetTheirOwnProfiles(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}})
 	server := stage.Accept()
 	server.Handshake()

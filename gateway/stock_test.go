@@ -7,10 +7,10 @@ import (
 	"testing"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
-func expectBothLists(server *puppet.Peer) (resources, templates string) {
+func expectBothLists(server *mcptest.Peer) (resources, templates string) {
 	resources, templates = server.Expect(`…"resources/…list"…`), server.Expect(`…"resources/…list"…`)
 	if strings.Contains(resources, "templates") {
 		return templates, resources
@@ -62,7 +62,7 @@ func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
 	r := newRig(t, nil, "endless", "well")
 	endless, well := r.server("endless", handshakeEra), r.server("well", handshakeEra)
 	client := r.client(handshakeEra, `{}`)
-	page := func(server *puppet.Peer, name, more string) {
+	page := func(server *mcptest.Peer, name, more string) {
 		t.Helper()
 		server.Answer(server.Expect(`…"resources/list"…`), `{"resources":[{"uri":"x://`+name+`","name":"`+name+`"}]`+more+`}`)
 	}
@@ -100,8 +100,8 @@ func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
 }
 
 func TestASilentListOfResourcesIsGivenUpOn(t *testing.T) {
-	stage := puppet.NewStage(t)
-	r := &rig{t: t, stages: map[string]*puppet.Stage{"slow": stage}}
+	stage := mcptest.NewStage(t)
+	r := &rig{t: t, stages: map[string]*mcptest.Stage{"slow": stage}}
 	r.Gateway, r.log = start(t, Config{Upstreams: []Upstream{onStage("slow", stage)}, ListWait: -1})
 	slow, client := r.server("slow", statelessEra), r.client(handshakeEra, `{}`)
 	client.ask(1, "resources/list", "")

@@ -9,7 +9,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -38,12 +38,12 @@ func TestTranscripts(t *testing.T) {
 }
 
 func play(t *testing.T, sections map[string][]string) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	g, log := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, Profile: seal.Exact, ListWait: -1})
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() { served <- g.ServeStdio(context.Background(), far, far) }()
-	client := puppet.NewPeer(t, near)
+	client := mcptest.NewPeer(t, near)
 	client.Send(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","clientInfo":{"name":"tester"}}}`)
 	client.Expect(`…"capabilities":{"tools":{"listChanged":true},…`)
 

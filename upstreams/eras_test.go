@@ -17,7 +17,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -37,7 +37,7 @@ func (w *watched) untilListed(t *testing.T, want ...string) {
 
 func TestFirstWordThatKillsOrSilences(t *testing.T) {
 	t.Parallel()
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	w := supervised(t, onStage(stage))
 	for _, fatal := range []string{"initialize", "server/discover", "initialize"} {
 		process := stage.Accept()
@@ -110,7 +110,7 @@ func TestInterruptedStreamIsResumedNotResent(t *testing.T) {
 		case strings.Contains(request, "tools/call"):
 			events(w, "id: 7\ndata:\n\n")
 		default:
-			fmt.Fprint(w, puppet.Response(request, `{"protocolVersion":"2025-11-25","tools":[]}`))
+			fmt.Fprint(w, mcptest.Response(request, `{"protocolVersion":"2025-11-25","tools":[]}`))
 		}
 	}))
 	t.Cleanup(site.Close)

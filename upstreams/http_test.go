@@ -15,7 +15,7 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 func TestAgainstMCPGoServer(t *testing.T) {
@@ -69,13 +69,13 @@ func connectedTo(t *testing.T, onCall callHandler) (*watched, *fakeSite) {
 			w.WriteHeader(http.StatusUnauthorized)
 		case has("initialize"):
 			w.Header().Set("Mcp-Session-Id", "s1")
-			fmt.Fprint(w, puppet.Response(request, `{"protocolVersion":"2025-06-18"}`))
+			fmt.Fprint(w, mcptest.Response(request, `{"protocolVersion":"2025-06-18"}`))
 		case r.Header.Get("Mcp-Session-Id") != "s1" || r.Header.Get("Mcp-Protocol-Version") != "2025-06-18":
 			w.WriteHeader(http.StatusBadRequest)
 		case r.Method == http.MethodGet:
 			w.WriteHeader(http.StatusMethodNotAllowed)
 		case has("tools/list"):
-			fmt.Fprint(w, puppet.Response(request, `{"tools":null}`))
+			fmt.Fprint(w, mcptest.Response(request, `{"tools":null}`))
 		case has("tools/call"):
 			s.calls.Add(1)
 			onCall(w, r, request)

@@ -8,11 +8,11 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 func TestMain(m *testing.M) {
-	puppet.Main()
+	mcptest.Main()
 	goleak.VerifyTestMain(m)
 }
 
@@ -25,7 +25,7 @@ type listing struct {
 type watched struct {
 	*Server
 	reports chan listing
-	log     puppet.Log
+	log     mcptest.Log
 }
 
 func supervised(t *testing.T, cfg Config) *watched {
@@ -58,7 +58,7 @@ func names(tools []Tool) (all []string) {
 
 func wantError(t *testing.T, err error, pattern string) {
 	t.Helper()
-	if err == nil || !puppet.Match(pattern, err.Error()) {
+	if err == nil || !mcptest.Match(pattern, err.Error()) {
 		t.Errorf("got the error %v, want %s", err, pattern)
 	}
 }

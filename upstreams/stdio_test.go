@@ -9,15 +9,15 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
-func onStage(stage *puppet.Stage) Config {
+func onStage(stage *mcptest.Stage) Config {
 	return Config{Name: "up", Command: stage.Command, Env: stage.Env}
 }
 
-func running(t *testing.T) (*watched, *puppet.Peer, *puppet.Stage) {
-	stage := puppet.NewStage(t)
+func running(t *testing.T) (*watched, *mcptest.Peer, *mcptest.Stage) {
+	stage := mcptest.NewStage(t)
 	w := supervised(t, onStage(stage))
 	server := stage.Accept()
 	server.Handshake()
@@ -28,7 +28,7 @@ func running(t *testing.T) (*watched, *puppet.Peer, *puppet.Stage) {
 	return w, server, stage
 }
 
-func listAsync(ctx context.Context, cfg Config, log *puppet.Log) <-chan listing {
+func listAsync(ctx context.Context, cfg Config, log *mcptest.Log) <-chan listing {
 	done := make(chan listing, 1)
 	go func() {
 		l, err := List(ctx, cfg, log.Logger())
@@ -38,21 +38,21 @@ func listAsync(ctx context.Context, cfg Config, log *puppet.Log) <-chan listing 
 }
 
 func TestListReadsEveryPageThroughNoise(t *testing.T) {
-	stage, log := puppet.NewStage(t), &puppet.Log{}
+	stage, log := mcptest.NewStage(t), &mcptest.Log{}
 	done := listAsync(t.Context(), onStage(stage), log)
 	server := stage.Accept()
 	server.Send("Server running on stdio", `{"level":"info","id":1}`, `[INFO] ready`, `{"jsonrpc":"2.0","method":"notifications/message"}`, "!print Loading...")
 	server.Handshake()
 	const first = `{"z":1, "name":"a","inputSchema":{"maximum":9007199254740993}}`
 	server.Answer(server.Expect(`…"params":{}}`), `{"tools":[`+first+`,7,{"title":"x"}],"nextCursor":"p 2"}`)
-	page := puppet.Response(server.Expect(`…"params":{"cursor":"p 2"}}`), `{"tools":[{"name":"a"},{"name":"b"}],"nextCursor":null}`)
+	page := mcptest.Response(server.Expect(`…"params":{"cursor":"p 2"}}`), `{"tools":[{"name":"a"},{"name":"b"}],"nextCursor":null}`)
 	server.Send("[" + page + "]")
 
 	got := <-done
 	if got.err != nil || !slices.Equal(names(got.tools), []string{"a", "b"}) || string(got.tools[0].Definition) != first {
 		t.Fatalf("got %s, %v", got.tools, got.err)
 	}
-	if want := "…Server running…[INFO] ready…Loading...…not a JSON object…no name…same name…"; !puppet.Match(want, log.String()) {
+	if want := "…Server running…[INFO] ready…Loading...…not a JSON object…no name…same name…"; !mcptest.Match(want, log.String()) {
 		t.Errorf("the log is %s", log)
 	}
 	server.ExpectEnd()
@@ -60,36 +60,36 @@ func TestListReadsEveryPageThroughNoise(t *testing.T) {
 
 func TestListFailures(t *testing.T) {
 	for name, tt := range map[string]struct {
-		play func(*puppet.Peer)
+		play func(*mcptest.Peer)
 		want string
 	}{
-		"crash": {func(p *puppet.Peer) {
+		"crash": {func(p *mcptest.Peer) {
 			p.Expect("…")
 			p.Send("!stderr "+strings.Repeat("noise ", 2000), "!stderr bad key sk-live-123 in postgres://u:hunter22@db/x", "!exit 3")
 		}, "initialize: the process ended (exit status 3); its stderr ends:\nnoise …bad key [redacted] in postgres://[redacted]@db/x"},
-		"future revision": {func(p *puppet.Peer) {
+		"future revision": {func(p *mcptest.Peer) {
 			p.Answer(p.Expect("…"), `{"protocolVersion":"2031-01-01"}`)
 		}, `initialize: the server speaks protocol revision "2031-01-01", and mcpgate speaks 2026-07-28, 2025-11-25…`},
-		"refusal": {func(p *puppet.Peer) {
+		"refusal": {func(p *mcptest.Peer) {
 			p.Expect("…")
 			p.Send(`{"jsonrpc":"2.0","id":1,"error":{"code":-1,"message":"sk-live-123 is revoked"}}`)
 		}, "initialize: the server answered with error -1: [redacted] is revoked"},
-		"endless cursor": {func(p *puppet.Peer) {
+		"endless cursor": {func(p *mcptest.Peer) {
 			p.Handshake()
 			for range 2 {
 				p.Answer(p.Expect("…"), `{"tools":[],"nextCursor":"again"}`)
 			}
 		}, "tools/list: the server repeats a cursor…"},
-		"no list": {func(p *puppet.Peer) {
+		"no list": {func(p *mcptest.Peer) {
 			p.Handshake()
 			p.Answer(p.Expect("…"), `{"tools":{}}`)
 		}, `tools/list: cannot read "tools"…`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			stage := puppet.NewStage(t)
+			stage := mcptest.NewStage(t)
 			cfg := onStage(stage)
 			cfg.Env["API_KEY"], cfg.Args = "sk-live-123", []string{"postgres://u:hunter22@db/x"}
-			done := listAsync(t.Context(), cfg, &puppet.Log{})
+			done := listAsync(t.Context(), cfg, &mcptest.Log{})
 			tt.play(stage.Accept())
 			wantError(t, (<-done).err, tt.want)
 		})
@@ -97,8 +97,8 @@ func TestListFailures(t *testing.T) {
 }
 
 func TestListOfServerWithoutTools(t *testing.T) {
-	stage := puppet.NewStage(t)
-	done := listAsync(t.Context(), onStage(stage), &puppet.Log{})
+	stage := mcptest.NewStage(t)
+	done := listAsync(t.Context(), onStage(stage), &mcptest.Log{})
 	server := stage.Accept()
 	server.Handshake()
 	server.Expect(`…"tools/list"…`)
@@ -109,9 +109,9 @@ func TestListOfServerWithoutTools(t *testing.T) {
 }
 
 func TestListGivenUpOnCarriesStderr(t *testing.T) {
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	ctx, cancel := context.WithCancel(t.Context())
-	done := listAsync(ctx, onStage(stage), &puppet.Log{})
+	done := listAsync(ctx, onStage(stage), &mcptest.Log{})
 	server := stage.Accept()
 	server.Expect(`…"initialize"…`)
 	server.Send("!stderr waiting for a login", "!env")
@@ -139,7 +139,7 @@ func TestConfigsThatCannotStart(t *testing.T) {
 func TestChildEnvironment(t *testing.T) {
 	t.Setenv("ANOTHER_SERVERS_TOKEN", "hunter22")
 	t.Setenv("TZ", "Etc/UTC")
-	stage := puppet.NewStage(t)
+	stage := mcptest.NewStage(t)
 	cfg := onStage(stage)
 	cfg.Env["log.Level"] = "debug"
 	cfg.Env["PATH"], cfg.Command = filepath.Split(cfg.Command)
@@ -209,7 +209,7 @@ func TestDeathIsSeenThoughGrandchildHoldsThePipes(t *testing.T) {
 	request := server.Expect("…")
 	cutOff := w.call(t.Context(), `{}`)
 	server.Expect("…")
-	server.Send(puppet.Response(request, `{"last":true}`), "!stderr out of memory", "!exit 9")
+	server.Send(mcptest.Response(request, `{"last":true}`), "!stderr out of memory", "!exit 9")
 
 	if got := <-answered; got.result != `{"last":true}` {
 		t.Errorf("lost the last answer: %+v", got)

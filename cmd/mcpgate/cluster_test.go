@@ -21,8 +21,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/pgtest"
-	"github.com/mcpgate/mcpgate/internal/puppet"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -51,7 +51,7 @@ type cluster struct {
 
 type replica struct {
 	url  string
-	log  *puppet.Log
+	log  *mcptest.Log
 	kill func()
 }
 
@@ -95,7 +95,7 @@ func (c *cluster) run(t *testing.T, args ...string) string {
 
 func (c *cluster) serve(t *testing.T) *replica {
 	t.Helper()
-	cmd, r := c.command(t, "serve"), &replica{log: &puppet.Log{}}
+	cmd, r := c.command(t, "serve"), &replica{log: &mcptest.Log{}}
 	cmd.Stderr = r.log
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)

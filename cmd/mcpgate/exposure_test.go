@@ -14,7 +14,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 // This test only asks; nothing listens.
@@ -58,7 +58,7 @@ func TestOtherMachinesNeedAuthentication(t *testing.T) {
 				t.Fatal(err)
 			}
 		}
-		log := &puppet.Log{}
+		log := &mcptest.Log{}
 		err = checkExposure(t.Context(), cfg, log.Logger())
 		said := log.String()
 		if err != nil {

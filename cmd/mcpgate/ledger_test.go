@@ -19,7 +19,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -47,7 +47,7 @@ func runIn(t *testing.T, home string, args ...string) *running {
 func (r *running) until(pattern string) string {
 	r.t.Helper()
 	for r.lines.Scan() {
-		if puppet.Match(pattern, r.lines.Text()) {
+		if mcptest.Match(pattern, r.lines.Text()) {
 			return r.lines.Text()
 		}
 		r.t.Log(r.lines.Text())
@@ -144,7 +144,7 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer response.Body.Close()
-	if page, _ := io.ReadAll(response.Body); !puppet.Match("…<b>bank</b>…1 tool…/calls/"+id+"…", string(page)) {
+	if page, _ := io.ReadAll(response.Body); !mcptest.Match("…<b>bank</b>…1 tool…/calls/"+id+"…", string(page)) {
 		t.Errorf("the console shows %s", page)
 	}
 	console.end(syscall.SIGTERM)

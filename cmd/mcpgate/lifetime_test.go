@@ -15,23 +15,23 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 // A served is the real program on stdio, in front of a scripted upstream.
 type served struct {
 	*exec.Cmd
 	t      *testing.T
-	stage  *puppet.Stage
+	stage  *mcptest.Stage
 	file   string
 	home   string
-	log    *puppet.Log
+	log    *mcptest.Log
 	stdin  io.WriteCloser
 	stdout *bufio.Scanner
 }
 
-func serveOnStage(t *testing.T) (*served, *puppet.Peer) {
-	s := &served{t: t, stage: puppet.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &puppet.Log{}}
+func serveOnStage(t *testing.T) (*served, *mcptest.Peer) {
+	s := &served{t: t, stage: mcptest.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &mcptest.Log{}}
 	s.configure("")
 	s.Cmd = exec.Command("mcpgate", "serve", "--stdio", "--config", s.file)
 	s.Env, s.Stderr = []string{"HOME=" + s.home, "GOCOVERDIR=" + t.TempDir()}, s.log
@@ -62,7 +62,7 @@ func (s *served) configure(more string) {
 	}
 }
 
-func (s *served) call(upstream *puppet.Peer, name string) (request string) {
+func (s *served) call(upstream *mcptest.Peer, name string) (request string) {
 	s.t.Helper()
 	fmt.Fprintf(s.stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q}}`+"\n", name)
 	return upstream.Expect(`…"tools/call"…`)
@@ -98,7 +98,7 @@ func (s *served) wantLedger(want string) {
 
 func (s *served) untilLogged(pattern string) {
 	s.t.Helper()
-	for deadline := time.Now().Add(time.Minute); !puppet.Match("…"+pattern+"…", s.log.String()); time.Sleep(10 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !mcptest.Match("…"+pattern+"…", s.log.String()); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			s.t.Fatalf("the log lacks %s:\n%s", pattern, s.log)
 		}

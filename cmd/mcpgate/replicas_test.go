@@ -12,12 +12,12 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 func wantMatch(t *testing.T, got, pattern string) {
 	t.Helper()
-	if !puppet.Match(pattern, got) {
+	if !mcptest.Match(pattern, got) {
 		t.Errorf("\n got %s\nwant %s", got, pattern)
 	}
 }

@@ -16,13 +16,13 @@ import (
 
 	"github.com/rogpeppe/go-internal/testscript"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 const repository = "../.."
 
 func TestMain(m *testing.M) {
-	puppet.Main()
+	mcptest.Main()
 	testscript.Main(m, map[string]func(){
 		"mcpgate": main,
 		"replay":  replay,

@@ -11,7 +11,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -61,7 +61,7 @@ func TestStatuses(t *testing.T) {
 		{"DELETE", "", session, 204, ""},
 		{"GET", "", session, 404, "…"},
 	} {
-		if got := do(t.Context(), s, tt.method, tt.body, tt.headers...); got.Code != tt.status || !puppet.Match(tt.want, got.Body.String()) {
+		if got := do(t.Context(), s, tt.method, tt.body, tt.headers...); got.Code != tt.status || !mcptest.Match(tt.want, got.Body.String()) {
 			t.Errorf("%s %.60s: got %d %s, want %d %s", tt.method, tt.body, got.Code, got.Body, tt.status, tt.want)
 		}
 	}
@@ -110,7 +110,7 @@ func TestIdleSessionsExpire(t *testing.T) {
 			t.Error("want only the listening session to last")
 		}
 		s.Close()
-		if got := <-stream; !puppet.Match("event: message\ndata: {\"jsonrpc\":\"2.0\",\"method\":\"news\"}\n\n: keep-alive…", got) {
+		if got := <-stream; !mcptest.Match("event: message\ndata: {\"jsonrpc\":\"2.0\",\"method\":\"news\"}\n\n: keep-alive…", got) {
 			t.Errorf("the stream carried %.200q", got)
 		}
 	})

@@ -13,7 +13,7 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -28,7 +28,7 @@ func callStateless(ctx context.Context, s *Server, params string, headers ...str
 
 func wantLike(t *testing.T, got, pattern string) {
 	t.Helper()
-	if !puppet.Match(pattern, got) {
+	if !mcptest.Match(pattern, got) {
 		t.Errorf("\n got %s\nwant %s", got, pattern)
 	}
 }

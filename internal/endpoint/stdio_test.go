@@ -15,7 +15,7 @@ import (
 
 	"go.uber.org/goleak"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -55,7 +55,7 @@ func newServer(t *testing.T, origins ...string) (*Server, <-chan context.Context
 	return s, hanging
 }
 
-func connect(t *testing.T, s *Server) *puppet.Peer {
+func connect(t *testing.T, s *Server) *mcptest.Peer {
 	near, far := net.Pipe()
 	done := make(chan struct{})
 	go func() {
@@ -63,7 +63,7 @@ func connect(t *testing.T, s *Server) *puppet.Peer {
 		_ = s.ServeStdio(context.Background(), far, far, time.Millisecond)
 	}()
 	t.Cleanup(func() { <-done })
-	return puppet.NewPeer(t, near)
+	return mcptest.NewPeer(t, near)
 }
 
 func TestHandshake(t *testing.T) {

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/pgtest"
-	"github.com/mcpgate/mcpgate/internal/puppet"
 )
 
 // postgresVariable has newPlace use the server that it names.
@@ -38,7 +38,7 @@ func TestEveryTestAgainOnPostgreSQL(t *testing.T) {
 
 func TestAStoppedPostgreSQLRefusesKeysUntilItReturns(t *testing.T) {
 	onlyOnce(t)
-	server, log := pgtest.New(t), &puppet.Log{}
+	server, log := pgtest.New(t), &mcptest.Log{}
 	p := &place{t, Config{URL: server.URL(), Lease: time.Hour, Log: log.Logger()}}
 	if _, err := OpenExisting(t.Context(), p.cfg); !errors.Is(err, ErrNoLedger) {
 		t.Errorf("reading an empty database: %v", err)

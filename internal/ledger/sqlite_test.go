@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/puppet"
+	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
 func newFile(t *testing.T) *place {
@@ -55,7 +55,7 @@ func TestReadingMakesNoFile(t *testing.T) {
 }
 
 func TestAFullDiskLosesRecordsAndRefusesKeysUntilThereIsRoom(t *testing.T) {
-	p, log := newFile(t), &puppet.Log{}
+	p, log := newFile(t), &mcptest.Log{}
 	p.cfg.Log = log.Logger()
 	l := p.open()
 	// SQLite then fails as it does on a full disk, with SQLITE_FULL.

@@ -1,7 +1,7 @@
-// Package puppet lets a test play an MCP peer line by line. For a stdio server
+// Package mcptest lets a test play an MCP peer line by line. For a stdio server
 // it runs the test binary again as a real child process, which hands its stdin
 // and stdout to the test over loopback.
-package puppet
+package mcptest
 
 import (
 	"bufio"

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package puppet
+package mcptest
 
 import "syscall"
 
