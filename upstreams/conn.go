@@ -11,6 +11,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -52,7 +53,7 @@ type conn struct {
 	transport transport
 	dialled   chan struct{} // closed once transport is set
 	log       *slog.Logger
-	secrets   secrets
+	redactor  redact.Redactor
 	watches   *watches
 	crew      *crew
 
@@ -74,17 +75,17 @@ type conn struct {
 }
 
 func (s *Server) dial(sse bool) (*conn, error) {
-	c := &conn{cfg: s.cfg, log: s.log, secrets: s.secrets, watches: &s.watches, crew: newCrew(), dialled: make(chan struct{})}
+	c := &conn{cfg: s.cfg, log: s.log, redactor: s.redactor, watches: &s.watches, crew: newCrew(), dialled: make(chan struct{})}
 	defer close(c.dialled)
 	c.changes.signal = make(chan struct{}, 1)
 	var err error
 	switch {
 	case s.cfg.URL == "":
-		c.transport, err = newStdio(s.cfg, s.log, s.secrets, c.receive)
+		c.transport, err = newStdio(s.cfg, s.log, s.redactor, c.receive)
 	case sse:
-		c.transport = newSSE(s.cfg, s.log, s.secrets, c.receive)
+		c.transport = newSSE(s.cfg, s.log, s.redactor, c.receive)
 	default:
-		c.transport = newHTTP(s.cfg, s.log, s.secrets, c.receive)
+		c.transport = newHTTP(s.cfg, s.log, s.redactor, c.receive)
 	}
 	return c, err
 }
@@ -209,7 +210,7 @@ func (c *conn) post(m wire.Message) {
 	ctx, done := context.WithTimeout(c.crew.life, 10*time.Second)
 	defer done()
 	if err := c.transport.send(ctx, m); err != nil {
-		c.log.Debug("cannot send a message", "method", m.Method, "error", c.secrets.hideIn(err))
+		c.log.Debug("cannot send a message", "method", m.Method, "error", c.redactor.Error(err))
 	}
 }
 

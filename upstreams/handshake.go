@@ -102,7 +102,7 @@ func (c *conn) discover(ctx context.Context) error {
 	if filter != nil {
 		c.crew.spawn(func() {
 			if err := c.listen(c.crew.life, filter, func(wire.Object) { c.recheck() }); c.crew.life.Err() == nil {
-				c.log.Warn("the server refuses to announce changes of its lists", "error", c.secrets.hideIn(err))
+				c.log.Warn("the server refuses to announce changes of its lists", "error", c.redactor.Error(err))
 			}
 		})
 	}

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -15,8 +16,8 @@ import (
 // handshake era, a standing GET for what the server has to say between them.
 type streamable struct{ *site }
 
-func newHTTP(cfg Config, log *slog.Logger, secrets secrets, receive receiver) *streamable {
-	return &streamable{newSite(cfg, log, secrets, receive)}
+func newHTTP(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *streamable {
+	return &streamable{newSite(cfg, log, redactor, receive)}
 }
 
 func (t *streamable) inSession() bool { return t.header.Get(wire.HeaderSession) != "" }
@@ -126,7 +127,7 @@ func (t *streamable) listen(reopened func()) {
 		reopened()
 		for m, err := range (&reader{limit: t.limit}).messages(response) {
 			if err != nil {
-				t.log.Debug("cannot read the server's stream", "error", t.secrets.hideIn(err))
+				t.log.Debug("cannot read the server's stream", "error", t.redactor.Error(err))
 			} else if !m.IsResponse() {
 				t.receive(m, nil)
 			}

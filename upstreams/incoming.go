@@ -156,7 +156,7 @@ func (c *conn) receive(m wire.Message, origin *call) {
 		if caller := c.addressee(c.suspects(origin)); caller != nil {
 			caller.notify(m)
 		} else {
-			c.log.Debug("dropped a notification whose cause is unknown", "method", m.Method, "params", c.secrets.excerpt(m.Params))
+			c.log.Debug("dropped a notification whose cause is unknown", "method", m.Method, "params", c.redactor.Excerpt(m.Params))
 		}
 	}
 }

@@ -122,7 +122,7 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 		defer cancel()
 		entries, ttl, err := c.list(ctx, kind{"prompt", wire.MethodListPrompts, "prompts", "name"}, c.request)
 		if err != nil {
-			c.log.Warn("cannot read the list of prompts", "error", c.secrets.hideIn(err))
+			c.log.Warn("cannot read the list of prompts", "error", c.redactor.Error(err))
 			return nil // They must not cost the server its tools.
 		}
 		listing.Prompts, listing.TTL = nil, min(listing.TTL, ttl)
@@ -218,7 +218,7 @@ func (c *conn) named(definitions []json.RawMessage, of kind) []Tool {
 			entries = append(entries, Tool{Name: name, Definition: definition})
 			continue
 		}
-		c.log.Warn(of.noun+" set aside", "position", i+1, of.noun, c.secrets.hide(name), "reason", err)
+		c.log.Warn(of.noun+" set aside", "position", i+1, of.noun, c.redactor(name), "reason", err)
 	}
 	return entries
 }
@@ -279,7 +279,7 @@ func (s *Server) follow(ctx context.Context, c *conn, listing Listing) error {
 			if err := c.read(ctx, &listing, slices.Collect(maps.Keys(due))...); err == nil {
 				s.become(c, listing, nil)
 			} else if ctx.Err() == nil && !c.isLost() {
-				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.secrets.hideIn(err))
+				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.redactor.Error(err))
 			}
 			changed, pause = nil, time.After(relistPause<<min(echoes, 4))
 		}

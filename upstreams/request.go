@@ -98,7 +98,7 @@ func (s *Server) withConn(ctx context.Context, g *gate, use func(context.Context
 		}
 	}
 	if failed, ok := errors.AsType[*failure](err); ok {
-		return fmt.Errorf("%w: %w", failed.outcome, s.secrets.hideIn(failed.cause))
+		return fmt.Errorf("%w: %w", failed.outcome, s.redactor.Error(failed.cause))
 	}
 	return err
 }
@@ -172,7 +172,7 @@ func (c *conn) startLogging(ctx context.Context) {
 	patience, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	if _, err := c.request(patience, wire.MethodSetLevel, wire.Object{{Key: "level", Value: wire.String("debug")}}); err != nil {
-		c.log.Debug("cannot set the log level", "error", c.secrets.hideIn(err))
+		c.log.Debug("cannot set the log level", "error", c.redactor.Error(err))
 	}
 	if ctx.Err() == nil {
 		c.logging.Store(true)

@@ -10,6 +10,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -32,9 +33,9 @@ var (
 
 // A Server is a supervised connection. It is safe for concurrent use.
 type Server struct {
-	cfg     Config
-	log     *slog.Logger
-	secrets secrets
+	cfg      Config
+	log      *slog.Logger
+	redactor redact.Redactor
 	// Lists have a gate of their own, so that an endless one holds up no call.
 	calls, lists gate
 	watches      watches
@@ -95,7 +96,7 @@ func newServer(cfg Config, log *slog.Logger) *Server {
 	}
 	cfg = cfg.withDefaults()
 	s := &Server{
-		cfg: cfg, log: log.With("upstream", cfg.Name), secrets: newSecrets(cfg),
+		cfg: cfg, log: log.With("upstream", cfg.Name), redactor: cfg.Redactor(),
 		calls:   gate{running: make(chan struct{}, cfg.MaxConcurrent), queue: max(cfg.MaxQueue, 0)},
 		lists:   gate{running: make(chan struct{}, maxLists), queue: defaultQueue},
 		watches: watches{turn: make(chan struct{}, 1), byURI: map[string]*watch{}},
@@ -218,7 +219,7 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) error {
 	c, err := s.dial(s.cfg.SSE)
 	if err != nil {
-		return s.secrets.hideIn(err)
+		return s.redactor.Error(err)
 	}
 	err = c.greet(ctx, s.statelessFirst && !s.cfg.SSE)
 	if status := statusOf(err); !s.cfg.SSE && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
@@ -245,7 +246,7 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 	} else if stderr != "" {
 		err = fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
 	}
-	return s.secrets.hideIn(err)
+	return s.redactor.Error(err)
 }
 
 // Drain waits until no request is in flight, or ctx ends.

@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/mcpgate/mcpgate/internal/outbound"
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/version"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
@@ -26,12 +27,12 @@ var errSessionLost = errors.New("the server no longer knows the session")
 // tell a request that was never sent from one that was never answered.
 type site struct {
 	*crew
-	url     string
-	client  *http.Client
-	limit   int
-	log     *slog.Logger
-	secrets secrets
-	receive receiver
+	url      string
+	client   *http.Client
+	limit    int
+	log      *slog.Logger
+	redactor redact.Redactor
+	receive  receiver
 
 	// usable ends when the session does, and lets requests in flight finish.
 	usable context.Context
@@ -40,8 +41,8 @@ type site struct {
 	header http.Header
 }
 
-func newSite(cfg Config, log *slog.Logger, secrets secrets, receive receiver) *site {
-	t := &site{crew: newCrew(), url: cfg.URL, limit: cfg.messageLimit(), log: log, secrets: secrets, receive: receive}
+func newSite(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *site {
+	t := &site{crew: newCrew(), url: cfg.URL, limit: cfg.messageLimit(), log: log, redactor: redactor, receive: receive}
 	t.usable, t.retire = context.WithCancelCause(t.life)
 	t.header = http.Header{"User-Agent": {"mcpgate/" + version.String()}}
 	for name, value := range cfg.Headers {
@@ -146,7 +147,7 @@ func (t *site) refusal(request wire.Message, response *http.Response, inSession 
 		return m, nil
 	}
 	refusal := &statusError{status, fmt.Sprintf("the server answered HTTP %d %s", status, http.StatusText(status))}
-	if excerpt := t.secrets.excerpt(body); excerpt != "" && status/100 != 3 {
+	if excerpt := t.redactor.Excerpt(body); excerpt != "" && status/100 != 3 {
 		refusal.text += ": " + excerpt
 	}
 	switch status {

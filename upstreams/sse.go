@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -20,8 +21,8 @@ type oldSSE struct {
 	located  chan struct{} // closed once endpoint is set
 }
 
-func newSSE(cfg Config, log *slog.Logger, secrets secrets, receive receiver) *oldSSE {
-	t := &oldSSE{site: newSite(cfg, log, secrets, receive), located: make(chan struct{})}
+func newSSE(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *oldSSE {
+	t := &oldSSE{site: newSite(cfg, log, redactor, receive), located: make(chan struct{})}
 	t.spawn(func() { t.end(t.read()) })
 	return t
 }

@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -18,10 +19,10 @@ const maxNoiseWarnings = 5
 
 // stdio is the transport to a child process: one message a line.
 type stdio struct {
-	child   *child
-	log     *slog.Logger
-	secrets secrets
-	receive receiver
+	child    *child
+	log      *slog.Logger
+	redactor redact.Redactor
+	receive  receiver
 
 	life    context.Context
 	end     context.CancelCauseFunc
@@ -34,13 +35,13 @@ type stdio struct {
 	switchboard
 }
 
-func newStdio(cfg Config, log *slog.Logger, secrets secrets, receive receiver) (*stdio, error) {
+func newStdio(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) (*stdio, error) {
 	child, err := startChild(cfg)
 	if err != nil {
 		return nil, err
 	}
 	t := &stdio{
-		child: child, log: log, secrets: secrets, receive: receive,
+		child: child, log: log, redactor: redactor, receive: receive,
 		outbox: make(chan []byte), limit: cfg.messageLimit(),
 	}
 	t.life, t.end = context.WithCancelCause(context.Background())
@@ -154,7 +155,7 @@ func (t *stdio) stray(line []byte) {
 		level = slog.LevelDebug
 	}
 	t.log.Log(t.life, level, "ignored a line on the server's stdout that is not a protocol message",
-		"line", t.secrets.excerpt(line), "count", t.noise)
+		"line", t.redactor.Excerpt(line), "count", t.noise)
 }
 
 func (t *stdio) open(ctx context.Context, _ wire.Revision, _ func()) error {

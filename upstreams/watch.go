@@ -120,7 +120,7 @@ func (c *conn) resubscribe() {
 			continue
 		}
 		if err := c.watch(ctx, uri, w); err != nil && !c.isLost() {
-			c.log.Warn("cannot renew a subscription", "error", c.secrets.hideIn(err))
+			c.log.Warn("cannot renew a subscription", "error", c.redactor.Error(err))
 		}
 	}
 }
