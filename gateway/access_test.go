@@ -70,7 +70,7 @@ func TestThePolicyCoversPromptsAndResources(t *testing.T) {
 	}
 	p.next(`…"params":{"uri":"doc:///"}}`)
 
-	records, err := g.ledger.Calls(t.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Denied}}, 100)
+	records, err := g.ledger.Calls.List(t.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Denied}}, 100)
 	var got []string
 	for _, r := range slices.Backward(records) {
 		got = append(got, r.Tool+" "+r.Violations[0].Rule)

@@ -48,7 +48,7 @@ func (g *Gateway) newGate(a Auth) (*auth.Gate, error) {
 		if g.ledger == nil {
 			return nil, nil
 		}
-		return g.ledger.Tokens(ctx)
+		return g.ledger.Tokens.List(ctx)
 	}, g.log)
 }
 

@@ -88,7 +88,7 @@ func (b *bank) recorded(outcomes string) []ledger.Record {
 		b.t.Fatal(err)
 	}
 	defer l.Close()
-	latest, err := l.Calls(b.t.Context(), ledger.Filter{}, 1000)
+	latest, err := l.Calls.List(b.t.Context(), ledger.Filter{}, 1000)
 	var records []ledger.Record
 	var got []string
 	for _, r := range slices.Backward(latest) {

@@ -215,7 +215,7 @@ func TestTheOuterCallAloneHoldsTheKey(t *testing.T) {
 
 	g.ledger.Flush()
 	describe := func(filter ledger.Filter) (lines []string, ids map[ledger.Outcome]string) {
-		records, err := g.ledger.Calls(t.Context(), filter, 10)
+		records, err := g.ledger.Calls.List(t.Context(), filter, 10)
 		if err != nil {
 			t.Fatal(err)
 		}

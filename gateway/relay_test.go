@@ -388,7 +388,7 @@ func TestOutputSchemas(t *testing.T) {
 			call("good", bad, map[bool]string{false: bad, true: `…The tool ran, but…"outcome":"bad_output"}}}`}[reject])
 		}
 		if reject { // Its id has been told, so it is stored without a flush.
-			if latest, err := r.ledger.Calls(t.Context(), ledger.Filter{}, 1); err != nil || len(latest) == 0 || !strings.HasSuffix(latest[0].Error, "no structuredContent") {
+			if latest, err := r.ledger.Calls.List(t.Context(), ledger.Filter{}, 1); err != nil || len(latest) == 0 || !strings.HasSuffix(latest[0].Error, "no structuredContent") {
 				t.Errorf("the latest record is %+v, %v", latest, err)
 			}
 		}

@@ -97,7 +97,7 @@ func (r *rig) until(what string, holds func(*catalog) bool) {
 func (r *rig) wantLedger(want ...ledger.Outcome) {
 	r.t.Helper()
 	r.ledger.Flush()
-	records, err := r.ledger.Calls(r.t.Context(), ledger.Filter{}, 100)
+	records, err := r.ledger.Calls.List(r.t.Context(), ledger.Filter{}, 100)
 	var got []ledger.Outcome
 	for _, record := range records {
 		got = append(got, record.Outcome)

@@ -173,7 +173,7 @@ func TestSoak(t *testing.T) {
 		t.Errorf("the soak proves little: %v", tally)
 	}
 	g.ledger.Flush()
-	records, err := g.ledger.Calls(t.Context(), ledger.Filter{}, int(total)+1)
+	records, err := g.ledger.Calls.List(t.Context(), ledger.Filter{}, int(total)+1)
 	for _, record := range records {
 		tally[record.Outcome]--
 	}

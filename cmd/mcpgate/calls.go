@@ -76,7 +76,7 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	defer l.Close()
 	filter.Before = f.before
-	records, err := l.Calls(cmd.Context(), filter, f.limit)
+	records, err := l.Calls.List(cmd.Context(), filter, f.limit)
 	if errors.Is(err, ledger.ErrNotFound) {
 		return fmt.Errorf("--before: no call has the id %q in the ledger %s", f.before, l.Name())
 	} else if err != nil {

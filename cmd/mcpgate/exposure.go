@@ -77,6 +77,6 @@ func readTokens(ctx context.Context, cfg *config.Config) (_ []ledger.Token, wher
 		return nil, "", err
 	}
 	defer l.Close()
-	tokens, err := l.Tokens(ctx)
+	tokens, err := l.Tokens.List(ctx)
 	return tokens, l.Name(), err
 }

@@ -26,7 +26,7 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newGate(t *testing.T, l *ledger.Ledger, cfg Config) *Gate {
 	t.Helper()
-	tokens := l.Tokens
+	tokens := l.Tokens.List
 	if l == nil {
 		tokens = func(context.Context) ([]ledger.Token, error) { return nil, nil }
 	}

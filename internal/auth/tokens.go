@@ -22,7 +22,7 @@ const tokenPrefix = "mcpgate_"
 func Create(ctx context.Context, l *ledger.Ledger, t ledger.Token) (string, error) {
 	secret := tokenPrefix + rand.Text()
 	t.Hash = hash(secret)
-	if err := l.AddToken(ctx, t); err != nil {
+	if err := l.Tokens.Add(ctx, t); err != nil {
 		return "", err
 	}
 	time.Sleep(lease)
@@ -31,7 +31,7 @@ func Create(ctx context.Context, l *ledger.Ledger, t ledger.Token) (string, erro
 
 // Revoke ends the token of a name.
 func Revoke(ctx context.Context, l *ledger.Ledger, name string) error {
-	if err := l.RevokeToken(ctx, name); err != nil {
+	if err := l.Tokens.Revoke(ctx, name); err != nil {
 		return err
 	}
 	time.Sleep(lease)

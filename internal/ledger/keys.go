@@ -12,6 +12,17 @@ import (
 	"time"
 )
 
+// Keys holds the idempotency keys, and the answers to replay for them.
+type Keys struct {
+	db    *database
+	calls *Calls
+
+	// claims are those of this process, by the call's id. Their leases are renewed,
+	// and a duplicate waits for them here instead of polling the database.
+	mu     sync.Mutex // never held with another lock, or during a transaction
+	claims map[string]*Claim
+}
+
 // A Key is an idempotency key in its scope.
 type Key struct {
 	Config, Caller, Upstream, Tool string
@@ -46,31 +57,24 @@ type First struct {
 // that a gateway which dies before sending leaves the key free. It must be settled
 // or released.
 type Claim struct {
-	l        *Ledger
+	keys     *Keys
 	hash, id string
 	done     chan struct{}
-}
-
-// held is the claims of this process. Their leases are renewed, and a duplicate
-// waits for them here instead of asking the database.
-type held struct {
-	mu     sync.Mutex
-	claims map[string]*Claim // by the call's id
 }
 
 // Claim takes a key for the call id, or else returns the call that has
 // it. If that call is running with the same digest, Claim waits for it; should
 // ctx end meanwhile, it returns both that call and an error.
-func (l *Ledger) Claim(ctx context.Context, key Key, id, digest string) (*Claim, *First, error) {
+func (k *Keys) Claim(ctx context.Context, key Key, id, digest string) (*Claim, *First, error) {
 	hash := key.hash()
 	var waitedFor *First
 	for pause := 5 * time.Millisecond; ; pause = min(2*pause, Window) {
-		first, err := l.first(ctx, hash)
+		first, err := k.first(ctx, hash)
 		if err != nil {
 			return nil, waitedFor, err
 		}
 		if first == nil {
-			if claim, err := l.take(ctx, hash, id, digest); claim != nil || err != nil {
+			if claim, err := k.take(ctx, hash, id, digest); claim != nil || err != nil {
 				return claim, nil, err
 			}
 			continue
@@ -79,23 +83,23 @@ func (l *Ledger) Claim(ctx context.Context, key Key, id, digest string) (*Claim,
 			return nil, first, nil
 		}
 		waitedFor = first
-		if err := l.await(ctx, first.ID, pause); err != nil {
+		if err := k.await(ctx, first.ID, pause); err != nil {
 			return nil, first, err
 		}
 	}
 }
 
 // await returns when it is worth looking at a running call again.
-func (l *Ledger) await(ctx context.Context, id string, pause time.Duration) error {
+func (k *Keys) await(ctx context.Context, id string, pause time.Duration) error {
 	var done <-chan struct{}
 	var poll <-chan time.Time
-	l.held.mu.Lock()
-	if claim, ours := l.held.claims[id]; ours {
+	k.mu.Lock()
+	if claim, ours := k.claims[id]; ours {
 		done = claim.done
 	} else {
 		poll = time.After(pause)
 	}
-	l.held.mu.Unlock()
+	k.mu.Unlock()
 	select {
 	case <-done:
 	case <-poll:
@@ -105,17 +109,17 @@ func (l *Ledger) await(ctx context.Context, id string, pause time.Duration) erro
 	return nil
 }
 
-func (l *Ledger) first(ctx context.Context, hash string) (*First, error) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (k *Keys) first(ctx context.Context, hash string) (*First, error) {
+	ctx, cancel := context.WithTimeout(ctx, opTimeout)
 	defer cancel()
 	var first *First
 	now := time.Now().UnixMicro()
-	err := l.each(ctx, "SELECT call_id, digest, state, lease_until, answer FROM idempotency_keys WHERE hash = $1 AND expires >= $2",
+	err := k.db.each(ctx, "SELECT call_id, digest, state, lease_until, answer FROM idempotency_keys WHERE hash = $1 AND expires >= $2",
 		[]any{hash, now}, func(rows *sql.Rows) error {
 			first = &First{}
 			var leaseUntil int64
 			err := rows.Scan(&first.ID, &first.Digest, &first.State, &leaseUntil, (*[]byte)(&first.Answer))
-			// It outlasts its lease, so the call may have been sent.
+			// Only a committed claim outlives its lease, so the call may have been sent.
 			if first.State == Running && leaseUntil < now {
 				first.State = Lost
 			}
@@ -125,18 +129,18 @@ func (l *Ledger) first(ctx context.Context, hash string) (*First, error) {
 }
 
 // take returns nil if another call was quicker.
-func (l *Ledger) take(ctx context.Context, hash, id, digest string) (*Claim, error) {
+func (k *Keys) take(ctx context.Context, hash, id, digest string) (*Claim, error) {
 	// Cancelled in mid-commit, it could leave a claim that nobody holds.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), patience)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), opTimeout)
 	defer cancel()
 	taken := int64(0)
-	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
+	err := k.db.write(ctx, survivesCrash, func(tx *sql.Tx) error {
 		now := time.Now()
 		result, err := tx.ExecContext(ctx, `INSERT INTO idempotency_keys VALUES ($1, $2, $3, 'running', $4, $4, NULL)
 			ON CONFLICT (hash) DO UPDATE SET call_id = excluded.call_id, digest = excluded.digest, state = excluded.state,
 				lease_until = excluded.lease_until, expires = excluded.expires, answer = NULL
 			WHERE idempotency_keys.expires < $5`,
-			hash, id, digest, now.Add(l.cfg.Lease).UnixMicro(), now.UnixMicro())
+			hash, id, digest, now.Add(k.db.cfg.Lease).UnixMicro(), now.UnixMicro())
 		if err == nil {
 			taken, err = result.RowsAffected()
 		}
@@ -145,25 +149,25 @@ func (l *Ledger) take(ctx context.Context, hash, id, digest string) (*Claim, err
 	if err != nil || taken == 0 {
 		return nil, err
 	}
-	claim := &Claim{l: l, hash: hash, id: id, done: make(chan struct{})}
-	l.held.mu.Lock()
-	defer l.held.mu.Unlock()
-	l.held.claims[id] = claim
+	claim := &Claim{keys: k, hash: hash, id: id, done: make(chan struct{})}
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.claims[id] = claim
 	return claim, nil
 }
 
 // Commit must succeed before the call is sent. From then on the key is taken for
 // its lifetime, even after a power cut, and the call that it names has a record.
 func (c *Claim) Commit() error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), opTimeout)
 	defer cancel()
-	return c.l.write(ctx, outlastsPower, func(tx *sql.Tx) error {
-		leaseUntil := time.Now().Add(c.l.cfg.Lease)
-		if err := c.l.markSent(ctx, tx, c.id, leaseUntil); err != nil {
+	return c.keys.db.write(ctx, survivesPowerLoss, func(tx *sql.Tx) error {
+		leaseUntil := time.Now().Add(c.keys.db.cfg.Lease)
+		if err := c.keys.calls.markSent(ctx, tx, c.id, leaseUntil); err != nil {
 			return err
 		}
 		err := tx.QueryRowContext(ctx, "UPDATE idempotency_keys SET lease_until = $3, expires = $4 WHERE hash = $1 AND call_id = $2 RETURNING hash",
-			c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(c.l.cfg.KeyLifetime).UnixMicro()).Scan(new(string))
+			c.hash, c.id, leaseUntil.UnixMicro(), leaseUntil.Add(c.keys.db.cfg.KeyLifetime).UnixMicro()).Scan(new(string))
 		if errors.Is(err, sql.ErrNoRows) {
 			return errors.New("its lease lapsed while the call waited")
 		}
@@ -171,11 +175,11 @@ func (c *Claim) Commit() error {
 	})
 }
 
-// Settle stores what became of the call. If it cannot, the lease lapses and the
+// Settle stores what became of the call. If it cannot, the lease expires and the
 // key reads as [Lost], which is safe.
 func (c *Claim) Settle(state KeyState, answer json.RawMessage) error {
 	return c.end("UPDATE idempotency_keys SET state = $3, answer = $4, expires = $5 WHERE hash = $1 AND call_id = $2",
-		string(state), []byte(answer), time.Now().Add(c.l.cfg.KeyLifetime).UnixMicro())
+		string(state), []byte(answer), time.Now().Add(c.keys.db.cfg.KeyLifetime).UnixMicro())
 }
 
 // Release frees the key of a call that did nothing.
@@ -184,27 +188,27 @@ func (c *Claim) Release() error {
 }
 
 func (c *Claim) end(statement string, args ...any) error {
-	ctx, cancel := context.WithTimeout(context.Background(), patience)
+	ctx, cancel := context.WithTimeout(context.Background(), opTimeout)
 	defer cancel()
-	_, err := c.l.exec(ctx, outlastsPower, statement, append([]any{c.hash, c.id}, args...)...)
-	c.l.held.mu.Lock()
-	defer c.l.held.mu.Unlock()
-	delete(c.l.held.claims, c.id)
+	_, err := c.keys.db.exec(ctx, survivesPowerLoss, statement, append([]any{c.hash, c.id}, args...)...)
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	delete(c.keys.claims, c.id)
 	close(c.done)
 	return err
 }
 
-func (l *Ledger) renewLeases(ctx context.Context) {
-	l.held.mu.Lock()
-	claims := slices.Collect(maps.Values(l.held.claims))
-	l.held.mu.Unlock()
+func (k *Keys) renewLeases(ctx context.Context) {
+	k.mu.Lock()
+	claims := slices.Collect(maps.Values(k.claims))
+	k.mu.Unlock()
 	if len(claims) == 0 {
 		return
 	}
-	err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
-		leaseUntil := time.Now().Add(l.cfg.Lease)
+	err := k.db.write(ctx, survivesCrash, func(tx *sql.Tx) error {
+		leaseUntil := time.Now().Add(k.db.cfg.Lease)
 		for _, c := range claims {
-			// The end moves with the lease, whether or not the claim is committed.
+			// The expiry moves with the lease, whether or not the claim is committed.
 			if _, err := tx.ExecContext(ctx, `UPDATE idempotency_keys SET lease_until = $3, expires = expires - lease_until + $3
 				WHERE hash = $1 AND call_id = $2 AND state = 'running'`, c.hash, c.id, leaseUntil.UnixMicro()); err != nil {
 				return err
@@ -213,6 +217,6 @@ func (l *Ledger) renewLeases(ctx context.Context) {
 		return nil
 	})
 	if err != nil && !errors.Is(ctx.Err(), context.Canceled) {
-		l.cfg.Log.Warn("cannot renew the leases of keyed calls, so their duplicates may be told that the outcome is unknown", "error", err)
+		k.db.cfg.Log.Warn("cannot renew the leases of keyed calls, so their duplicates may be told that the outcome is unknown", "error", err)
 	}
 }

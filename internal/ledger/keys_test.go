@@ -12,7 +12,7 @@ func aKey() Key { return Key{Config: "c", Caller: "me", Upstream: "bank", Tool: 
 
 func mustClaim(t *testing.T, l *Ledger, key Key, id string) *Claim {
 	t.Helper()
-	claim, first, err := l.Claim(t.Context(), key, id, "digest")
+	claim, first, err := l.Keys.Claim(t.Context(), key, id, "digest")
 	if claim == nil {
 		t.Fatalf("%+v was not free: %+v, %v", key, first, err)
 	}
@@ -21,22 +21,22 @@ func mustClaim(t *testing.T, l *Ledger, key Key, id string) *Claim {
 
 func wantFirst(t *testing.T, l *Ledger, digest string, state KeyState, answer string) {
 	t.Helper()
-	claim, first, err := l.Claim(t.Context(), aKey(), "later", digest)
+	claim, first, err := l.Keys.Claim(t.Context(), aKey(), "later", digest)
 	if claim != nil || err != nil || first.ID != "first" || first.Digest != "digest" || first.State != state || string(first.Answer) != answer {
 		t.Fatalf("got claim %v, first %+v, %v; want %s with %q", claim, first, err, state, answer)
 	}
 }
 
 func TestOtherArgumentsNeverGetTheKeyNorWait(t *testing.T) {
-	l := newPlace(t).open()
+	l := newTestDB(t).open()
 	claim := mustClaim(t, l, aKey(), "first")
 	wantFirst(t, l, "other", Running, "")
 	check(t, claim.Settle(Answered, []byte(`{}`)))
 	wantFirst(t, l, "other", Answered, `{}`)
 }
 
-func TestAnAnswerOutlastsARestart(t *testing.T) {
-	p := newPlace(t)
+func TestAnAnswerSurvivesARestart(t *testing.T) {
+	p := newTestDB(t)
 	l := p.open()
 	answer := "{\"n\": 9007199254740993, \"bad\":\"\xff\"}"
 	check(t, mustClaim(t, l, aKey(), "first").Settle(Answered, []byte(answer)))
@@ -45,7 +45,7 @@ func TestAnAnswerOutlastsARestart(t *testing.T) {
 }
 
 func TestEachPartOfTheScopeMakesAnotherKey(t *testing.T) {
-	l := newPlace(t).open()
+	l := newTestDB(t).open()
 	mustClaim(t, l, aKey(), "first")
 	for _, change := range []func(*Key){
 		func(k *Key) { k.Config += "2" }, func(k *Key) { k.Caller += "2" }, func(k *Key) { k.Upstream += "2" },
@@ -59,13 +59,13 @@ func TestEachPartOfTheScopeMakesAnotherKey(t *testing.T) {
 }
 
 func TestOneOfAHundredClaimsWinsAcrossProcesses(t *testing.T) {
-	p := newPlace(t)
+	p := newTestDB(t)
 	processes := []*Ledger{p.open(), p.open(), p.open()}
 	var won, replayed atomic.Int32
 	var all sync.WaitGroup
 	for i := range 100 {
 		all.Go(func() {
-			claim, first, err := processes[i%3].Claim(t.Context(), aKey(), NewID(), "digest")
+			claim, first, err := processes[i%3].Keys.Claim(t.Context(), aKey(), NewID(), "digest")
 			if claim != nil {
 				won.Add(1)
 				err = claim.Settle(Answered, []byte("1"))
@@ -84,11 +84,11 @@ func TestOneOfAHundredClaimsWinsAcrossProcesses(t *testing.T) {
 }
 
 func TestAWaiterTakesOverAReleasedKey(t *testing.T) {
-	p := newPlace(t)
+	p := newTestDB(t)
 	claim, other := mustClaim(t, p.open(), aKey(), "first"), p.open()
 	got := make(chan *Claim)
 	go func() {
-		claim, _, _ := other.Claim(t.Context(), aKey(), "second", "digest")
+		claim, _, _ := other.Keys.Claim(t.Context(), aKey(), "second", "digest")
 		got <- claim
 	}()
 	check(t, claim.Release())
@@ -98,43 +98,43 @@ func TestAWaiterTakesOverAReleasedKey(t *testing.T) {
 }
 
 func TestAWaiterCanGiveUp(t *testing.T) {
-	l := newPlace(t).open()
+	l := newTestDB(t).open()
 	mustClaim(t, l, aKey(), "first")
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	if claim, _, err := l.Claim(ctx, aKey(), "second", "digest"); claim != nil || err == nil {
+	if claim, _, err := l.Keys.Claim(ctx, aKey(), "second", "digest"); claim != nil || err == nil {
 		t.Errorf("got %v, %v", claim, err)
 	}
 }
 
-func outliveLeases(t *testing.T, l *Ledger) {
-	_, err := l.exec(t.Context(), outlastsProcess, "UPDATE idempotency_keys SET lease_until = lease_until - $1, expires = expires - $1", 2*l.cfg.Lease.Microseconds())
+func expireKeyLeases(t *testing.T, l *Ledger) {
+	_, err := l.db.exec(t.Context(), survivesCrash, "UPDATE idempotency_keys SET lease_until = lease_until - $1, expires = expires - $1", 2*l.db.cfg.Lease.Microseconds())
 	check(t, err)
 }
 
 func TestAClaimThatWasNeverCommittedEndsWithItsLease(t *testing.T) {
-	p := newPlace(t)
+	p := newTestDB(t)
 	l, other := p.open(), p.open()
-	sleeper := mustClaim(t, l, aKey(), "sleeper")
-	l.renewLeases(t.Context())
-	outliveLeases(t, l)
+	suspended := mustClaim(t, l, aKey(), "suspended")
+	l.Keys.renewLeases(t.Context())
+	expireKeyLeases(t, l)
 	check(t, mustClaim(t, other, aKey(), "first").Commit())
-	if sleeper.Commit() == nil {
+	if suspended.Commit() == nil {
 		t.Error("two calls may be sent with one key")
 	}
-	check(t, sleeper.Release())
+	check(t, suspended.Release())
 	wantFirst(t, l, "other", Running, "")
 }
 
-func TestALapsedLeaseIsLostUnlessItIsRenewed(t *testing.T) {
-	p := newPlace(t)
+func TestAnExpiredLeaseIsLostUnlessItIsRenewed(t *testing.T) {
+	p := newTestDB(t)
 	l, other := p.open(), p.open()
 	claim := mustClaim(t, l, aKey(), "first")
 	check(t, claim.Commit())
 	for range 2 {
-		outliveLeases(t, l)
+		expireKeyLeases(t, l)
 		wantFirst(t, other, "digest", Lost, "")
-		l.renewLeases(t.Context())
+		l.Keys.renewLeases(t.Context())
 		wantFirst(t, other, "other", Running, "")
 	}
 	check(t, claim.Settle(Failed, []byte(`{"code":1}`)))
@@ -142,17 +142,17 @@ func TestALapsedLeaseIsLostUnlessItIsRenewed(t *testing.T) {
 }
 
 func TestOnlyItsLifetimeEndsAKey(t *testing.T) {
-	p := newPlace(t)
+	p := newTestDB(t)
 	p.cfg.MaxBytes, p.cfg.MaxAge = 1, time.Nanosecond
 	l := p.open()
 	check(t, mustClaim(t, l, aKey(), "first").Settle(Lost, nil))
-	check(t, l.prune(t.Context(), time.Now().Add(DefaultKeyLifetime-time.Hour)))
+	check(t, l.db.prune(t.Context(), time.Now().Add(DefaultKeyLifetime-time.Hour)))
 	wantFirst(t, l, "digest", Lost, "")
-	check(t, l.prune(t.Context(), time.Now().Add(DefaultKeyLifetime+time.Hour)))
+	check(t, l.db.prune(t.Context(), time.Now().Add(DefaultKeyLifetime+time.Hour)))
 	check(t, mustClaim(t, l, aKey(), "second").Settle(Answered, []byte("1")))
 
 	// One that has expired is free even before it is pruned.
-	_, err := l.exec(t.Context(), outlastsProcess, "UPDATE idempotency_keys SET expires = 1")
+	_, err := l.db.exec(t.Context(), survivesCrash, "UPDATE idempotency_keys SET expires = 1")
 	check(t, err)
 	mustClaim(t, l, aKey(), "third")
 }

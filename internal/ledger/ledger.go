@@ -1,5 +1,6 @@
-// Package ledger keeps the record of calls, the idempotency keys, and what each
-// gateway last knew of its upstreams. Several processes may share one ledger.
+// Package ledger is the gateway's database: the record of calls, idempotency keys,
+// callers' tokens, session state, and the status of upstreams. Several processes
+// may share one ledger.
 //
 // Only sqlite.go and postgres.go know which database this is. Everywhere else
 // the SQL is what the two have in common, and times are microseconds since 1970.
@@ -8,12 +9,10 @@ package ledger
 import (
 	"cmp"
 	"context"
-	"database/sql"
 	"errors"
 	"fmt"
 	"log/slog"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
@@ -24,9 +23,6 @@ const (
 	DefaultKeyLifetime = 24 * time.Hour
 	defaultLease       = 10 * time.Second
 )
-
-// patience bounds a write that no caller's context does.
-const patience = 10 * time.Second
 
 var (
 	// ErrNewer means that a later mcpgate has migrated the ledger.
@@ -46,60 +42,40 @@ type Config struct {
 	MaxBytes int64
 	// KeyLifetime is how long a key lasts after its call has ended.
 	KeyLifetime time.Duration
-	// Lease is how long a process may be silent before it is taken for dead.
+	// Lease is how long a process may go without renewing its leases before it counts as dead.
 	Lease time.Duration
 	Log   *slog.Logger
 }
 
-// A database is what differs from one engine to the next.
-type database struct {
-	name           string // for people, so without credentials
-	reader, writer *sql.DB
-	// serial is the type of a primary key that counts up by itself, and blob that of bytes.
-	serial, blob, text string
-	// rowsPerInsert is more than one where each statement costs a round trip.
-	rowsPerInsert int
-	// create makes the database exist. tune runs once its version is known to be ours.
-	create func() error
-	tune   func(context.Context) error
-	// missing reports that there is surely no ledger, without making one.
-	missing func(context.Context) bool
-	// exclusive, if set, is the statement that keeps other processes out of a migration.
-	exclusive string
-	// durable, if set, makes a connection's commits outlast a power cut, or not.
-	durable func(ctx context.Context, conn *sql.Conn, on bool) error
-}
-
-// A Ledger is safe for concurrent use.
+// A Ledger is an open database. It and its parts are safe for concurrent use.
 type Ledger struct {
-	cfg   Config
-	db    database
-	ready atomic.Bool // migrated
+	Calls     *Calls
+	Keys      *Keys
+	Tokens    *Tokens
+	Sessions  *Sessions
+	Upstreams *Upstreams
 
-	queue queue
-	held  held
-	board board
-
+	db      *database
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 	close   func() error
 }
 
-// Open opens a ledger for a command, making it if need be. It prunes nothing.
+// Open opens a ledger for a command, creating it if necessary. It prunes nothing.
 func Open(ctx context.Context, cfg Config) (*Ledger, error) {
 	l, err := newLedger(cfg)
 	if err != nil {
 		return nil, err
 	}
-	if err := l.prepare(ctx); err != nil {
+	if err := l.db.prepare(ctx); err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
 	return l, nil
 }
 
 // OpenExisting is [Open] for a command that reads calls. It returns
-// [ErrNoLedger] instead of making one. No gateway may be left to record the calls
-// of one that has died, so it does.
+// [ErrNoLedger] instead of making one. It also records the calls of gateways that
+// have died, since no other gateway may be running to do so.
 func OpenExisting(ctx context.Context, cfg Config) (*Ledger, error) {
 	l, err := newLedger(cfg)
 	if err != nil {
@@ -108,14 +84,13 @@ func OpenExisting(ctx context.Context, cfg Config) (*Ledger, error) {
 	if l.db.missing(ctx) {
 		err = fmt.Errorf("%w at %s", ErrNoLedger, l.Name())
 	} else {
-		err = l.prepare(ctx)
+		err = l.db.prepare(ctx)
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
 	}
-	l.recordOrphans(ctx)
-	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
-	l.workers.Go(func() { every(ctx, l.cfg.Lease/5, l.recordOrphans) })
+	l.Calls.recordOrphans(ctx)
+	l.start(ctx, l.leaseLoop)
 	return l, nil
 }
 
@@ -127,23 +102,33 @@ func Start(ctx context.Context, cfg Config) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := l.prepare(ctx); errors.Is(err, ErrNewer) {
+	if err := l.db.prepare(ctx); errors.Is(err, ErrNewer) {
 		return nil, errors.Join(err, l.Close())
 	} else if err != nil {
-		l.cfg.Log.Warn("until the ledger opens, calls go unrecorded and keyed calls are refused", "error", err)
+		l.db.cfg.Log.Warn("until the ledger opens, calls go unrecorded and keyed calls are refused", "error", err)
 	}
-	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
-	l.workers.Go(func() { l.writeBatches(ctx) })
-	l.workers.Go(func() { every(ctx, l.cfg.Lease/5, l.renewLeases) })
-	l.workers.Go(func() {
-		every(ctx, l.cfg.Lease/5, func(ctx context.Context) {
-			l.renewFlights()
-			l.recordOrphans(ctx)
-		})
-	})
-	l.workers.Go(func() { l.keepBoard(ctx) })
-	l.workers.Go(func() { l.keepBounds(ctx) })
+	l.start(ctx, l.Calls.writeLoop, l.Upstreams.writeLoop, l.leaseLoop, l.db.pruneLoop)
 	return l, nil
+}
+
+// start runs each loop in the background until the ledger is closed.
+func (l *Ledger) start(ctx context.Context, loops ...func(context.Context)) {
+	ctx, l.stop = context.WithCancel(context.WithoutCancel(ctx))
+	for _, loop := range loops {
+		l.workers.Go(func() { loop(ctx) })
+	}
+}
+
+// leaseLoop renews the leases on this process's keys and calls, and records the
+// calls of any process whose leases have expired.
+func (l *Ledger) leaseLoop(ctx context.Context) {
+	every(ctx, l.db.cfg.Lease/5, func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, opTimeout)
+		defer cancel()
+		l.Keys.renewLeases(ctx)
+		l.Calls.renewLeases()
+		l.Calls.recordOrphans(ctx)
+	})
 }
 
 func newLedger(cfg Config) (*Ledger, error) {
@@ -156,20 +141,26 @@ func newLedger(cfg Config) (*Ledger, error) {
 	if cfg.URL != "" {
 		open, where = openPostgres, cfg.URL
 	}
-	db, err := open(where)
+	e, err := open(where)
 	if err != nil {
 		return nil, err
 	}
-	l := &Ledger{cfg: cfg, db: db, stop: func() {}}
-	l.queue.filled, l.queue.full = make(chan struct{}, 1), make(chan struct{}, 1)
-	l.queue.flying = map[string]*flight{}
-	l.board.changed = make(chan struct{}, 1)
-	l.held.claims = map[string]*Claim{}
+	db := &database{engine: e, cfg: cfg}
+	calls := &Calls{db: db, inFlight: map[string]*inFlightCall{}, pending: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	l := &Ledger{
+		Calls:     calls,
+		Keys:      &Keys{db: db, calls: calls, claims: map[string]*Claim{}},
+		Tokens:    &Tokens{db},
+		Sessions:  &Sessions{db},
+		Upstreams: &Upstreams{db: db, process: NewID(), changed: make(chan struct{}, 1)},
+		db:        db,
+		stop:      func() {},
+	}
 	l.close = sync.OnceValue(func() error {
 		l.stop()
 		l.workers.Wait()
-		l.Flush()
-		l.clearBoard()
+		l.Calls.Flush()
+		l.Upstreams.markStopped()
 		return errors.Join(l.db.reader.Close(), l.db.writer.Close())
 	})
 	return l, nil
@@ -181,90 +172,7 @@ func (l *Ledger) Name() string { return l.db.name }
 // Close writes what is waiting, and closes the database.
 func (l *Ledger) Close() error { return l.close() }
 
-type durability bool
-
-const (
-	outlastsProcess durability = false
-	outlastsPower   durability = true
-)
-
-// write runs change in a transaction, unless a newer mcpgate has migrated the
-// ledger since it was opened.
-func (l *Ledger) write(ctx context.Context, d durability, change func(*sql.Tx) error) error {
-	if err := l.prepare(ctx); err != nil {
-		return err
-	}
-	return l.transact(ctx, d, func(tx *sql.Tx) error {
-		var version int
-		if err := tx.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err != nil {
-			return err
-		}
-		if err := checkVersion(version, len(migrations())); err != nil {
-			return err
-		}
-		return change(tx)
-	})
-}
-
-func (l *Ledger) transact(ctx context.Context, d durability, change func(*sql.Tx) error) error {
-	conn, err := l.db.writer.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if l.db.durable != nil {
-		if err := l.db.durable(ctx, conn, bool(d)); err != nil {
-			return err
-		}
-	}
-	tx, err := conn.BeginTx(ctx, nil)
-	if err != nil {
-		return err
-	}
-	defer tx.Rollback() //nolint:errcheck // After a commit it has nothing to do.
-	if err := change(tx); err != nil {
-		return err
-	}
-	return tx.Commit()
-}
-
-// exec runs one statement, and returns how many rows it changed.
-func (l *Ledger) exec(ctx context.Context, d durability, statement string, args ...any) (changed int64, err error) {
-	err = l.write(ctx, d, func(tx *sql.Tx) error {
-		result, err := tx.ExecContext(ctx, statement, args...)
-		if err == nil {
-			changed, err = result.RowsAffected()
-		}
-		return err
-	})
-	return changed, err
-}
-
-// each calls scan for every row of a query.
-func (l *Ledger) each(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
-	if err := l.prepare(ctx); err != nil {
-		return err
-	}
-	rows, err := l.db.reader.QueryContext(ctx, query, args...)
-	if err == nil {
-		err = scanAll(rows, scan)
-	}
-	if err != nil {
-		return fmt.Errorf("cannot read the ledger %s: %w", l.Name(), err)
-	}
-	return nil
-}
-
-func scanAll(rows *sql.Rows, scan func(*sql.Rows) error) error {
-	defer rows.Close()
-	for rows.Next() {
-		if err := scan(rows); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
-}
-
+// every calls do once a period until ctx ends.
 func every(ctx context.Context, period time.Duration, do func(context.Context)) {
 	ticker := time.NewTicker(period)
 	defer ticker.Stop()
@@ -278,7 +186,8 @@ func every(ctx context.Context, period time.Duration, do func(context.Context)) 
 	}
 }
 
-func nudge(c chan<- struct{}) {
+// notify signals c, unless a signal is waiting there already.
+func notify(c chan<- struct{}) {
 	select {
 	case c <- struct{}{}:
 	default:

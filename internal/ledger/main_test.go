@@ -12,21 +12,21 @@ import (
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
-// A place is an empty database. Each ledger opened there stands for a process.
-type place struct {
+// A testDB is an empty database. Each ledger opened there stands for a process.
+type testDB struct {
 	tb  testing.TB
 	cfg Config
 }
 
-// newPlace is the one spot where the tests choose a database.
-func newPlace(tb testing.TB) *place {
+// newTestDB is the one place where the tests choose a database.
+func newTestDB(tb testing.TB) *testDB {
 	if url := os.Getenv(postgresVariable); url != "" {
-		return &place{tb, Config{URL: pgtest.Schema(tb, url), Lease: time.Hour}}
+		return &testDB{tb, Config{URL: pgtest.Schema(tb, url), Lease: time.Hour}}
 	}
-	return &place{tb, Config{Dir: tb.TempDir(), Lease: time.Hour}}
+	return &testDB{tb, Config{Dir: tb.TempDir(), Lease: time.Hour}}
 }
 
-func (p *place) open() *Ledger {
+func (p *testDB) open() *Ledger {
 	p.tb.Helper()
 	l, err := Start(p.tb.Context(), p.cfg)
 	check(p.tb, err)
@@ -56,10 +56,11 @@ func store(tb testing.TB, l *Ledger, records ...Record) []Record {
 		if r.Outcome == "" {
 			r.Outcome = OK
 		}
-		l.Append(new(*r))
+		l.Calls.Append(new(*r))
 	}
-	if l.Flush(); l.Lost() > 0 {
-		tb.Fatalf("lost %d records", l.Lost())
+	l.Calls.Flush()
+	if l.Calls.Lost() > 0 {
+		tb.Fatalf("lost %d records", l.Calls.Lost())
 	}
 	return records
 }
@@ -74,7 +75,7 @@ func ids(records []Record) []string {
 
 func calls(tb testing.TB, l *Ledger, f Filter) []Record {
 	tb.Helper()
-	records, err := l.Calls(tb.Context(), f, 10_000)
+	records, err := l.Calls.List(tb.Context(), f, 10_000)
 	check(tb, err)
 	return records
 }

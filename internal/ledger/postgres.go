@@ -51,12 +51,12 @@ func parseURL(url string) (*pgx.ConnConfig, error) {
 var errBadURL = errors.New("expected a URL such as postgres://USER:PASSWORD@HOST:5432/DATABASE?sslmode=verify-full, with any punctuation in the password percent-encoded")
 
 // openPostgres makes no connection yet.
-func openPostgres(url string) (database, error) {
+func openPostgres(url string) (engine, error) {
 	cfg, err := parseURL(url)
 	if err != nil {
-		return database{}, err
+		return engine{}, err
 	}
-	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, patience/2)
+	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, opTimeout/2)
 	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "mcpgate")
 	pool := func(size int) *sql.DB {
 		db := stdlib.OpenDB(*cfg, stdlib.OptionAfterConnect(setUpSession),
@@ -68,7 +68,7 @@ func openPostgres(url string) (database, error) {
 		return db
 	}
 	reader := pool(postgresReaders)
-	return database{
+	return engine{
 		name:   "postgres://" + net.JoinHostPort(cfg.Host, strconv.Itoa(int(cfg.Port))) + "/" + cfg.Database,
 		reader: reader, writer: pool(postgresWriters),
 		serial: "BIGINT GENERATED ALWAYS AS IDENTITY PRIMARY KEY", blob: "BYTEA",
@@ -89,6 +89,6 @@ func openPostgres(url string) (database, error) {
 func setUpSession(ctx context.Context, conn *pgx.Conn) error {
 	_, err := conn.Exec(ctx, fmt.Sprintf(`SET default_transaction_isolation = 'read committed';
 		SET idle_in_transaction_session_timeout = %d;
-		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`, patience.Milliseconds()))
+		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`, opTimeout.Milliseconds()))
 	return err
 }

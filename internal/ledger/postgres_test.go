@@ -15,10 +15,10 @@ import (
 	"github.com/mcpgate/mcpgate/internal/pgtest"
 )
 
-// postgresVariable has newPlace use the server that it names.
+// postgresVariable has newTestDB use the server that it names.
 const postgresVariable = "MCPGATE_TEST_POSTGRES"
 
-func onlyOnce(t *testing.T) {
+func skipInPostgresRun(t *testing.T) {
 	if os.Getenv(postgresVariable) != "" {
 		t.Skip("the outer run has this test")
 	}
@@ -26,7 +26,7 @@ func onlyOnce(t *testing.T) {
 
 // The binary runs itself again, so that no test can be left out of the list.
 func TestEveryTestAgainOnPostgreSQL(t *testing.T) {
-	onlyOnce(t)
+	skipInPostgresRun(t)
 	self, err := os.Executable()
 	check(t, err)
 	again := exec.CommandContext(t.Context(), self, "-test.timeout=5m")
@@ -37,9 +37,9 @@ func TestEveryTestAgainOnPostgreSQL(t *testing.T) {
 }
 
 func TestAStoppedPostgreSQLRefusesKeysUntilItReturns(t *testing.T) {
-	onlyOnce(t)
+	skipInPostgresRun(t)
 	server, log := pgtest.New(t), &mcptest.Log{}
-	p := &place{t, Config{URL: server.URL(), Lease: time.Hour, Log: log.Logger()}}
+	p := &testDB{t, Config{URL: server.URL(), Lease: time.Hour, Log: log.Logger()}}
 	if _, err := OpenExisting(t.Context(), p.cfg); !errors.Is(err, ErrNoLedger) {
 		t.Errorf("reading an empty database: %v", err)
 	}
@@ -49,7 +49,7 @@ func TestAStoppedPostgreSQLRefusesKeysUntilItReturns(t *testing.T) {
 	server.Stop()
 	startedMeanwhile := p.open()
 	for _, l := range []*Ledger{l, startedMeanwhile} {
-		claim, _, err := l.Claim(t.Context(), Key{Value: "new"}, NewID(), "digest")
+		claim, _, err := l.Keys.Claim(t.Context(), Key{Value: "new"}, NewID(), "digest")
 		if claim != nil || err == nil || !strings.Contains(err.Error(), server.Address) || strings.Contains(err.Error()+log.String(), server.Password) {
 			t.Errorf("claimed %v, %v, and logged %s", claim, err, log)
 		}
@@ -65,15 +65,16 @@ func TestAStoppedPostgreSQLRefusesKeysUntilItReturns(t *testing.T) {
 }
 
 func TestFollowMissesNothingThatProcessesWriteAtOnce(t *testing.T) {
-	p := newPlace(t)
+	p := newTestDB(t)
 	reader := p.open()
 	var writers sync.WaitGroup
 	for _, size := range []int{1, 3, 300} {
 		l := p.open()
 		writers.Go(func() {
 			for i := range 300 {
-				if l.Append(&Record{ID: NewID(), Time: time.Now(), Outcome: OK}); (i+1)%size == 0 {
-					l.Flush()
+				l.Calls.Append(&Record{ID: NewID(), Time: time.Now(), Outcome: OK})
+				if (i+1)%size == 0 {
+					l.Calls.Flush()
 				}
 			}
 		})
@@ -110,15 +111,15 @@ func TestAMigrationWaitsForARunningWriter(t *testing.T) {
 	if os.Getenv(postgresVariable) == "" {
 		t.Skip("SQLite has one lock, so this is for the run on PostgreSQL")
 	}
-	p := newPlace(t)
+	p := newTestDB(t)
 	older, newer := p.open(), p.open()
 	var migrating sync.WaitGroup
 	defer migrating.Wait()
-	check(t, older.write(t.Context(), outlastsProcess, func(tx *sql.Tx) error {
-		_, err := takeTurn(t.Context(), tx)
+	check(t, older.db.write(t.Context(), survivesCrash, func(tx *sql.Tx) error {
+		_, err := lockLedger(t.Context(), tx)
 		check(t, err)
 		migrating.Go(func() {
-			if err := newer.migrate(t.Context(), append(migrations(), "ALTER TABLE calls ADD COLUMN extra TEXT")); err != nil {
+			if err := newer.db.migrate(t.Context(), append(migrations(), "ALTER TABLE calls ADD COLUMN extra TEXT")); err != nil {
 				t.Error(err)
 			}
 		})

@@ -16,13 +16,13 @@ const (
 // size of the file, leaves out the keys and falls as soon as rows are deleted.
 func recordBytes(detail, traceID int) int64 { return int64(200 + detail + detail/4 + 3*traceID) }
 
-func (l *Ledger) keepBounds(ctx context.Context) {
+func (db *database) pruneLoop(ctx context.Context) {
 	prune := func(ctx context.Context) {
-		if !l.ready.Load() {
-			return // There has been a warning of that.
+		if !db.ready.Load() {
+			return // Start has logged a warning already.
 		}
-		if err := l.prune(ctx, time.Now()); err != nil && ctx.Err() == nil {
-			l.cfg.Log.Warn("cannot prune the ledger", "ledger", l.Name(), "error", err)
+		if err := db.prune(ctx, time.Now()); err != nil && ctx.Err() == nil {
+			db.cfg.Log.Warn("cannot prune the ledger", "ledger", db.name, "error", err)
 		}
 	}
 	prune(ctx)
@@ -30,29 +30,29 @@ func (l *Ledger) keepBounds(ctx context.Context) {
 }
 
 // prune deletes expired keys, then the oldest records until the rest are within bounds.
-func (l *Ledger) prune(ctx context.Context, now time.Time) error {
+func (db *database) prune(ctx context.Context, now time.Time) error {
 	for deleted := int64(pruneStep); deleted == pruneStep; {
 		var err error
-		if deleted, err = l.exec(ctx, outlastsProcess, `DELETE FROM idempotency_keys
+		if deleted, err = db.exec(ctx, survivesCrash, `DELETE FROM idempotency_keys
 			WHERE expires < $1 AND hash IN (SELECT hash FROM idempotency_keys WHERE expires < $1 LIMIT $2)`, now.UnixMicro(), pruneStep); err != nil {
 			return err
 		}
 	}
-	if _, err := l.exec(ctx, outlastsProcess, "DELETE FROM notes WHERE expires < $1", now.UnixMicro()); err != nil {
+	if _, err := db.exec(ctx, survivesCrash, "DELETE FROM notes WHERE expires < $1", now.UnixMicro()); err != nil {
 		return err
 	}
-	cutoff := now.Add(-l.cfg.MaxAge).UnixMicro()
+	cutoff := now.Add(-db.cfg.MaxAge).UnixMicro()
 	for more := true; more; {
-		if err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) (err error) {
-			more, err = l.pruneCalls(ctx, tx, cutoff)
+		if err := db.write(ctx, survivesCrash, func(tx *sql.Tx) (err error) {
+			more, err = db.pruneCalls(ctx, tx, cutoff)
 			return err
 		}); err != nil {
 			return err
 		}
 	}
-	return l.write(ctx, outlastsProcess, func(tx *sql.Tx) error {
+	return db.write(ctx, survivesCrash, func(tx *sql.Tx) error {
 		// A batch must not be saving the routes that go here.
-		if _, err := takeTurn(ctx, tx); err != nil {
+		if _, err := lockLedger(ctx, tx); err != nil {
 			return err
 		}
 		for _, statement := range []string{
@@ -71,9 +71,9 @@ func (l *Ledger) prune(ctx context.Context, now time.Time) error {
 }
 
 // pruneCalls takes one step, and reports whether another may be needed.
-func (l *Ledger) pruneCalls(ctx context.Context, tx *sql.Tx, cutoff int64) (bool, error) {
+func (db *database) pruneCalls(ctx context.Context, tx *sql.Tx, cutoff int64) (bool, error) {
 	// Two processes must not both subtract the same rows.
-	total, err := takeTurn(ctx, tx)
+	total, err := lockLedger(ctx, tx)
 	if err != nil {
 		return false, err
 	}
@@ -81,23 +81,23 @@ func (l *Ledger) pruneCalls(ctx context.Context, tx *sql.Tx, cutoff int64) (bool
 	if err != nil {
 		return false, err
 	}
-	var doomed []any
+	var excess []any
 	if err := scanAll(rows, func(rows *sql.Rows) error {
 		var seq, at int64
 		var detail, traceID int
 		err := rows.Scan(&seq, &at, &detail, &traceID)
-		if at < cutoff || total > l.cfg.MaxBytes {
-			doomed, total = append(doomed, seq), total-recordBytes(detail, traceID)
+		if at < cutoff || total > db.cfg.MaxBytes {
+			excess, total = append(excess, seq), total-recordBytes(detail, traceID)
 		}
 		return err
-	}); err != nil || len(doomed) == 0 {
+	}); err != nil || len(excess) == 0 {
 		return false, err
 	}
 	var where conditions
-	where.in("seq", doomed...)
+	where.in("seq", excess...)
 	if _, err := tx.ExecContext(ctx, "DELETE FROM calls"+where.String(), where.args...); err != nil {
 		return false, err
 	}
 	_, err = tx.ExecContext(ctx, "UPDATE ledger SET bytes = $1", total)
-	return len(doomed) == pruneStep, err
+	return len(excess) == pruneStep, err
 }

@@ -98,28 +98,28 @@ func (f Filter) conditions() conditions {
 	return where
 }
 
-// Calls returns up to limit records, the latest first.
-func (l *Ledger) Calls(ctx context.Context, f Filter, limit int) ([]Record, error) {
+// List returns up to limit records, the latest first.
+func (c *Calls) List(ctx context.Context, f Filter, limit int) ([]Record, error) {
 	where := f.conditions()
 	if f.Before != "" {
-		last, err := l.Find(ctx, f.Before)
+		last, err := c.Find(ctx, f.Before)
 		if err != nil {
 			return nil, err
 		}
 		at := last.Time.UnixMicro()
 		where.add("c.at <= ? AND (c.at < ? OR c.seq < ?)", at, at, last.seq)
 	}
-	return l.records(ctx, where, "c.at DESC, c.seq DESC", limit)
+	return c.query(ctx, where, "c.at DESC, c.seq DESC", limit)
 }
 
-// records picks its rows before it joins them, so that the index decides the cost.
-func (l *Ledger) records(ctx context.Context, where conditions, order string, limit int) ([]Record, error) {
+// query picks its rows before it joins them, so that the index decides the cost.
+func (c *Calls) query(ctx context.Context, where conditions, order string, limit int) ([]Record, error) {
 	query := fmt.Sprintf(`SELECT c.seq, c.id, c.at, c.outcome, c.digest, c.took, c.upstream_took, c.trace_id, c.parent, c.detail,
 			r.config, r.caller, r.client, r.model, r.upstream, r.tool, r.profile, r.contract
 		FROM (SELECT c.seq FROM calls c%s ORDER BY %s LIMIT %d) page
 		JOIN calls c ON c.seq = page.seq JOIN routes r ON r.route = c.route ORDER BY %[2]s`, where.String(), order, limit)
 	var records []Record
-	err := l.each(ctx, query, where.args, func(rows *sql.Rows) error {
+	err := c.db.each(ctx, query, where.args, func(rows *sql.Rows) error {
 		var r Record
 		var at, took, upstreamTook int64
 		var detail []byte
@@ -151,7 +151,7 @@ const traceIDLength = 32
 // Find returns the record that has an id or a prefix of one. For a trace id it
 // returns the trace's latest rejection, or else its latest call; for "", the
 // latest rejection of all.
-func (l *Ledger) Find(ctx context.Context, reference string) (Record, error) {
+func (c *Calls) Find(ctx context.Context, reference string) (Record, error) {
 	reference = strings.ToLower(reference)
 	if strings.Trim(reference, "0123456789abcdef") != "" {
 		return Record{}, ErrNotFound
@@ -159,14 +159,14 @@ func (l *Ledger) Find(ctx context.Context, reference string) (Record, error) {
 	var found []Record
 	var err error
 	if reference == "" || len(reference) == traceIDLength {
-		found, err = l.Calls(ctx, Filter{TraceID: reference, Outcomes: []Outcome{Rejected, Denied}}, 1)
+		found, err = c.List(ctx, Filter{TraceID: reference, Outcomes: []Outcome{Rejected, Denied}}, 1)
 		if err == nil && len(found) == 0 && reference != "" {
-			found, err = l.Calls(ctx, Filter{TraceID: reference}, 1)
+			found, err = c.List(ctx, Filter{TraceID: reference}, 1)
 		}
 	} else {
 		var where conditions
 		where.add("c.id >= ? AND c.id < ?", reference, reference+"g")
-		found, err = l.records(ctx, where, "c.id", 3)
+		found, err = c.query(ctx, where, "c.id", 3)
 	}
 	switch {
 	case err != nil:
@@ -185,48 +185,48 @@ func (l *Ledger) Find(ctx context.Context, reference string) (Record, error) {
 
 // Later returns the same caller's next calls to the tool of r, the earliest
 // first, up to and including the first whose arguments were not refused.
-func (l *Ledger) Later(ctx context.Context, r Record, limit int) ([]Record, error) {
+func (c *Calls) Later(ctx context.Context, r Record, limit int) ([]Record, error) {
 	var where conditions
 	where.add("c.route IN (SELECT route FROM routes WHERE tool = ? AND config = ? AND caller = ? AND client = ? AND model = ?)",
 		r.Tool, r.Config, r.Caller, r.Client, r.Model)
 	at := r.Time.UnixMicro()
 	where.add("c.at >= ? AND (c.at > ? OR c.seq > ?) AND c.parent = ''", at, at, r.seq)
-	later, err := l.records(ctx, where, "c.at, c.seq", limit)
+	later, err := c.query(ctx, where, "c.at, c.seq", limit)
 	if i := slices.IndexFunc(later, func(r Record) bool { return !r.Refused() }); i >= 0 {
 		later = later[:i+1]
 	}
 	return later, err
 }
 
-// Refused reports whether the gateway turned the call away.
+// Refused reports whether the gateway rejected or denied the call.
 func (r *Record) Refused() bool { return r.Outcome == Rejected || r.Outcome == Denied }
 
 // Contract returns the schema that has a digest, or nil if it was not kept.
-func (l *Ledger) Contract(ctx context.Context, digest string) (json.RawMessage, error) {
+func (c *Calls) Contract(ctx context.Context, digest string) (json.RawMessage, error) {
 	var schema []byte
-	err := l.each(ctx, "SELECT body FROM contracts WHERE contract = $1", []any{digest}, func(rows *sql.Rows) error { return rows.Scan(&schema) })
+	err := c.db.each(ctx, "SELECT body FROM contracts WHERE contract = $1", []any{digest}, func(rows *sql.Rows) error { return rows.Scan(&schema) })
 	return schema, err
 }
 
 // Follow shows the latest records, the earliest first, and then each new one as
 // it is written, until ctx ends.
-func (l *Ledger) Follow(ctx context.Context, f Filter, latest int, show func([]Record) error) error {
+func (c *Calls) Follow(ctx context.Context, f Filter, latest int, show func([]Record) error) error {
 	const step = 1000
 	for seen, first := int64(0), true; ; first = false {
 		// By the order of writing, since a long call is written long after its time.
 		var newest int64
-		err := l.each(ctx, "SELECT COALESCE(MAX(seq), 0) FROM calls", nil, func(rows *sql.Rows) error { return rows.Scan(&newest) })
+		err := c.db.each(ctx, "SELECT COALESCE(MAX(seq), 0) FROM calls", nil, func(rows *sql.Rows) error { return rows.Scan(&newest) })
 		var records []Record
 		where := f.conditions()
 		switch {
 		case err != nil, newest == seen:
 		case first:
 			where.add("c.seq + 0 <= ?", newest) // The sum keeps this term from choosing the index.
-			records, err = l.records(ctx, where, "c.at DESC, c.seq DESC", latest)
+			records, err = c.query(ctx, where, "c.at DESC, c.seq DESC", latest)
 			slices.Reverse(records)
 		default:
 			where.add("c.seq > ? AND c.seq <= ?", seen, newest)
-			if records, err = l.records(ctx, where, "c.seq", step); len(records) == step {
+			if records, err = c.query(ctx, where, "c.seq", step); len(records) == step {
 				newest = records[step-1].seq
 			}
 		}
@@ -236,7 +236,8 @@ func (l *Ledger) Follow(ctx context.Context, f Filter, latest int, show func([]R
 		if err != nil {
 			return err
 		}
-		if seen = newest; len(records) == step {
+		seen = newest
+		if len(records) == step {
 			continue
 		}
 		select {
@@ -247,20 +248,20 @@ func (l *Ledger) Follow(ctx context.Context, f Filter, latest int, show func([]R
 	}
 }
 
-// A Sighting is when a model's calls were first and last recorded.
-type Sighting struct {
+// A ModelUsage is when a model's calls were first and last recorded.
+type ModelUsage struct {
 	Model       string
 	First, Last time.Time
 }
 
 // Models returns the models that callers have named, in order of their names.
-func (l *Ledger) Models(ctx context.Context) ([]Sighting, error) {
-	var models []Sighting
-	err := l.each(ctx, "SELECT model, MIN(first_seen), MAX(last_seen) FROM routes WHERE model <> '' GROUP BY model ORDER BY model", nil, func(rows *sql.Rows) error {
+func (c *Calls) Models(ctx context.Context) ([]ModelUsage, error) {
+	var models []ModelUsage
+	err := c.db.each(ctx, "SELECT model, MIN(first_seen), MAX(last_seen) FROM routes WHERE model <> '' GROUP BY model ORDER BY model", nil, func(rows *sql.Rows) error {
 		var model string
 		var first, last int64
 		err := rows.Scan(&model, &first, &last)
-		models = append(models, Sighting{model, time.UnixMicro(first), time.UnixMicro(last)})
+		models = append(models, ModelUsage{model, time.UnixMicro(first), time.UnixMicro(last)})
 		return err
 	})
 	return models, err

@@ -19,7 +19,7 @@ type Outcome string
 // The outcomes. They are stored and printed, so they never change.
 const (
 	OK            Outcome = "ok"
-	Repaired      Outcome = "repaired"       // OK, once its arguments were mended
+	Repaired      Outcome = "repaired"       // OK, once its arguments were repaired
 	Rejected      Outcome = "rejected"       // not sent; the reason says why
 	Denied        Outcome = "denied"         // not sent, by policy
 	Replayed      Outcome = "replayed"       // answered from its idempotency key
@@ -62,7 +62,7 @@ type Record struct {
 	Detail
 
 	// Schema is the contract that Route.Contract is the digest of. It is stored
-	// once, if set, and read with [Ledger.Contract].
+	// once, if set, and read with [Calls.Contract].
 	Schema json.RawMessage `json:"-"`
 	seq    int64
 }
@@ -102,7 +102,7 @@ type Detail struct {
 	FirstDigest string `json:"first_digest,omitempty"`
 }
 
-// A Violation is a rule that a call broke, or that mended it.
+// A Violation is a rule that a call broke, or that repaired it.
 type Violation struct {
 	Path    string `json:"path"`
 	Rule    string `json:"rule"`
@@ -111,33 +111,33 @@ type Violation struct {
 	Origin string `json:"origin,omitempty"`
 }
 
-// A form is what a call says of its model's skill at writing arguments.
+// A form is how well a call's arguments met the contract. It is stored as a number.
 type form int
 
 const (
-	noEvidence form = iota
+	uncounted form = iota
 	wellFormed
-	mended
+	repaired
 	malformed
 )
 
 func (r *Record) form() form {
 	switch {
 	case r.Parent != "", r.Contract == "": // no model wrote it, or nothing checked it
-		return noEvidence
+		return uncounted
 	case r.Outcome == Replayed, r.Outcome == InputRequired, r.Outcome == Unknown && r.FirstID != "": // another call has the same arguments
-		return noEvidence
+		return uncounted
 	case r.Reason == InvalidArguments:
 		return malformed
 	case len(r.Repairs) > 0:
-		return mended
+		return repaired
 	}
 	return wellFormed
 }
 
 // NewID returns an id for a record. It is no secret, and a short prefix will do.
 // Those of one batch share their first two digits, and so a few pages of the index.
-// Were they random too, each would have a page written for it in a large ledger.
+// If those were random too, a large ledger would write one page for each record.
 func NewID() string {
 	var id [8]byte
 	binary.BigEndian.PutUint64(id[:], rand.Uint64())

@@ -9,9 +9,9 @@ import (
 
 // migrations returns the steps from each version to the next. One that has been
 // released never changes.
-func migrations() []string { return []string{version1, notesTable, inFlightTable} }
+func migrations() []string { return []string{version1, version2, version3} }
 
-// Every call pays for each index on calls. So the texts that calls share are a
+// Each index on calls slows every insert. So the texts that calls share are a
 // row of routes, which one index serves for tool, model and caller alike, and
 // the partial indexes leave the ordinary call out.
 const version1 = `
@@ -99,39 +99,58 @@ CREATE TABLE upstream_tools (
 );
 `
 
+// The table notes holds the values of [Sessions].
+const version2 = `
+CREATE TABLE notes (
+	hash    TEXT PRIMARY KEY,
+	expires BIGINT NOT NULL,
+	body    {blob} NOT NULL
+);
+CREATE INDEX notes_by_expiry ON notes (expires);
+`
+
+// The table in_flight holds provisional records.
+const version3 = `
+CREATE TABLE in_flight (
+	id          TEXT PRIMARY KEY,
+	lease_until BIGINT NOT NULL,
+	record      TEXT NOT NULL
+);
+`
+
 // prepare makes the database and brings it to this version, unless that is done.
-func (l *Ledger) prepare(ctx context.Context) error {
-	if l.ready.Load() {
+func (db *database) prepare(ctx context.Context) error {
+	if db.ready.Load() {
 		return nil
 	}
-	if err := l.migrate(ctx, migrations()); err != nil {
-		return fmt.Errorf("cannot open the ledger %s: %w", l.Name(), err)
+	if err := db.migrate(ctx, migrations()); err != nil {
+		return fmt.Errorf("cannot open the ledger %s: %w", db.name, err)
 	}
-	l.ready.Store(true)
+	db.ready.Store(true)
 	return nil
 }
 
-func (l *Ledger) migrate(ctx context.Context, steps []string) error {
-	if err := l.db.create(); err != nil {
+func (db *database) migrate(ctx context.Context, steps []string) error {
+	if err := db.create(); err != nil {
 		return err
 	}
 	// Looking first leaves a newer ledger untouched, and reads a current one on a full disk.
 	var version int
-	if err := l.db.reader.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err == nil && version >= len(steps) {
+	if err := db.reader.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err == nil && version >= len(steps) {
 		return checkVersion(version, len(steps))
 	}
-	if err := l.db.tune(ctx); err != nil {
+	if err := db.tune(ctx); err != nil {
 		return err
 	}
-	types := strings.NewReplacer("{serial}", l.db.serial, "{blob}", l.db.blob, " TEXT", " "+l.db.text)
-	return l.transact(ctx, outlastsPower, func(tx *sql.Tx) error {
+	types := strings.NewReplacer("{serial}", db.serial, "{blob}", db.blob, " TEXT", " "+db.text)
+	return db.transact(ctx, survivesPowerLoss, func(tx *sql.Tx) error {
 		// The column bytes is the size of all records, as recordBytes counts it.
-		if _, err := tx.ExecContext(ctx, l.db.exclusive+`
+		if _, err := tx.ExecContext(ctx, db.exclusive+`
 			CREATE TABLE IF NOT EXISTS ledger (version INTEGER NOT NULL, bytes BIGINT NOT NULL);
 			INSERT INTO ledger SELECT 0, 0 WHERE NOT EXISTS (SELECT 1 FROM ledger)`); err != nil {
 			return err
 		}
-		if _, err := takeTurn(ctx, tx); err != nil {
+		if _, err := lockLedger(ctx, tx); err != nil {
 			return err
 		}
 		// Another process may have got here first.
@@ -151,10 +170,10 @@ func (l *Ledger) migrate(ctx context.Context, steps []string) error {
 	})
 }
 
-// takeTurn locks the one row of the table ledger, and returns the size of all
+// lockLedger locks the one row of the table ledger, and returns the size of all
 // records. A transaction that changes several tables begins by locking that row,
 // so no two of them can each hold a table that the other waits for.
-func takeTurn(ctx context.Context, tx *sql.Tx) (bytes int64, err error) {
+func lockLedger(ctx context.Context, tx *sql.Tx) (bytes int64, err error) {
 	err = tx.QueryRowContext(ctx, "UPDATE ledger SET bytes = bytes RETURNING bytes").Scan(&bytes)
 	return bytes, err
 }

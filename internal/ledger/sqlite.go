@@ -23,34 +23,34 @@ func sqliteMissing(dir string) bool {
 }
 
 // openSQLite touches no file yet.
-func openSQLite(dir string) (database, error) {
+func openSQLite(dir string) (engine, error) {
 	if dir == "" {
-		return database{}, errors.New("there is no ledger without a state folder; set state_dir")
+		return engine{}, errors.New("there is no ledger without a state folder; set state_dir")
 	}
 	path, err := filepath.Abs(sqlitePath(dir))
 	if err != nil {
-		return database{}, err
+		return engine{}, err
 	}
 	// As a URL, so that a "?" in a folder's name is not read as the options.
 	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
 	source := file.String() + "?mode=rw&_pragma=busy_timeout(5000)"
 	reader, err := sql.Open("sqlite", source)
 	if err != nil {
-		return database{}, err
+		return engine{}, err
 	}
 	// A transaction that began by reading could not wait for its turn to write.
 	writer, err := sql.Open("sqlite", source+"&_txlock=immediate&_pragma=cache_size(-16384)&_pragma=journal_size_limit(16777216)&_pragma=wal_autocheckpoint(4000)")
 	if err != nil {
-		return database{}, errors.Join(err, reader.Close())
+		return engine{}, errors.Join(err, reader.Close())
 	}
 	reader.SetMaxOpenConns(4)
 	writer.SetMaxOpenConns(1) // Go's queue is fairer than SQLite's sleeps.
-	return database{
+	return engine{
 		name: path, reader: reader, writer: writer,
 		serial: "INTEGER PRIMARY KEY", blob: "BLOB", text: "TEXT", rowsPerInsert: 1,
 		missing: func(context.Context) bool { return sqliteMissing(dir) },
 		create:  func() error { return createPrivately(path) },
-		tune:    func(ctx context.Context) error { return writeAhead(ctx, writer) },
+		tune:    func(ctx context.Context) error { return enableWAL(ctx, writer) },
 		durable: synchronous,
 	}, nil
 }
@@ -72,10 +72,10 @@ func createPrivately(path string) error {
 	return file.Close()
 }
 
-// writeAhead lets readers and a writer work side by side. SQLite does not wait
+// enableWAL lets readers and a writer work side by side. SQLite does not wait
 // for the lock that the switch needs, so this does.
-func writeAhead(ctx context.Context, db *sql.DB) error {
-	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+func enableWAL(ctx context.Context, db *sql.DB) error {
+	for deadline := time.Now().Add(opTimeout); ; time.Sleep(10 * time.Millisecond) {
 		_, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL")
 		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
 			return err

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
-// A Tally is how well one model, client or tool fared at fitting contracts. It
+// A Tally is how well one model, client or tool did at meeting contracts. It
 // counts only calls whose arguments were checked, once each.
 type Tally struct {
 	Name                      string
@@ -32,8 +32,8 @@ const (
 )
 
 // Tallies groups calls by the name that by gives their routes, the busiest first.
-func (l *Ledger) Tallies(ctx context.Context, f Filter, by func(Route) string) ([]Tally, error) {
-	groups, err := l.groups(ctx, by)
+func (c *Calls) Tallies(ctx context.Context, f Filter, by func(Route) string) ([]Tally, error) {
+	groups, err := c.groups(ctx, by)
 	if err != nil {
 		return nil, err
 	}
@@ -41,10 +41,10 @@ func (l *Ledger) Tallies(ctx context.Context, f Filter, by func(Route) string) (
 	where.add("c.form <> 0")
 	tallies := map[*Tally]bool{}
 	var route int64
-	var shape form
+	var callForm form
 	var detail sql.RawBytes
-	err = l.each(ctx, "SELECT c.route, c.form, CASE WHEN c.form > 1 THEN c.detail END FROM calls c"+where.String()+" ORDER BY c.at, c.seq", where.args, func(rows *sql.Rows) error {
-		if err := rows.Scan(&route, &shape, &detail); err != nil {
+	err = c.db.each(ctx, "SELECT c.route, c.form, CASE WHEN c.form > 1 THEN c.detail END FROM calls c"+where.String()+" ORDER BY c.at, c.seq", where.args, func(rows *sql.Rows) error {
+		if err := rows.Scan(&route, &callForm, &detail); err != nil {
 			return err
 		}
 		g, ok := groups[route]
@@ -52,7 +52,7 @@ func (l *Ledger) Tallies(ctx context.Context, f Filter, by func(Route) string) (
 			return nil // It came in after the routes were read.
 		}
 		tallies[g.tally] = true
-		g.count(shape)
+		g.count(callForm)
 		return g.tally.countKeys(detail)
 	})
 	var sorted []Tally
@@ -69,9 +69,9 @@ type group struct {
 	run   *int // the latest rejections in a row, of this caller and tool
 }
 
-func (l *Ledger) groups(ctx context.Context, by func(Route) string) (map[int64]group, error) {
+func (c *Calls) groups(ctx context.Context, by func(Route) string) (map[int64]group, error) {
 	groups, tallies, runs := map[int64]group{}, map[string]*Tally{}, map[Route]*int{}
-	err := l.each(ctx, "SELECT route, config, caller, client, model, tool FROM routes WHERE contract <> ''", nil, func(rows *sql.Rows) error {
+	err := c.db.each(ctx, "SELECT route, config, caller, client, model, tool FROM routes WHERE contract <> ''", nil, func(rows *sql.Rows) error {
 		var id int64
 		var r Route
 		err := rows.Scan(&id, &r.Config, &r.Caller, &r.Client, &r.Model, &r.Tool)
@@ -88,19 +88,21 @@ func (l *Ledger) groups(ctx context.Context, by func(Route) string) (map[int64]g
 	return groups, err
 }
 
-func (g group) count(shape form) {
+func (g group) count(callForm form) {
 	t, run := g.tally, *g.run
 	t.Calls++
-	if *g.run = 0; run > 0 {
+	*g.run = 0
+	if run > 0 {
 		t.Retried++
 	}
 	switch {
-	case shape == malformed:
+	case callForm == malformed:
 		t.Rejected++
-		if *g.run = run + 1; *g.run == longRun {
+		*g.run = run + 1
+		if *g.run == longRun {
 			t.Runs++
 		}
-	case shape == mended:
+	case callForm == repaired:
 		t.Repaired++
 	case run > 0:
 		t.Recovered++
@@ -117,7 +119,7 @@ func (t *Tally) countKeys(detail []byte) error {
 	}
 	var keys []string
 	for _, fault := range slices.Concat(d.Violations, d.Repairs) {
-		if steps := jsontree.Split(fault.Path); len(steps) > 0 && isInvention(fault.Rule) {
+		if steps := jsontree.Split(fault.Path); len(steps) > 0 && isUnknownKeyRule(fault.Rule) {
 			keys = append(keys, steps[len(steps)-1])
 		}
 	}
@@ -130,7 +132,7 @@ func (t *Tally) countKeys(detail []byte) error {
 	return nil
 }
 
-// isInvention knows the violation and the repairs that are about an undeclared key.
-func isInvention(rule string) bool {
+// isUnknownKeyRule reports whether a violation or a repair is about an undeclared key.
+func isUnknownKeyRule(rule string) bool {
 	return slices.Contains([]string{"unknown-key", "key-renamed", "key-dropped"}, rule)
 }

@@ -15,6 +15,9 @@ var (
 	ErrNoToken = errors.New("the name has no token")
 )
 
+// Tokens holds the hashes of callers' bearer tokens.
+type Tokens struct{ db *database }
+
 // A Token is what is known of a caller's bearer token. None is ever deleted:
 // that there has been one is what keeps authentication on.
 type Token struct {
@@ -30,9 +33,9 @@ type Token struct {
 // Expired reports whether the token's time is up.
 func (t Token) Expired() bool { return !t.Expires.IsZero() && !time.Now().Before(t.Expires) }
 
-// AddToken stores a token. A name has one at a time, so this takes the place
+// Add stores a token. A name has one at a time, so this takes the place
 // of one that has expired, and otherwise returns [ErrTokenExists].
-func (l *Ledger) AddToken(ctx context.Context, t Token) error {
+func (ts *Tokens) Add(ctx context.Context, t Token) error {
 	groups, err := json.Marshal(t.Groups)
 	if err != nil {
 		return err
@@ -41,7 +44,7 @@ func (l *Ledger) AddToken(ctx context.Context, t Token) error {
 	if !t.Expires.IsZero() {
 		expires = t.Expires.UnixMicro()
 	}
-	return l.write(ctx, outlastsPower, func(tx *sql.Tx) error {
+	return ts.db.write(ctx, survivesPowerLoss, func(tx *sql.Tx) error {
 		if _, err := tx.ExecContext(ctx, "UPDATE tokens SET revoked = expires WHERE name = $1 AND revoked = 0 AND expires <> 0 AND expires <= $2",
 			t.Name, time.Now().UnixMicro()); err != nil {
 			return err
@@ -55,19 +58,19 @@ func (l *Ledger) AddToken(ctx context.Context, t Token) error {
 	})
 }
 
-// RevokeToken ends a name's token, or returns [ErrNoToken].
-func (l *Ledger) RevokeToken(ctx context.Context, name string) error {
-	changed, err := l.exec(ctx, outlastsPower, "UPDATE tokens SET revoked = $1 WHERE name = $2 AND revoked = 0", time.Now().UnixMicro(), name)
+// Revoke ends a name's token, or returns [ErrNoToken].
+func (ts *Tokens) Revoke(ctx context.Context, name string) error {
+	changed, err := ts.db.exec(ctx, survivesPowerLoss, "UPDATE tokens SET revoked = $1 WHERE name = $2 AND revoked = 0", time.Now().UnixMicro(), name)
 	if err == nil && changed == 0 {
 		return ErrNoToken
 	}
 	return err
 }
 
-// Tokens returns every token that there has been, the oldest first.
-func (l *Ledger) Tokens(ctx context.Context) ([]Token, error) {
+// List returns every token that there has been, the oldest first.
+func (ts *Tokens) List(ctx context.Context) ([]Token, error) {
 	var tokens []Token
-	err := l.each(ctx, "SELECT hash, name, member_of, operator, created, expires, revoked FROM tokens ORDER BY created, name", nil, func(rows *sql.Rows) error {
+	err := ts.db.each(ctx, "SELECT hash, name, member_of, operator, created, expires, revoked FROM tokens ORDER BY created, name", nil, func(rows *sql.Rows) error {
 		var t Token
 		var groups []byte
 		var created, expires, revoked int64

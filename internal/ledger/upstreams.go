@@ -43,102 +43,102 @@ type Sealed struct {
 	Error    string          `json:"error,omitempty"`
 }
 
-// A board is this process's view of its upstreams, on its way to the database.
-type board struct {
+// Upstreams holds the status of upstreams, as each gateway last published it.
+//
+// The order of locks is writing, then mu.
+type Upstreams struct {
+	db      *database
+	process string // tells this process's rows from those of others
+
 	mu      sync.Mutex
-	view    func() []Upstream
+	view    func() []Upstream // nil once it has been called
 	changed chan struct{}
 
 	writing sync.Mutex
-	process string
 	written []Upstream // without their tools
 }
 
-// Publish has view called soon, off the caller's path, and stores what it
+// Publish has view called soon, in the background, and stores what it
 // returns in place of what this process published before.
-func (l *Ledger) Publish(view func() []Upstream) {
-	l.board.mu.Lock()
-	defer l.board.mu.Unlock()
-	l.board.view = view
-	nudge(l.board.changed)
+func (us *Upstreams) Publish(view func() []Upstream) {
+	us.mu.Lock()
+	defer us.mu.Unlock()
+	us.view = view
+	notify(us.changed)
 }
 
-func (l *Ledger) keepBoard(ctx context.Context) {
+func (us *Upstreams) writeLoop(ctx context.Context) {
 	for {
 		select {
-		case <-l.board.changed:
+		case <-us.changed:
 		case <-time.After(heartbeat):
 		case <-ctx.Done():
 			return
 		}
-		// Upstreams start in a crowd, and one write will do for them all.
+		// Upstreams start at about the same time, so wait and write them together.
 		select {
 		case <-time.After(Window):
-			l.writeBoard(ctx, time.Now().Add(3*heartbeat))
+			us.flush(ctx, time.Now().Add(3*heartbeat))
 		case <-ctx.Done():
 			return
 		}
 	}
 }
 
-// clearBoard leaves the upstreams on show, as stopped.
-func (l *Ledger) clearBoard() {
+// markStopped makes this process's upstreams read as [Stopped] from now on.
+func (us *Upstreams) markStopped() {
 	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
 	defer cancel()
-	l.writeBoard(ctx, time.Now())
+	us.flush(ctx, time.Now())
 }
 
-// writeBoard only logs its failures, since it serves the console and no call.
-func (l *Ledger) writeBoard(ctx context.Context, leaseUntil time.Time) {
-	b := &l.board
-	b.writing.Lock()
-	defer b.writing.Unlock()
-	b.mu.Lock()
-	view := b.view
-	b.view = nil
-	b.mu.Unlock()
+// flush only logs its failures, since no call depends on the status.
+func (us *Upstreams) flush(ctx context.Context, leaseUntil time.Time) {
+	us.writing.Lock()
+	defer us.writing.Unlock()
+	us.mu.Lock()
+	view := us.view
+	us.view = nil
+	us.mu.Unlock()
 
-	upstreams := b.written
+	upstreams := us.written
 	if view != nil {
 		upstreams = view()
 		for i, u := range upstreams {
 			upstreams[i].Since = time.Now()
-			if j := slices.IndexFunc(b.written, func(w Upstream) bool { return w.Name == u.Name && w.State == u.State }); j >= 0 {
-				upstreams[i].Since = b.written[j].Since
+			if j := slices.IndexFunc(us.written, func(w Upstream) bool { return w.Name == u.Name && w.State == u.State }); j >= 0 {
+				upstreams[i].Since = us.written[j].Since
 			}
 		}
 	}
-	if len(upstreams) == 0 && len(b.written) == 0 {
+	if len(upstreams) == 0 && len(us.written) == 0 {
 		return
 	}
-	if b.process == "" {
-		b.process = NewID()
-	}
-	b.written = upstreams
-	if err := l.write(ctx, outlastsProcess, func(tx *sql.Tx) error { return b.save(ctx, tx, leaseUntil) }); err != nil {
-		l.cfg.Log.Debug("cannot store the upstreams' states", "error", err)
+	us.written = upstreams
+	if err := us.db.write(ctx, survivesCrash, func(tx *sql.Tx) error { return us.save(ctx, tx, leaseUntil) }); err != nil {
+		us.db.cfg.Log.Debug("cannot store the upstreams' states", "error", err)
 		return
 	}
-	for i := range b.written {
-		b.written[i].Tools = nil
+	for i := range us.written {
+		us.written[i].Tools = nil
 	}
 }
 
-func (b *board) save(ctx context.Context, tx *sql.Tx, leaseUntil time.Time) error {
-	if _, err := takeTurn(ctx, tx); err != nil {
+func (us *Upstreams) save(ctx context.Context, tx *sql.Tx, leaseUntil time.Time) error {
+	if _, err := lockLedger(ctx, tx); err != nil {
 		return err
 	}
-	if _, err := tx.ExecContext(ctx, "DELETE FROM upstreams WHERE process = $1", b.process); err != nil {
+	if _, err := tx.ExecContext(ctx, "DELETE FROM upstreams WHERE process = $1", us.process); err != nil {
 		return err
 	}
-	for place, u := range b.written {
+	for place, u := range us.written {
 		config, name := clip(u.Config, 4096), clip(u.Name, maxName)
 		if _, err := tx.ExecContext(ctx, "DELETE FROM upstreams WHERE config = $1 AND lease_until < $2 AND process <> $3",
-			config, time.Now().UnixMicro(), b.process); err != nil {
+			config, time.Now().UnixMicro(), us.process); err != nil {
 			return err
 		}
 		if _, err := tx.ExecContext(ctx, "INSERT INTO upstreams VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
-			config, name, b.process, place, u.State, clip(u.Error, 2000), u.Since.UnixMicro(), leaseUntil.UnixMicro()); err != nil {
+			config, name, us.process, place, u.State, clip(u.Error, 2000), u.Since.UnixMicro(), leaseUntil.UnixMicro()); err != nil {
 			return err
 		}
 		if u.Tools == nil {
@@ -156,11 +156,11 @@ func (b *board) save(ctx context.Context, tx *sql.Tx, leaseUntil time.Time) erro
 	return nil
 }
 
-// Upstreams returns the upstreams of every configuration, each as the gateway
+// List returns the upstreams of every configuration, each as the gateway
 // that was heard from last has it.
-func (l *Ledger) Upstreams(ctx context.Context) ([]Upstream, error) {
+func (us *Upstreams) List(ctx context.Context) ([]Upstream, error) {
 	var upstreams []Upstream
-	err := l.each(ctx, `SELECT u.config, u.name, u.state, u.error, u.since, u.lease_until, t.tools
+	err := us.db.each(ctx, `SELECT u.config, u.name, u.state, u.error, u.since, u.lease_until, t.tools
 		FROM upstreams u LEFT JOIN upstream_tools t ON t.config = u.config AND t.name = u.name
 		WHERE u.lease_until = (SELECT MAX(lease_until) FROM upstreams o WHERE o.config = u.config)
 		ORDER BY u.lease_until DESC, u.config, u.place`, nil, func(rows *sql.Rows) error {
@@ -170,7 +170,8 @@ func (l *Ledger) Upstreams(ctx context.Context) ([]Upstream, error) {
 		if err := rows.Scan(&u.Config, &u.Name, &u.State, &u.Error, &since, &leaseUntil, &tools); err != nil {
 			return err
 		}
-		if u.Since = time.UnixMicro(since); leaseUntil <= time.Now().UnixMicro() {
+		u.Since = time.UnixMicro(since)
+		if leaseUntil <= time.Now().UnixMicro() {
 			u.State, u.Since = Stopped, time.UnixMicro(leaseUntil)
 		}
 		if tools != nil {

@@ -51,7 +51,7 @@ func calls(r *http.Request, l *ledger.Ledger) (view, error) {
 		page.Outcomes = append(page.Outcomes, page.Outcome) // several, from a link
 	}
 	filter.Before = form.Get("before")
-	records, err := l.Calls(r.Context(), filter, callsPerPage+1)
+	records, err := l.Calls.List(r.Context(), filter, callsPerPage+1)
 	if len(records) > callsPerPage {
 		records = records[:callsPerPage]
 		form.Set("before", records[callsPerPage-1].ID)

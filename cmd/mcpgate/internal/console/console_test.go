@@ -97,7 +97,7 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 	files, strange := "/upstreams/"+keyOf(upstreams[0]), "/upstreams/"+keyOf(upstreams[2])
 	l.Publish(func() []ledger.Upstream { return upstreams })
 	for stored := []ledger.Upstream(nil); stored == nil; time.Sleep(20 * time.Millisecond) {
-		stored, err = l.Upstreams(t.Context())
+		stored, err = l.Upstreams.List(t.Context())
 		check(t, err)
 	}
 

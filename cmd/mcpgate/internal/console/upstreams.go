@@ -30,7 +30,7 @@ func keyOf(u ledger.Upstream) string {
 }
 
 func (c *Console) overview(r *http.Request, l *ledger.Ledger) (view, error) {
-	all, err := l.Upstreams(r.Context())
+	all, err := l.Upstreams.List(r.Context())
 	if err != nil {
 		return view{}, err
 	}
@@ -43,7 +43,7 @@ func (c *Console) overview(r *http.Request, l *ledger.Ledger) (view, error) {
 		projects[i].Upstreams = append(projects[i].Upstreams, upstream{u, keyOf(u)})
 	}
 	projects = slices.DeleteFunc(projects, func(p project) bool { return p.Upstreams == nil })
-	stopped, err := l.Calls(r.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Rejected, ledger.Denied, ledger.NotSent, ledger.Unknown}}, 8)
+	stopped, err := l.Calls.List(r.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Rejected, ledger.Denied, ledger.NotSent, ledger.Unknown}}, 8)
 	return view{Title: "Upstreams", Section: "upstreams", template: "overview", Data: struct {
 		Projects []project
 		Calls    []story.Call
@@ -52,7 +52,7 @@ func (c *Console) overview(r *http.Request, l *ledger.Ledger) (view, error) {
 }
 
 func findUpstream(r *http.Request, l *ledger.Ledger) (upstream, bool, error) {
-	all, err := l.Upstreams(r.Context())
+	all, err := l.Upstreams.List(r.Context())
 	for _, u := range all {
 		if key := keyOf(u); key == r.PathValue("key") {
 			return upstream{u, key}, true, err

@@ -160,7 +160,7 @@ func Tell(ctx context.Context, l *ledger.Ledger, reference string) (*Story, erro
 			s.Recovered = new(!later[len(later)-1].Refused())
 		}
 	}
-	inner, err := l.Calls(ctx, ledger.Filter{Parent: r.ID}, maxInner)
+	inner, err := l.Calls.List(ctx, ledger.Filter{Parent: r.ID}, maxInner)
 	slices.Reverse(inner)
 	s.Inner = Calls(inner...)
 	return s, err

@@ -59,7 +59,7 @@ func BenchmarkScale(b *testing.B) {
 	}
 	page := func(f ledger.Filter) func(*ledger.Ledger) error {
 		return func(l *ledger.Ledger) error {
-			records, err := l.Calls(b.Context(), f, 50)
+			records, err := l.Calls.List(b.Context(), f, 50)
 			if err == nil && len(Calls(records...)) != 50 {
 				err = fmt.Errorf("a page of %d", len(records))
 			}

@@ -1,0 +1,123 @@
+package ledger
+
+import (
+	"context"
+	"database/sql"
+	"fmt"
+	"sync/atomic"
+	"time"
+)
+
+// opTimeout bounds a database operation that no caller's context does.
+const opTimeout = 10 * time.Second
+
+// A database is the connection pools and settings that the parts of a [Ledger] share.
+type database struct {
+	engine
+	cfg   Config
+	ready atomic.Bool // set once it is migrated
+}
+
+// An engine is what differs between SQLite and PostgreSQL.
+type engine struct {
+	name           string // for people, so without credentials
+	reader, writer *sql.DB
+	// serial is the type of a primary key that counts up by itself, and blob that of bytes.
+	serial, blob, text string
+	// rowsPerInsert is more than one where each statement costs a round trip.
+	rowsPerInsert int
+	// create makes the database exist. tune runs once its version is known to be ours.
+	create func() error
+	tune   func(context.Context) error
+	// missing reports that there is surely no ledger, without making one.
+	missing func(context.Context) bool
+	// exclusive, if set, is the statement that keeps other processes out of a migration.
+	exclusive string
+	// durable, if set, makes a connection's commits survive a power cut, or not.
+	durable func(ctx context.Context, conn *sql.Conn, on bool) error
+}
+
+// A durability is the worst failure that a committed transaction survives.
+type durability bool
+
+const (
+	survivesCrash     durability = false
+	survivesPowerLoss durability = true
+)
+
+// write runs change in a transaction, unless a newer mcpgate has migrated the
+// ledger since it was opened.
+func (db *database) write(ctx context.Context, d durability, change func(*sql.Tx) error) error {
+	if err := db.prepare(ctx); err != nil {
+		return err
+	}
+	return db.transact(ctx, d, func(tx *sql.Tx) error {
+		var version int
+		if err := tx.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err != nil {
+			return err
+		}
+		if err := checkVersion(version, len(migrations())); err != nil {
+			return err
+		}
+		return change(tx)
+	})
+}
+
+func (db *database) transact(ctx context.Context, d durability, change func(*sql.Tx) error) error {
+	conn, err := db.writer.Conn(ctx)
+	if err != nil {
+		return err
+	}
+	defer conn.Close()
+	if db.durable != nil {
+		if err := db.durable(ctx, conn, bool(d)); err != nil {
+			return err
+		}
+	}
+	tx, err := conn.BeginTx(ctx, nil)
+	if err != nil {
+		return err
+	}
+	defer tx.Rollback() //nolint:errcheck // After a commit it has nothing to do.
+	if err := change(tx); err != nil {
+		return err
+	}
+	return tx.Commit()
+}
+
+// exec runs one statement, and returns how many rows it changed.
+func (db *database) exec(ctx context.Context, d durability, statement string, args ...any) (changed int64, err error) {
+	err = db.write(ctx, d, func(tx *sql.Tx) error {
+		result, err := tx.ExecContext(ctx, statement, args...)
+		if err == nil {
+			changed, err = result.RowsAffected()
+		}
+		return err
+	})
+	return changed, err
+}
+
+// each calls scan for every row of a query.
+func (db *database) each(ctx context.Context, query string, args []any, scan func(*sql.Rows) error) error {
+	if err := db.prepare(ctx); err != nil {
+		return err
+	}
+	rows, err := db.reader.QueryContext(ctx, query, args...)
+	if err == nil {
+		err = scanAll(rows, scan)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot read the ledger %s: %w", db.name, err)
+	}
+	return nil
+}
+
+func scanAll(rows *sql.Rows, scan func(*sql.Rows) error) error {
+	defer rows.Close()
+	for rows.Next() {
+		if err := scan(rows); err != nil {
+			return err
+		}
+	}
+	return rows.Err()
+}
