@@ -62,11 +62,11 @@ func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *wr
 }
 
 // attempt carries out the builder's plan. It returns no term if that took too
-// much work, and no writer if the copies came to more than budget.
+// much work, and no writer if the copies came to more than room.
 func (b *builder) attempt(arguments branch, room int) (top *term, w *writer) {
-	defer budget.Catch(func(a budget.Abort) {
-		if b.work.Spent <= b.work.Limit || b.plan.depth <= 1 {
-			panic(a) // a smaller plan would not help
+	defer budget.Catch(func(err error) {
+		if budget.IsInternal(err) || b.work.Spent <= b.work.Limit || b.plan.depth <= 1 {
+			panic(err) // a smaller plan would not help
 		}
 		top, w = nil, nil
 	})

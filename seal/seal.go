@@ -102,7 +102,7 @@ func seal(schema []byte, opts Options) (result *sealed, err error) {
 	if err != nil {
 		return nil, err
 	}
-	defer budget.Catch(func(a budget.Abort) { result, err = nil, a })
+	defer budget.Catch(func(caught error) { result, err = nil, caught })
 	overrides := opts.Overrides
 
 	r := newReader(overrides)
@@ -142,32 +142,33 @@ func (c *Contract) Changes() []Change { return slices.Clone(c.changes()) }
 
 // Check takes the arguments of a call written in the contract, and returns
 // them in the source's shape, ready to forward. Empty or null arguments count
-// as {}. The error is always a [*Rejection].
+// as {}. The error is a [*Rejection], unless this package has met a bug of its
+// own; the call must not be forwarded then either.
 func (c *Contract) Check(arguments []byte) (json.RawMessage, error) {
 	restored, _, err := c.Repair(arguments, Tolerance{})
 	return restored, err
 }
 
 // Encode is the inverse of Check: it takes arguments in the source's shape and
-// writes them in the contract. The error is always a [*Rejection].
+// writes them in the contract. Its errors are as those of Check.
 func (c *Contract) Encode(arguments []byte) (json.RawMessage, error) {
-	s, given, rejection := c.open(arguments)
-	if rejection != nil {
-		return nil, rejection
+	s, given, err := c.open(arguments)
+	if err != nil {
+		return nil, err
 	}
-	encoded, rejection := s.convert(&walk{way: encoding, given: given, work: workFor(len(arguments))}, s.root.withFixed(given))
-	if rejection != nil {
-		return nil, rejection
+	encoded, err := s.convert(&walk{way: encoding, given: given, work: workFor(len(arguments))}, s.root.withFixed(given))
+	if err != nil {
+		return nil, err
 	}
 	return encoded.Append(nil), nil
 }
 
 // open readies the contract and the arguments for a walk.
-func (c *Contract) open(arguments []byte) (*sealed, jsontree.Value, *Rejection) {
+func (c *Contract) open(arguments []byte) (*sealed, jsontree.Value, error) {
 	given := jsontree.Value{Kind: jsontree.Object}
 	s, err := c.trees()
 	if err != nil {
-		return nil, given, reject(given, []fault{{rule: tooComplex, say: err.Error}})
+		return nil, given, rejectAborted(given, err)
 	}
 	if !isAbsent(arguments) {
 		if given, err = jsontree.Parse(arguments); err != nil {
@@ -177,17 +178,27 @@ func (c *Contract) open(arguments []byte) (*sealed, jsontree.Value, *Rejection) 
 	return s, given, nil
 }
 
+// rejectAborted rejects a call whose work could not be finished. An internal
+// error is no fault of the call, so it is returned as it is.
+func rejectAborted(given jsontree.Value, err error) error {
+	if budget.IsInternal(err) {
+		return err
+	}
+	return reject(given, []fault{{rule: tooComplex, say: err.Error}})
+}
+
 func isAbsent(data []byte) bool {
 	data = bytes.TrimSpace(data)
 	return len(data) == 0 || string(data) == "null"
 }
 
 // convert walks a call through the contract, and validates it in the source's shape.
-func (s *sealed) convert(w *walk, call jsontree.Value) (converted jsontree.Value, rejection *Rejection) {
-	defer budget.Catch(func(a budget.Abort) { rejection = reject(w.given, []fault{{rule: tooComplex, say: a.Error}}) })
+func (s *sealed) convert(w *walk, call jsontree.Value) (converted jsontree.Value, err error) {
+	defer budget.Catch(func(caught error) { err = rejectAborted(w.given, caught) })
 	converted = w.visit(s.root, call)
 	// Validate even after a fault of shape, so that one answer names every violation.
-	if w.validate(s.source, call, converted); len(w.faults) > 0 {
+	w.validate(s.source, call, converted)
+	if len(w.faults) > 0 {
 		return converted, reject(w.given, w.faults)
 	}
 	return converted, nil

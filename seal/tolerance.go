@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -52,24 +53,27 @@ type Repair struct {
 // and a repaired one is checked in full. If no repair makes a call valid, the
 // [*Rejection] is for the call as it was given.
 func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Repair, error) {
-	s, given, rejection := c.open(arguments)
-	if rejection != nil {
-		return nil, nil, rejection
+	s, given, err := c.open(arguments)
+	if err != nil {
+		return nil, nil, err
 	}
 	call := s.root.without(given, t.IgnoreFields)
 	restored, rejection := s.convert(&walk{given: given, work: workFor(len(arguments))}, call)
 	if rejection == nil {
 		return restored.Append(make([]byte, 0, len(arguments))), nil, nil
 	}
-	if t.OnMismatch != MismatchRepair && t.OnMismatch != MismatchForgive {
+	if budget.IsInternal(rejection) || t.OnMismatch != MismatchRepair && t.OnMismatch != MismatchForgive {
 		return nil, nil, rejection
 	}
 	// Nothing is forgiven in a call that can be repaired without loss.
 	w := &walk{given: given, work: workFor(len(arguments)), mending: MismatchRepair}
 	restored, still := s.convert(w, call)
-	if still != nil && t.OnMismatch == MismatchForgive {
+	if still != nil && !budget.IsInternal(still) && t.OnMismatch == MismatchForgive {
 		w = &walk{given: given, work: workFor(len(arguments)), mending: MismatchForgive}
 		restored, still = s.convert(w, call)
+	}
+	if budget.IsInternal(still) {
+		return nil, nil, still
 	}
 	if still != nil {
 		return nil, nil, rejection

@@ -58,7 +58,7 @@ func refusal(v jsontree.Value, sources ...*source) *Rejection {
 // badDefaults reports each default that breaks its own schema.
 func badDefaults(root *source) (changes []Change) {
 	var log changeLog
-	defer budget.Catch(func(budget.Abort) { changes = log.changes }) // the rest is too costly to judge, and only advice
+	defer budget.Catch(func(error) { changes = log.changes }) // the rest is too costly to judge, and only advice
 	for s := range reachable([]*source{root}, (*source).children) {
 		for _, note := range s.notes {
 			// Generators write "default: null" for "no default".

@@ -30,24 +30,6 @@ func (w *Work) Spend(steps int) {
 	}
 }
 
-// An Abort unwinds work that has run out. It is a panic because it must also
-// cross the library, which has no other way to stop.
-type Abort string //nolint:errname // It is thrown, not returned.
-
-func (a Abort) Error() string { return string(a) }
-
-// Catch hands a panic to handle, if it is deferred. One that is no Abort is a bug here
-// or in a library; it too must cost only its own tool or call.
-func Catch(handle func(Abort)) {
-	switch r := recover().(type) {
-	case nil:
-	case Abort:
-		handle(r)
-	default:
-		handle(Abort(fmt.Sprintf("internal error, please report it: %v", r)))
-	}
-}
-
 // StepFormat names the format by which the library's work is counted. It asks a
 // format about each value before it descends, so every subschema must have this one.
 const StepFormat = "mcpgate-step"

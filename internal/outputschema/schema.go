@@ -54,7 +54,7 @@ func Compile(text []byte) (*Schema, error) {
 }
 
 func (s *Schema) compile() (c *checker, err error) {
-	defer budget.Catch(func(a budget.Abort) { c, err = nil, a })
+	defer budget.Catch(func(caught error) { c, err = nil, caught })
 	c = &checker{}
 	compiler := c.work.Compiler()
 	compiler.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) {
@@ -112,7 +112,8 @@ func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 }
 
 // Check returns nil if value fits. Its error names places and keywords, but no
-// values, or it is [ErrUnchecked]. A key can be a secret, so places pass through redact.
+// values, or it is [ErrUnchecked] or a [*budget.InternalError]. A key can be a
+// secret, so places pass through redact.
 func (s *Schema) Check(value []byte, redact func(pointer string) string) (err error) {
 	tree, err := jsontree.Parse(value)
 	if refusal, ok := errors.AsType[*jsontree.Error](err); ok && refusal.Cause == jsontree.OverLimit {
@@ -123,11 +124,11 @@ func (s *Schema) Check(value []byte, redact func(pointer string) string) (err er
 	c := s.checkers.Take()
 	if c == nil {
 		if c, err = s.compile(); err != nil {
-			return ErrUnchecked
+			return unchecked(err)
 		}
 	}
 	defer s.checkers.Give(c)
-	defer budget.Catch(func(budget.Abort) { err = ErrUnchecked })
+	defer budget.Catch(func(caught error) { err = unchecked(caught) })
 	c.work = budget.Work{Limit: baseSteps + stepsPerByte*len(value)}
 	failure, failed := errors.AsType[*jsonschema.ValidationError](c.schema.Validate(tree.Any()))
 	if !failed {
@@ -135,6 +136,14 @@ func (s *Schema) Check(value []byte, redact func(pointer string) string) (err er
 	}
 	faults := slices.Compact(slices.Sorted(slices.Values(describe(failure, redact, nil))))
 	return errors.New(strings.Join(faults[:min(len(faults), maxFaults)], ", "))
+}
+
+// unchecked returns the error for a check that err kept from finishing.
+func unchecked(err error) error {
+	if budget.IsInternal(err) {
+		return err
+	}
+	return ErrUnchecked
 }
 
 func describe(failure *jsonschema.ValidationError, redact func(string) string, faults []string) []string {

@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+
+	"github.com/mcpgate/mcpgate/internal/budget"
 )
 
 func TestCheck(t *testing.T) {
@@ -36,5 +38,15 @@ func TestSchemasThatClientsCannotCompile(t *testing.T) {
 		if _, err := Compile([]byte(schema)); err == nil {
 			t.Errorf("compiled %s", schema)
 		}
+	}
+}
+
+func TestAPanicIsAnInternalError(t *testing.T) {
+	s, err := Compile([]byte(`{"type":"object"}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := s.Check([]byte(`1`), func(string) string { panic("a bug") }); !budget.IsInternal(err) {
+		t.Errorf("got %#v", err)
 	}
 }
