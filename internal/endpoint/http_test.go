@@ -15,7 +15,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// do calls the handler directly. headers are names and values in turn.
+// do calls ServeHTTP directly. The headers alternate between names and values.
 func do(ctx context.Context, s *Server, method, body string, headers ...string) *httptest.ResponseRecorder {
 	r := httptest.NewRequestWithContext(ctx, method, "http://127.0.0.1:8742/mcp", strings.NewReader(body))
 	r.Header.Set("Content-Type", "application/json; charset=utf-8")
@@ -34,7 +34,7 @@ func openSession(t *testing.T, s *Server) string {
 	return do(t.Context(), s, "POST", initialize("2025-03-26")).Header().Get(wire.HeaderSession)
 }
 
-func known(t *testing.T, s *Server, id string) bool {
+func sessionExists(t *testing.T, s *Server, id string) bool {
 	return do(t.Context(), s, "POST", request(1, "ping"), wire.HeaderSession, id).Code == http.StatusOK
 }
 
@@ -92,7 +92,7 @@ func TestHostAndOrigin(t *testing.T) {
 	}
 	for _, origin := range []string{"*", "app.example", "https://*.example", "https://app.example/path"} {
 		if _, err := New(Config{AllowedOrigins: []string{origin}}); err == nil {
-			t.Errorf("%q was taken for an origin", origin)
+			t.Errorf("%q was accepted as an origin", origin)
 		}
 	}
 }
@@ -101,16 +101,16 @@ func TestIdleSessionsExpire(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := newServer(t)
 		idle, listening := openSession(t, s), openSession(t, s)
-		s.Announce("news")
-		s.Announce("news")
+		s.Announce("changed")
+		s.Announce("changed")
 		stream := make(chan string)
 		go func() { stream <- do(t.Context(), s, "GET", "", wire.HeaderSession, listening).Body.String() }()
 		time.Sleep(DefaultSessionTimeout + time.Minute)
-		if known(t, s, idle) || !known(t, s, listening) {
-			t.Error("want only the listening session to last")
+		if sessionExists(t, s, idle) || !sessionExists(t, s, listening) {
+			t.Error("want only the listening session to remain")
 		}
 		s.Close()
-		if got := <-stream; !mcptest.Match("event: message\ndata: {\"jsonrpc\":\"2.0\",\"method\":\"news\"}\n\n: keep-alive…", got) {
+		if got := <-stream; !mcptest.Match("event: message\ndata: {\"jsonrpc\":\"2.0\",\"method\":\"changed\"}\n\n: keep-alive…", got) {
 			t.Errorf("the stream carried %.200q", got)
 		}
 	})
@@ -123,14 +123,14 @@ func TestSessionsAreCapped(t *testing.T) {
 		time.Sleep(time.Second)
 		newer := openSession(t, s)
 		for range maxSessions - 1 {
-			if _, err := s.open(carrier{}); err != nil {
+			if _, err := s.openSession(transportInfo{}); err != nil {
 				t.Fatal(err)
 			}
 		}
-		if known(t, s, oldest) || !known(t, s, newer) {
-			t.Error("want the longest idle session to make room")
+		if sessionExists(t, s, oldest) || !sessionExists(t, s, newer) {
+			t.Error("want the longest idle session to be evicted")
 		}
-		s.hold(newer, carrier{})
+		s.acquireSession(newer, transportInfo{})
 		if got := do(t.Context(), s, "POST", initialize("2025-11-25")); got.Code != http.StatusServiceUnavailable {
 			t.Errorf("with every session in use, got %d", got.Code)
 		}
@@ -148,7 +148,8 @@ func TestOnlyItsOwnSessionCancelsARequest(t *testing.T) {
 		const cancel = `{"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":1}}`
 		disconnect()
 		do(t.Context(), s, "POST", cancel, wire.HeaderSession, other)
-		if synctest.Wait(); running.Err() != nil {
+		synctest.Wait()
+		if running.Err() != nil {
 			t.Fatal("a disconnect or another session cancelled the request")
 		}
 		do(t.Context(), s, "POST", cancel, wire.HeaderSession, mine)

@@ -9,112 +9,111 @@ import (
 
 const maxSessions = 4096
 
-// DefaultSessionTimeout is that of a [Config] that sets none.
+// DefaultSessionTimeout is used when [Config.SessionTimeout] is zero.
 const DefaultSessionTimeout = 8 * time.Hour
 
 var (
-	errExpired = errors.New("the session expired")
-	errFull    = fmt.Errorf("all %d sessions are in use; try again later", maxSessions)
+	errExpired         = errors.New("the session expired")
+	errTooManySessions = fmt.Errorf("all %d sessions are in use; try again later", maxSessions)
 )
 
-// open starts a session and holds it.
-func (s *Server) open(via carrier) (*Session, error) {
-	return s.register(s.newSession(rand.Text(), via))
+// openSession creates a session, which the caller must release or end.
+func (s *Server) openSession(transport transportInfo) (*Session, error) {
+	return s.addSession(s.newSession(rand.Text(), transport))
 }
 
-// register adds and holds a session, or else the one that has its id already.
-// At the cap, the session that has been idle longest makes room.
-func (s *Server) register(session *Session) (*Session, error) {
+// addSession registers and acquires a session. If its id is already registered,
+// it acquires and returns the existing session instead.
+func (s *Server) addSession(session *Session) (*Session, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if known := s.sessions[session.id]; known != nil {
-		session.end(nil)
-		known.holds++
-		return known, nil
+	if existing := s.sessions[session.id]; existing != nil {
+		session.cancel(nil)
+		existing.refs++
+		return existing, nil
 	}
-	if err := s.makeRoom(); err != nil {
-		session.end(err)
+	if err := s.evictIfFullLocked(); err != nil {
+		session.cancel(err)
 		return nil, err
 	}
-	session.holds, session.saved = 1, time.Now()
-	session.reaper = time.AfterFunc(s.cfg.SessionTimeout, func() { s.reap(session) })
+	session.refs, session.lastSaved = 1, time.Now()
+	session.idleTimer = time.AfterFunc(s.cfg.SessionTimeout, func() { s.expireIfIdle(session) })
 	s.sessions[session.id] = session
 	return session, nil
 }
 
-// reap ends a session that has been idle for too long, since clients seldom end
-// theirs, or else looks again when it could have been. A client that keeps its
-// stream open is never idle.
-func (s *Server) reap(session *Session) {
+// expireIfIdle ends an idle session, since clients seldom end theirs, or else
+// resets its timer. A session with an open stream is never idle.
+func (s *Server) expireIfIdle(session *Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	left := s.cfg.SessionTimeout
-	if session.holds == 0 {
-		left -= time.Since(session.released)
+	remaining := s.cfg.SessionTimeout
+	if session.refs == 0 {
+		remaining -= time.Since(session.lastUsed)
 	}
-	if left <= 0 {
-		s.drop(session, errExpired)
-	} else if session.life.Err() == nil {
-		session.reaper.Reset(left)
+	if remaining <= 0 {
+		s.endSessionLocked(session, errExpired)
+	} else if session.ctx.Err() == nil {
+		session.idleTimer.Reset(remaining)
 	}
 }
 
-// makeRoom needs s.mu.
-func (s *Server) makeRoom() error {
+// evictIfFullLocked ends the longest idle session if the limit is reached. It
+// returns an error if no session can be added.
+func (s *Server) evictIfFullLocked() error {
 	if !s.Accepting() {
 		return errClosed
 	}
 	if len(s.sessions) < maxSessions {
 		return nil
 	}
-	var idlest *Session
+	var oldest *Session
 	for _, other := range s.sessions {
-		if other.holds == 0 && (idlest == nil || other.released.Before(idlest.released)) {
-			idlest = other
+		if other.refs == 0 && (oldest == nil || other.lastUsed.Before(oldest.lastUsed)) {
+			oldest = other
 		}
 	}
-	if idlest == nil {
-		return errFull
+	if oldest == nil {
+		return errTooManySessions
 	}
-	s.drop(idlest, errExpired)
+	s.endSessionLocked(oldest, errExpired)
 	return nil
 }
 
-// hold finds a session of the request's owner and route, or returns nil, and
-// keeps it from expiring until release.
-func (s *Server) hold(id string, via carrier) *Session {
+// acquireSession returns the session with this id, owner and scope, or nil. The
+// session cannot expire until it is released.
+func (s *Server) acquireSession(id string, transport transportInfo) *Session {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	session := s.sessions[id]
-	if session == nil || session.owner != via.owner.ID || session.scope != via.scope {
+	if session == nil || session.owner != transport.owner.ID || session.scope != transport.scope {
 		return nil
 	}
-	session.holds++
+	session.refs++
 	return session
 }
 
-func (s *Server) release(session *Session) {
+func (s *Server) releaseSession(session *Session) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	session.holds--
-	session.released = time.Now()
+	session.refs--
+	session.lastUsed = time.Now()
 }
 
-func (s *Server) end(session *Session, cause error) {
+func (s *Server) endSession(session *Session, cause error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.drop(session, cause)
+	s.endSessionLocked(session, cause)
 }
 
-// drop needs s.mu.
-func (s *Server) drop(session *Session, cause error) {
-	session.end(cause)
+func (s *Server) endSessionLocked(session *Session, cause error) {
+	session.cancel(cause)
 	if s.sessions[session.id] != session {
 		return
 	}
-	session.reaper.Stop()
+	session.idleTimer.Stop()
 	delete(s.sessions, session.id)
 	if s.cfg.Ended != nil {
-		s.cfg.Ended(session.overHTTP, time.Since(session.began))
+		s.cfg.Ended(session.overHTTP, time.Since(session.started))
 	}
 }

@@ -11,11 +11,11 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// ScopeWildcard names the part of a route's pattern that is [Client.Scope].
+// ScopeWildcard is the wildcard in a route's pattern that gives [Client.Scope].
 const ScopeWildcard = "scope"
 
-// A Client is what a peer said of itself: at initialize, or in this request if
-// its revision is stateless. It never changes under a session.
+// A Client is how a client described itself: at initialize, or in this request
+// if its revision is stateless. It never changes during a session.
 type Client struct {
 	Name     string
 	Revision wire.Revision
@@ -23,13 +23,14 @@ type Client struct {
 	Capabilities wire.Object
 	// Scope is the NAME of /mcp/NAME.
 	Scope string
-	// Query and Header may be nil. Of the headers, only
-	// mcpgate's own are kept: any other could be a proxy's credential.
+	// Query and Header may be nil. Only Mcpgate-* headers are kept, since any other
+	// could be a proxy's credential.
 	Query  url.Values
 	Header http.Header
 }
 
-// A Request is a client's request. A handler only reads it.
+// A Request is a client's request. A handler must not modify it. Copies send to
+// the same client with [Request.Ask] and [Request.Notify].
 type Request struct {
 	Client Client
 	// Owner, Header and RemoteAddr are those of the HTTP request that carried
@@ -37,63 +38,55 @@ type Request struct {
 	Owner      Owner
 	Header     http.Header
 	RemoteAddr string
-	// ID is only for telemetry: clients reuse them.
+	// ID is only for telemetry, since clients reuse ids.
 	ID     json.RawMessage
 	Method string
 	Params wire.Object
-	// Meta is the _meta of Params, or nil if that is no object.
+	// Meta is the _meta of Params, or nil if that is not an object.
 	Meta wire.Object
-	// LogLevel is the least severe that the client asked to hear of, or "".
+	// LogLevel is the lowest log level that the client asked for, or "".
 	LogLevel string
 	// Session is nil for a stateless request over HTTP.
 	Session *Session
-	// Mailbox is where the updates go that a resources/subscribe asks for.
+	// Mailbox receives the updates that a resources/subscribe asks for.
 	Mailbox *Mailbox
 
-	back *wayBack
+	channel *clientChannel
 }
 
-type requestKey struct{}
-
-// RequestOf returns the request that a [Handler] was given ctx for, or nil.
-func RequestOf(ctx context.Context) *Request {
-	r, _ := ctx.Value(requestKey{}).(*Request)
-	return r
-}
-
-// An Owner is who authentication found behind an HTTP request.
+// An Owner is the authenticated sender of an HTTP request.
 type Owner struct {
 	// ID is the same for all of one owner's requests. A session belongs to the
 	// ID that opened it, and is unknown to any other.
 	ID string
-	// Identity is handed on to the [Handler] unread.
+	// Identity is passed to the [Handler] as it is.
 	Identity any
 }
 
 type ownerKey struct{}
 
-// WithOwner returns the context with which middleware passes a request on.
+// WithOwner returns a context in which middleware records a request's owner.
 func WithOwner(ctx context.Context, owner Owner) context.Context {
 	return context.WithValue(ctx, ownerKey{}, owner)
 }
 
-// A carrier is what the transport knows of a message, and its way back.
-type carrier struct {
+// A transportInfo is what the transport knows about an incoming message.
+type transportInfo struct {
 	owner        Owner
 	header       http.Header
 	remoteAddr   string
 	scope, query string
-	out          *outbox // nil if nothing can go ahead of the response
+	queue        *sendQueue // nil if the transport can send only the response
 }
 
-func carrierOf(r *http.Request) carrier {
+func transportInfoOf(r *http.Request) transportInfo {
 	owner, _ := r.Context().Value(ownerKey{}).(Owner)
-	return carrier{owner: owner, header: r.Header, remoteAddr: r.RemoteAddr, scope: r.PathValue(ScopeWildcard), query: r.URL.RawQuery}
+	return transportInfo{owner: owner, header: r.Header, remoteAddr: r.RemoteAddr, scope: r.PathValue(ScopeWildcard), query: r.URL.RawQuery}
 }
 
-// request reads a message's params.
-func (c carrier) request(m wire.Message) (Request, error) {
-	r := Request{Owner: c.owner, Header: c.header, RemoteAddr: c.remoteAddr, ID: m.ID, Method: m.Method}
+// parseRequest builds the Request for a message.
+func (t transportInfo) parseRequest(m wire.Message) (Request, error) {
+	r := Request{Owner: t.owner, Header: t.header, RemoteAddr: t.remoteAddr, ID: m.ID, Method: m.Method}
 	if wire.Absent(m.Params) {
 		return r, nil
 	}
@@ -101,21 +94,22 @@ func (c carrier) request(m wire.Message) (Request, error) {
 	if err != nil {
 		return r, wire.Errorf(wire.CodeInvalidParams, "params: %v", err)
 	}
-	if r.Params = params; params.Get("_meta") != nil {
+	r.Params = params
+	if params.Get("_meta") != nil {
 		r.Meta = params.Object("_meta")
 	}
 	return r, nil
 }
 
-func (c carrier) client(revision wire.Revision, info, capabilities wire.Object) Client {
+func (t transportInfo) newClient(revision wire.Revision, info, capabilities wire.Object) Client {
 	client := Client{
 		Name: fmt.Sprintf("%.128s", info.Text("name")), Revision: revision,
-		Capabilities: wire.Inputs(capabilities), Scope: c.scope,
+		Capabilities: wire.Inputs(capabilities), Scope: t.scope,
 	}
-	if c.query != "" {
-		client.Query, _ = url.ParseQuery(c.query) // It keeps the pairs that it can read.
+	if t.query != "" {
+		client.Query, _ = url.ParseQuery(t.query) // It keeps the pairs that it can read.
 	}
-	for name, values := range c.header {
+	for name, values := range t.header {
 		if strings.HasPrefix(name, "Mcpgate-") {
 			if client.Header == nil {
 				client.Header = http.Header{}

@@ -13,108 +13,109 @@ import (
 )
 
 const (
-	// keepAlive is shorter than the idle timeout of common proxies and clients.
-	keepAlive = 25 * time.Second
-	// writeTimeout frees what a client that has stopped reading would hold.
+	// keepAliveInterval is below the idle timeout of common proxies and clients.
+	keepAliveInterval = 25 * time.Second
+	// writeTimeout ends a write to a client that has stopped reading.
 	writeTimeout = time.Minute
 )
 
-// A response to a POST is plain JSON, unless something goes ahead of the answer
-// or that is long in coming. Then it becomes an event stream.
+// A response answers a POST with plain JSON. It becomes an event stream if
+// another message must be sent first, or if a keep-alive falls due.
 type response struct {
-	w         http.ResponseWriter
-	out       *outbox // nil if the client takes no stream
-	pulse     *time.Timer
-	streaming bool
+	w              http.ResponseWriter
+	queue          *sendQueue // nil if the client accepts no event stream
+	keepAliveTimer *time.Timer
+	streaming      bool
 }
 
 func newResponse(w http.ResponseWriter, r *http.Request) *response {
-	p := &response{w: w}
+	resp := &response{w: w}
 	if accept := strings.Join(r.Header.Values("Accept"), ","); strings.Contains(accept, "text/event-stream") || strings.Contains(accept, "*/*") {
-		p.out = &outbox{write: func(message json.RawMessage) {
-			p.event(message)
-			p.pulse.Reset(keepAlive)
+		resp.queue = &sendQueue{write: func(message json.RawMessage) {
+			resp.writeEvent(message)
+			resp.keepAliveTimer.Reset(keepAliveInterval)
 		}}
-		p.pulse = time.AfterFunc(time.Hour, func() { p.out.send(nil) })
-		p.pulse.Reset(keepAlive) // Only now is p.pulse there for the timer to use.
+		resp.keepAliveTimer = time.AfterFunc(time.Hour, func() { resp.queue.send(nil) })
+		resp.keepAliveTimer.Reset(keepAliveInterval) // The timer must not fire before the field is set.
 	}
-	return p
+	return resp
 }
 
-// event writes a message, or for nil a sign of life, and reports whether the
-// client is still there.
-func (p *response) event(message json.RawMessage) bool {
-	control := http.NewResponseController(p.w)
+// writeEvent writes a message, or a keep-alive comment if message is nil. It
+// reports whether the client is still connected.
+func (resp *response) writeEvent(message json.RawMessage) bool {
+	control := http.NewResponseController(resp.w)
 	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout))
-	// Left standing, the deadline would end an HTTP/2 stream that is merely idle.
+	// A deadline that stays set would end an HTTP/2 stream that is only idle.
 	defer func() { _ = control.SetWriteDeadline(time.Time{}) }()
-	p.startStream()
+	resp.startStream()
 	if message == nil {
-		_, _ = io.WriteString(p.w, ": keep-alive\n\n")
+		_, _ = io.WriteString(resp.w, ": keep-alive\n\n")
 	} else {
-		_, _ = fmt.Fprintf(p.w, "event: message\ndata: %s\n\n", message)
+		_, _ = fmt.Fprintf(resp.w, "event: message\ndata: %s\n\n", message)
 	}
 	return control.Flush() == nil // A failed write also fails the flush.
 }
 
-func (p *response) startStream() {
-	if !p.streaming {
-		p.streaming = true
-		p.w.Header().Set("Content-Type", "text/event-stream")
-		p.w.Header().Set("Cache-Control", "no-store")
-		p.w.Header().Set("X-Accel-Buffering", "no")
+func (resp *response) startStream() {
+	if !resp.streaming {
+		resp.streaming = true
+		resp.w.Header().Set("Content-Type", "text/event-stream")
+		resp.w.Header().Set("Cache-Control", "no-store")
+		resp.w.Header().Set("X-Accel-Buffering", "no")
 	}
 }
 
-// finish sends the answer, if there is one. It must be called.
-func (p *response) finish(status int, answer json.RawMessage) {
-	if p.out != nil {
-		p.out.close()
-		p.pulse.Stop()
+// finish sends the final message, if there is one. It must be called.
+func (resp *response) finish(status int, message json.RawMessage) {
+	if resp.queue != nil {
+		resp.queue.close()
+		resp.keepAliveTimer.Stop()
 	}
 	switch {
-	case answer != nil && p.streaming:
-		p.event(answer)
-	case answer != nil:
-		respond(p.w, status, answer)
-	case !p.streaming:
-		p.w.WriteHeader(http.StatusAccepted)
+	case message != nil && resp.streaming:
+		resp.writeEvent(message)
+	case message != nil:
+		writeJSON(resp.w, status, message)
+	case !resp.streaming:
+		resp.w.WriteHeader(http.StatusAccepted)
 	}
 }
 
-// stream sends a session's own messages until either side has had enough.
-func stream(w http.ResponseWriter, r *http.Request, session *Session) {
-	p := &response{w: w}
-	p.startStream()
-	ticker := time.NewTicker(keepAlive)
+// serveEventStream sends a session's mailbox until the client disconnects or the
+// session ends.
+func serveEventStream(w http.ResponseWriter, r *http.Request, session *Session) {
+	resp := &response{w: w}
+	resp.startStream()
+	ticker := time.NewTicker(keepAliveInterval)
 	defer ticker.Stop()
-	for open := http.NewResponseController(w).Flush() == nil; open; {
+	for connected := http.NewResponseController(w).Flush() == nil; connected; {
 		select {
 		case <-r.Context().Done():
 			return
-		case <-session.life.Done():
+		case <-session.ctx.Done():
 			return
 		case <-ticker.C:
-			session.server.refresh(r, session)
-			open = p.event(nil)
-		case <-session.hasNews:
-			for _, message := range session.take() {
-				open = p.event(message)
+			session.server.refreshSession(r, session)
+			connected = resp.writeEvent(nil)
+		case <-session.hasMessages:
+			for _, message := range session.takeAll() {
+				connected = resp.writeEvent(message)
 			}
 		}
 	}
 }
 
-func refuse(w http.ResponseWriter, status int, id json.RawMessage, format string, args ...any) {
-	respond(w, status, wire.Response(id, nil, wire.Errorf(wire.CodeInvalidRequest, format, args...)).JSON())
+func writeError(w http.ResponseWriter, status int, id json.RawMessage, format string, args ...any) {
+	writeJSON(w, status, wire.Response(id, nil, wire.Errorf(wire.CodeInvalidRequest, format, args...)).JSON())
 }
 
-func respond(w http.ResponseWriter, status int, body []byte) {
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Type", "application/json")
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	if len(body) > 4<<10 { // Anything smaller fits the socket's buffer.
 		_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(writeTimeout))
 	}
 	w.WriteHeader(status)
-	_, _ = w.Write(body) // If the client has gone, there is nobody to tell.
+	_, _ = w.Write(body) // A failed write cannot be reported to the client.
 }

@@ -1,7 +1,15 @@
-// Package endpoint faces MCP clients of both eras. It owns the transports
-// (streamable HTTP and stdio), the handshake, sessions, cancellation and the
-// way back to a client, and hands every other request to one [Handler], which
-// need not know the client's era.
+// Package endpoint serves MCP clients, both those that open a session with
+// initialize and those of the stateless revision. It implements the transports
+// (streamable HTTP and stdio), the handshake, sessions, cancellation and
+// messages to the client. It passes every other request to one [Handler], which
+// need not know the client's revision.
+//
+// # Lock order
+//
+// Server.mu comes first: Session.mu or Mailbox.mu may be taken while it is held.
+// No other two locks are ever held together. No lock is held while a [Handler]
+// or a [Store] runs, and only stdioConn.mu is held during a write. A method
+// whose name ends in Locked needs Server.mu.
 package endpoint
 
 import (
@@ -18,8 +26,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// maxMessageBytes is well above the limit on a call's arguments, so that a
-// model that oversteps that one gets a rejection that it can read.
+// maxMessageBytes is well above the limit on a call's arguments, so that a model
+// that exceeds that limit gets a tool error that it can read.
 const maxMessageBytes = 16 << 20
 
 var (
@@ -36,13 +44,13 @@ var (
 // for each URI, and a change of the client's roots as a request.
 type Handler func(context.Context, Request) (json.RawMessage, error)
 
-// Config is what a [Server] needs.
+// Config configures a [Server].
 type Config struct {
 	Handler Handler
-	// AllowedOrigins are the web origins, beside loopback, that may call.
+	// AllowedOrigins are the web origins, besides loopback, that may call.
 	AllowedOrigins []string
-	// Gate, if set, comes between the check of the origin and the HTTP transport.
-	// It says who a request is from with [WithOwner].
+	// Gate, if set, is middleware that runs after the Origin check and before the
+	// HTTP transport. It records the sender of a request with [WithOwner].
 	Gate func(http.Handler) http.Handler
 	// HasScope reports whether /mcp/NAME exists.
 	HasScope func(name string) bool
@@ -50,122 +58,124 @@ type Config struct {
 	Store Store
 	// SessionTimeout is how long an idle session is kept.
 	SessionTimeout time.Duration
-	// Ended, if set, is told how long each session lasted. It must not block.
+	// Ended, if set, is called with the duration of each session that ends. It runs
+	// under the server's lock, so it must not block or call the server.
 	Ended func(overHTTP bool, lasted time.Duration)
 	Log   *slog.Logger
 }
 
 // A Server serves any number of clients, on both transports.
 type Server struct {
-	cfg   Config
-	guard guard
-	front http.Handler
+	cfg         Config
+	origins     originPolicy
+	httpHandler http.Handler
 
-	life      context.Context
-	stop      context.CancelCauseFunc
-	accepting context.Context // ends before life does
-	refuse    context.CancelCauseFunc
+	ctx           context.Context
+	cancel        context.CancelCauseFunc
+	acceptCtx     context.Context // cancelled by Drain or Close
+	stopAccepting context.CancelCauseFunc
 
 	mu        sync.Mutex
-	running   int           // requests, and handlers that can outlast theirs
-	idle      chan struct{} // closed once none runs and none is accepted
+	running   int           // requests in flight, and handlers of resumable requests
+	drained   chan struct{} // closed when running reaches 0
 	sessions  map[string]*Session
 	listeners map[*Mailbox]bool
-	parked    map[string]*suspension
+	suspended map[string]*resumableRequest // by requestState
 }
 
-// New returns a server. It fails only on an allowed origin that is no origin.
+// New returns a server. It fails only if an allowed origin is malformed.
 func New(cfg Config) (*Server, error) {
-	guard, err := newGuard(cfg.AllowedOrigins)
+	origins, err := newOriginPolicy(cfg.AllowedOrigins)
 	if err != nil {
 		return nil, err
 	}
 	cfg.SessionTimeout = cmp.Or(cfg.SessionTimeout, DefaultSessionTimeout)
 	s := &Server{
-		cfg: cfg, guard: guard, running: 1, idle: make(chan struct{}),
-		sessions: map[string]*Session{}, listeners: map[*Mailbox]bool{}, parked: map[string]*suspension{},
+		cfg: cfg, origins: origins, running: 1, drained: make(chan struct{}),
+		sessions: map[string]*Session{}, listeners: map[*Mailbox]bool{}, suspended: map[string]*resumableRequest{},
 	}
-	s.front = http.HandlerFunc(s.route)
+	s.httpHandler = http.HandlerFunc(s.route)
 	if cfg.Gate != nil {
-		s.front = cfg.Gate(s.front)
+		s.httpHandler = cfg.Gate(s.httpHandler)
 	}
-	s.front = s.ForClients(s.front)
-	s.life, s.stop = context.WithCancelCause(context.Background())
-	s.accepting, s.refuse = context.WithCancelCause(s.life)
-	// The one request counted above stands for those yet to come.
-	context.AfterFunc(s.accepting, s.leave)
+	s.httpHandler = s.ForClients(s.httpHandler)
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	s.acceptCtx, s.stopAccepting = context.WithCancelCause(s.ctx)
+	// running starts at 1, so that it cannot reach 0 while requests are accepted.
+	context.AfterFunc(s.acceptCtx, s.endRequest)
 	return s, nil
 }
 
-// Announce tells every client that a list has changed. It never blocks: a
-// session that is not listening gets it, once, when it next is.
+// Announce tells every client that a list has changed. It never blocks. A
+// session with no open stream gets the notification once, when it opens one.
 func (s *Server) Announce(method string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.sessions {
-		if session.peer().Revision != "" {
+		if session.currentClient().Revision != "" {
 			session.Post(method, nil)
 		}
 	}
 	for listener := range s.listeners {
-		if listener.wants[method] {
+		if listener.listChanges[method] {
 			listener.Post(method, nil)
 		}
 	}
 }
 
 // Accepting reports whether the server takes new requests.
-func (s *Server) Accepting() bool { return s.accepting.Err() == nil }
+func (s *Server) Accepting() bool { return s.acceptCtx.Err() == nil }
 
 // Drain refuses new requests, and waits until those in flight are answered or
-// patience runs out.
-func (s *Server) Drain(patience time.Duration) {
-	s.refuse(errDraining)
+// the timeout passes.
+func (s *Server) Drain(timeout time.Duration) {
+	s.stopAccepting(errDraining)
 	select {
-	case <-s.idle:
-	case <-time.After(patience):
+	case <-s.drained:
+	case <-time.After(timeout):
 	}
 }
 
 // Close ends every session, which cancels its requests, and waits until their
 // handlers have returned.
 func (s *Server) Close() {
-	s.stop(errClosed)
-	<-s.idle
+	s.cancel(errClosed)
+	<-s.drained
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.sessions {
-		s.drop(session, errClosed)
+		s.endSessionLocked(session, errClosed)
 	}
 }
 
-// enter counts a request in, unless it comes too late. One that continues
-// another is in time for as long as any runs.
-func (s *Server) enter(continues bool) bool {
+// beginRequest counts a request as running, or reports false if the server is
+// draining. A request that resumes another is accepted while any still runs.
+func (s *Server) beginRequest(resuming bool) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if !s.Accepting() && (!continues || s.running == 0) {
+	if !s.Accepting() && (!resuming || s.running == 0) {
 		return false
 	}
 	s.running++
 	return true
 }
 
-func (s *Server) leave() {
+func (s *Server) endRequest() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.running--; s.running == 0 {
-		close(s.idle)
+	s.running--
+	if s.running == 0 {
+		close(s.drained)
 	}
 }
 
-// serve answers a request in the terms of its revision.
-func (s *Server) serve(ctx context.Context, id json.RawMessage, r Request, via carrier) (json.RawMessage, error) {
-	if !s.enter(r.Client.Revision == wire.Stateless && resumes(r)) {
+// serve answers a request in the format of the client's revision.
+func (s *Server) serve(ctx context.Context, id json.RawMessage, r Request, transport transportInfo) (json.RawMessage, error) {
+	if !s.beginRequest(r.Client.Revision == wire.Stateless && isResume(r)) {
 		return nil, errDraining
 	}
-	defer s.leave()
-	r.back = newWayBack(r, via.out)
+	defer s.endRequest()
+	r.channel = newClientChannel(r, transport.queue)
 	var result json.RawMessage
 	var err error
 	if r.Client.Revision == wire.Stateless {
@@ -179,15 +189,15 @@ func (s *Server) serve(ctx context.Context, id json.RawMessage, r Request, via c
 	return r.Client.Revision.Result(r.Method, result), nil
 }
 
-// handle keeps a bug that one request meets from ending everyone's session.
+// handle calls the handler, and turns a panic into an error for this request.
 func (s *Server) handle(ctx context.Context, r Request) (result json.RawMessage, err error) {
 	defer func() {
-		if bug := recover(); bug != nil {
-			s.cfg.Log.Error("panic while serving a request", "method", r.Method, "panic", bug, "stack", string(debug.Stack()))
+		if value := recover(); value != nil {
+			s.cfg.Log.Error("panic while serving a request", "method", r.Method, "panic", value, "stack", string(debug.Stack()))
 			err = errors.New("mcpgate met a bug of its own, and the outcome is unknown; its log has the details")
 		}
 	}()
-	return s.cfg.Handler(context.WithValue(ctx, requestKey{}, &r), r)
+	return s.cfg.Handler(withRequest(ctx, r), r)
 }
 
 func tooLarge() error {

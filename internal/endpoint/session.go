@@ -11,57 +11,58 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// maxInFlight bounds a session's unanswered requests, and so a batch too.
+// maxInFlight limits a session's unanswered requests, and the length of a batch.
 const maxInFlight = 4096
 
 var errCancelled = errors.New("the client cancelled the request")
 
-// A Session is one client's conversation: what follows an initialize on HTTP,
-// or all that comes on stdio, in either era.
+// A Session is the state of one client: from initialize onwards on HTTP, or for
+// the whole connection on stdio, in any revision.
 type Session struct {
 	*Mailbox
 	id       string
 	server   *Server
-	end      context.CancelCauseFunc
-	began    time.Time
+	cancel   context.CancelCauseFunc
+	started  time.Time
 	overHTTP bool
-	// reading ends when no more will come from the client.
-	reading     context.Context
+	// readCtx is cancelled when no more messages will be read from the client.
+	readCtx     context.Context
 	stopReading context.CancelFunc
 
-	// Guarded by the server's lock.
-	owner, scope    string
-	holds           int
-	released, saved time.Time
-	reaper          *time.Timer
+	// These fields are guarded by Server.mu.
+	owner, scope        string
+	refs                int // acquisitions not yet released; 0 means idle
+	lastUsed, lastSaved time.Time
+	idleTimer           *time.Timer
 
 	mu       sync.Mutex
 	client   Client // zero until initialize, and fixed from then on
 	logLevel string
 	pinned   any
-	inFlight map[string]context.CancelCauseFunc
-	asked    map[string]chan<- wire.Message
+	inFlight map[string]context.CancelCauseFunc // the client's requests, by id
+	pending  map[string]chan<- wire.Message     // requests to the client, by id
 }
 
-// A reply finishes the work that a message asked for, and returns the response,
-// or nil if there is none. It must be called, once.
-type reply func() json.RawMessage
+// A replyFunc does the work that a message asked for and returns the response,
+// or nil if there is none. It must be called exactly once.
+type replyFunc func() json.RawMessage
 
-func (s *Server) newSession(id string, via carrier) *Session {
-	life, end := context.WithCancelCause(s.life)
+func (s *Server) newSession(id string, transport transportInfo) *Session {
+	ctx, cancel := context.WithCancelCause(s.ctx)
 	session := &Session{
-		Mailbox: newMailbox(life), id: id, server: s, end: end, owner: via.owner.ID, scope: via.scope,
-		began: time.Now(), overHTTP: via.header != nil,
-		inFlight: map[string]context.CancelCauseFunc{}, asked: map[string]chan<- wire.Message{},
+		Mailbox: newMailbox(ctx), id: id, server: s, cancel: cancel, owner: transport.owner.ID, scope: transport.scope,
+		started: time.Now(), overHTTP: transport.header != nil,
+		inFlight: map[string]context.CancelCauseFunc{}, pending: map[string]chan<- wire.Message{},
 	}
-	session.reading, session.stopReading = context.WithCancel(life)
+	session.readCtx, session.stopReading = context.WithCancel(ctx)
 	return session
 }
 
-// ID is a secret on HTTP: with the owner's credentials, it is the session.
+// ID returns the session's id. On HTTP it must be kept secret, since it and the
+// owner's credentials give access to the session.
 func (s *Session) ID() string { return s.id }
 
-// Pin returns the first value that it was ever given.
+// Pin stores value if the session has none yet, and returns the stored value.
 func (s *Session) Pin(value any) any {
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -71,69 +72,68 @@ func (s *Session) Pin(value any) any {
 	return s.pinned
 }
 
-// accept takes in one message, and returns nil if that is all it needs. It
-// does at once whatever depends on the order of messages, so that a request is
-// always known to the cancellation that follows it. The rest is in the reply.
-func (s *Session) accept(m wire.Message, via carrier) reply {
+// receive does the part of a message's work that depends on message order, so
+// that a cancellation always finds the request before it. It returns the rest of
+// the work, or nil if there is none.
+func (s *Session) receive(m wire.Message, transport transportInfo) replyFunc {
 	if m.IsResponse() {
-		if answered := s.claim(m.ID); answered != nil {
-			answered <- m
+		if response := s.takePending(m.ID); response != nil {
+			response <- m
 		}
 		return nil
 	}
-	r, err := via.request(m)
+	r, err := transport.parseRequest(m)
 	s.mu.Lock()
 	r.Client, r.LogLevel, r.Session, r.Mailbox = s.client, s.logLevel, s, s.Mailbox
 	s.mu.Unlock()
 	switch {
 	case !m.IsRequest():
-		return s.note(r, via)
+		return s.receiveNotification(r, transport)
 	case err != nil:
-		return ready(m.ID, nil, err)
+		return immediateReply(m.ID, nil, err)
 	case m.Method == wire.MethodDiscover || r.Client.Revision == "" && isStateless(r):
-		if err := identify(&r, via); err != nil {
-			return ready(m.ID, nil, err)
+		if err := readClientMeta(&r, transport); err != nil {
+			return immediateReply(m.ID, nil, err)
 		}
 	case m.Method == wire.MethodInitialize:
-		result, err := s.initialize(r, via)
-		return ready(m.ID, result, err)
+		result, err := s.initialize(r, transport)
+		return immediateReply(m.ID, result, err)
 	case m.Method == wire.MethodPing:
-		return ready(m.ID, json.RawMessage("{}"), nil)
+		return immediateReply(m.ID, json.RawMessage("{}"), nil)
 	case r.Client.Revision == "":
-		return ready(m.ID, nil, wire.Errorf(wire.CodeInvalidRequest, "send initialize first"))
+		return immediateReply(m.ID, nil, wire.Errorf(wire.CodeInvalidRequest, "send initialize first"))
 	case m.Method == wire.MethodSetLevel:
-		return ready(m.ID, json.RawMessage("{}"), s.setLevel(r.Params.Text("level")))
+		return immediateReply(m.ID, json.RawMessage("{}"), s.setLevel(r.Params.Text("level")))
 	}
-	return s.begin(m.ID, r, via)
+	return s.startRequest(m.ID, r, transport)
 }
 
-// note takes in a notification.
-func (s *Session) note(r Request, via carrier) reply {
+func (s *Session) receiveNotification(r Request, transport transportInfo) replyFunc {
 	switch {
 	case r.Method == wire.MethodCancelled:
-		s.cancel(r.Params.Get("requestId"))
+		s.cancelRequest(r.Params.Get("requestId"))
 	case r.Method == wire.MethodRootsChanged && r.Client.Revision != "":
 		return func() json.RawMessage {
-			_, _ = s.server.serve(s.life, nil, r, via) // Nobody waits to hear how it went.
+			_, _ = s.server.serve(s.ctx, nil, r, transport) // A notification has no response.
 			return nil
 		}
 	}
 	return nil
 }
 
-// acceptBatch is accept for an array of messages, which then run side by side.
-func (s *Session) acceptBatch(batch []json.RawMessage, via carrier) (reply, error) {
-	if revision := s.peer().Revision; !revision.HasBatches() {
+// receiveBatch is receive for a batch, whose requests then run concurrently.
+func (s *Session) receiveBatch(batch []json.RawMessage, transport transportInfo) (replyFunc, error) {
+	if revision := s.currentClient().Revision; !revision.HasBatches() {
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "this session's protocol revision has no batches; send one message at a time")
 	}
 	if len(batch) > maxInFlight {
 		return nil, wire.Errorf(wire.CodeInvalidRequest, "the batch is longer than the limit of %d messages", maxInFlight)
 	}
-	var replies []reply
+	var replies []replyFunc
 	for _, raw := range batch {
 		if m, err := wire.Parse(raw); err != nil {
-			replies = append(replies, ready(m.ID, nil, err))
-		} else if r := s.accept(m, via); r != nil {
+			replies = append(replies, immediateReply(m.ID, nil, err))
+		} else if r := s.receive(m, transport); r != nil {
 			replies = append(replies, r)
 		}
 	}
@@ -152,15 +152,15 @@ func (s *Session) acceptBatch(batch []json.RawMessage, via carrier) (reply, erro
 	}, nil
 }
 
-func ready(id, result json.RawMessage, err error) reply {
+func immediateReply(id, result json.RawMessage, err error) replyFunc {
 	return wire.Response(id, result, err).JSON
 }
 
-func (s *Session) initialize(r Request, via carrier) (json.RawMessage, error) {
+func (s *Session) initialize(r Request, transport transportInfo) (json.RawMessage, error) {
 	if r.Client.Revision == "" {
-		r.Client = via.client(wire.Negotiate(r.Params.Text("protocolVersion")), r.Params.Object("clientInfo"), r.Params.Object("capabilities"))
+		r.Client = transport.newClient(wire.Negotiate(r.Params.Text("protocolVersion")), r.Params.Object("clientInfo"), r.Params.Object("capabilities"))
 	}
-	description, err := s.server.serve(s.life, nil, r, via)
+	description, err := s.server.serve(s.ctx, nil, r, transport)
 	if err != nil {
 		return nil, err
 	}
@@ -182,30 +182,30 @@ func (s *Session) setLevel(level string) error {
 	return nil
 }
 
-func (s *Session) peer() Client {
+func (s *Session) currentClient() Client {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.client
 }
 
-func (s *Session) begin(id json.RawMessage, r Request, via carrier) reply {
+func (s *Session) startRequest(id json.RawMessage, r Request, transport transportInfo) replyFunc {
 	key := wire.IDKey(id)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	switch {
-	case s.life.Err() != nil:
-		return ready(id, nil, context.Cause(s.life))
+	case s.ctx.Err() != nil:
+		return immediateReply(id, nil, context.Cause(s.ctx))
 	case s.inFlight[key] != nil:
-		return ready(id, nil, wire.Errorf(wire.CodeInvalidRequest, "a request with this id is still running; give each its own id"))
+		return immediateReply(id, nil, wire.Errorf(wire.CodeInvalidRequest, "a request with this id is still running; give each its own id"))
 	case len(s.inFlight) >= maxInFlight:
-		return ready(id, nil, wire.Errorf(wire.CodeInvalidRequest, "%d requests are still running; wait for their answers", maxInFlight))
+		return immediateReply(id, nil, wire.Errorf(wire.CodeInvalidRequest, "%d requests are still running; wait for their answers", maxInFlight))
 	}
-	ctx, cancel := context.WithCancelCause(s.life)
+	ctx, cancel := context.WithCancelCause(s.ctx)
 	s.inFlight[key] = cancel
 
 	return func() json.RawMessage {
 		defer cancel(nil)
-		result, err := s.server.serve(ctx, id, r, via)
+		result, err := s.server.serve(ctx, id, r, transport)
 		s.mu.Lock()
 		delete(s.inFlight, key)
 		s.mu.Unlock()
@@ -216,7 +216,7 @@ func (s *Session) begin(id json.RawMessage, r Request, via carrier) reply {
 	}
 }
 
-func (s *Session) cancel(id json.RawMessage) {
+func (s *Session) cancelRequest(id json.RawMessage) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if cancel := s.inFlight[wire.IDKey(id)]; cancel != nil {

@@ -11,7 +11,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// isStateless reports whether a request outside a session is of the newer era.
+// isStateless reports whether a request outside a session uses the stateless
+// revision.
 func isStateless(r Request) bool {
 	if r.Meta.Get(wire.MetaRevision) != nil || r.Method == wire.MethodDiscover {
 		return true
@@ -19,8 +20,9 @@ func isStateless(r Request) bool {
 	return r.Method != wire.MethodInitialize && wire.Revision(r.Header.Get(wire.HeaderRevision)) == wire.Stateless
 }
 
-// identify reads from a stateless request what a handshake would have said.
-func identify(r *Request, via carrier) error {
+// readClientMeta sets the client and log level of a stateless request from its
+// _meta, and checks that the HTTP headers match the body.
+func readClientMeta(r *Request, transport transportInfo) error {
 	revision, capabilities := wire.Revision(r.Meta.Text(wire.MetaRevision)), r.Meta.Object(wire.MetaCapabilities)
 	switch {
 	case revision == "" || capabilities == nil:
@@ -28,11 +30,12 @@ func identify(r *Request, via carrier) error {
 	case r.Header != nil && r.Header.Get(wire.HeaderRevision) != string(revision):
 		return wire.Errorf(wire.CodeHeaderMismatch, "the header %s must repeat the revision in _meta", wire.HeaderRevision)
 	case revision != wire.Stateless:
-		data := wire.Object{{Key: "supported", Value: supported()}, {Key: "requested", Value: wire.String(fmt.Sprintf("%.64s", revision))}}
+		data := wire.Object{{Key: "supported", Value: supportedVersions()}, {Key: "requested", Value: wire.String(fmt.Sprintf("%.64s", revision))}}
 		return wire.ErrorWithData(wire.CodeBadRevision, "mcpgate speaks "+strings.Join(wire.Supported(), ", ")+"; all but the first open with initialize", data)
 	}
-	r.Client = via.client(revision, r.Meta.Object(wire.MetaClient), capabilities)
-	if r.LogLevel = r.Meta.Text(wire.MetaLogLevel); r.LogLevel != "" && wire.Severity(r.LogLevel) == 0 {
+	r.Client = transport.newClient(revision, r.Meta.Object(wire.MetaClient), capabilities)
+	r.LogLevel = r.Meta.Text(wire.MetaLogLevel)
+	if r.LogLevel != "" && wire.Severity(r.LogLevel) == 0 {
 		return badLevel(r.LogLevel)
 	}
 	if r.Header != nil {
@@ -45,7 +48,7 @@ func badLevel(level string) error {
 	return wire.Errorf(wire.CodeInvalidParams, "%.32q is not a log level, such as debug, info, warning or error", level)
 }
 
-func supported() json.RawMessage {
+func supportedVersions() json.RawMessage {
 	var revisions []json.RawMessage
 	for _, revision := range wire.Supported() {
 		revisions = append(revisions, wire.String(revision))
@@ -53,7 +56,7 @@ func supported() json.RawMessage {
 	return wire.Array(revisions...)
 }
 
-// statusOf returns the HTTP status that the stateless era gives an outcome.
+// statusOf returns the HTTP status for the outcome of a stateless request.
 func statusOf(err error) int {
 	if errors.Is(err, errDraining) {
 		return http.StatusServiceUnavailable
@@ -79,52 +82,53 @@ func (s *Server) serveStateless(ctx context.Context, id json.RawMessage, r Reque
 			return nil, err
 		}
 		return wire.Append(description,
-			wire.Member{Key: "supportedVersions", Value: supported()},
+			wire.Member{Key: "supportedVersions", Value: supportedVersions()},
 			wire.Member{Key: "_meta", Value: wire.Object{{Key: wire.MetaServer, Value: wire.Self()}}.JSON()}), nil
 	case wire.MethodListen:
 		return s.listen(ctx, id, r)
 	}
 	if _, ok := wire.Subject(r.Method, r.Params); ok {
-		return s.suspendable(ctx, r)
+		return s.serveResumable(ctx, r)
 	}
 	return s.handle(ctx, r)
 }
 
-// listen serves subscriptions/listen until either side has had enough.
+// listen serves subscriptions/listen until the client leaves or the server
+// drains.
 func (s *Server) listen(ctx context.Context, id json.RawMessage, r Request) (json.RawMessage, error) {
 	filter := r.Params.Object("notifications")
-	if filter == nil || r.back.out == nil {
+	if filter == nil || r.channel.queue == nil {
 		return nil, wire.Errorf(wire.CodeInvalidParams, `say in "notifications" what to listen for, and accept text/event-stream`)
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	defer context.AfterFunc(s.accepting, cancel)()
+	defer context.AfterFunc(s.acceptCtx, cancel)()
 	if r.Session != nil {
-		defer context.AfterFunc(r.Session.reading, cancel)()
+		defer context.AfterFunc(r.Session.readCtx, cancel)()
 	}
-	box := newMailbox(ctx)
-	box.tag, box.wants = id, map[string]bool{}
-	var agreed wire.Object
+	mailbox := newMailbox(ctx)
+	mailbox.subscriptionID, mailbox.listChanges = id, map[string]bool{}
+	var accepted wire.Object
 	for _, change := range wire.ListChanges() {
 		if value := filter.Get(change.Filter); string(value) == "true" {
-			box.wants[change.Method] = true
-			agreed = agreed.With(change.Filter, value)
+			mailbox.listChanges[change.Method] = true
+			accepted = accepted.With(change.Filter, value)
 		}
 	}
-	if err := s.addListener(box); err != nil {
+	if err := s.addListener(mailbox); err != nil {
 		return nil, err
 	}
-	defer s.removeListener(box)
-	if uris := s.subscribe(ctx, r, box, filter.Get("resourceSubscriptions")); len(uris) > 0 {
-		agreed = agreed.With("resourceSubscriptions", wire.Array(uris...))
+	defer s.removeListener(mailbox)
+	if uris := s.subscribe(ctx, r, mailbox, filter.Get("resourceSubscriptions")); len(uris) > 0 {
+		accepted = accepted.With("resourceSubscriptions", wire.Array(uris...))
 	}
 
-	r.back.out.send(box.notification(wire.MethodAcknowledged, wire.Object{{Key: "notifications", Value: agreed.JSON()}}.JSON()))
+	r.channel.queue.send(mailbox.notification(wire.MethodAcknowledged, wire.Object{{Key: "notifications", Value: accepted.JSON()}}.JSON()))
 	for {
 		select {
-		case <-box.hasNews:
-			for _, message := range box.take() {
-				r.back.out.send(message)
+		case <-mailbox.hasMessages:
+			for _, message := range mailbox.takeAll() {
+				r.channel.queue.send(message)
 			}
 		case <-ctx.Done():
 			return wire.Object{{Key: "_meta", Value: wire.Object{{Key: wire.MetaSubscription, Value: id}}.JSON()}}.JSON(), nil
@@ -132,30 +136,30 @@ func (s *Server) listen(ctx context.Context, id json.RawMessage, r Request) (jso
 	}
 }
 
-// subscribe returns those of the URIs that the handler agrees to.
-func (s *Server) subscribe(ctx context.Context, r Request, box *Mailbox, list json.RawMessage) (agreed []json.RawMessage) {
+// subscribe subscribes to each URI, and returns those that the handler accepts.
+func (s *Server) subscribe(ctx context.Context, r Request, mailbox *Mailbox, list json.RawMessage) (accepted []json.RawMessage) {
 	uris, _ := wire.ParseArray(list)
-	for _, uri := range uris[:min(len(uris), maxNews)] {
-		r.Method, r.Params, r.Mailbox = wire.MethodSubscribe, wire.Object{{Key: "uri", Value: uri}}, box
+	for _, uri := range uris[:min(len(uris), maxMailboxMessages)] {
+		r.Method, r.Params, r.Mailbox = wire.MethodSubscribe, wire.Object{{Key: "uri", Value: uri}}, mailbox
 		if _, err := s.handle(ctx, r); err == nil {
-			agreed = append(agreed, uri)
+			accepted = append(accepted, uri)
 		}
 	}
-	return agreed
+	return accepted
 }
 
-func (s *Server) addListener(box *Mailbox) error {
+func (s *Server) addListener(mailbox *Mailbox) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.listeners) >= maxSessions {
 		return fmt.Errorf("%d clients are listening already; try again later", maxSessions)
 	}
-	s.listeners[box] = true
+	s.listeners[mailbox] = true
 	return nil
 }
 
-func (s *Server) removeListener(box *Mailbox) {
+func (s *Server) removeListener(mailbox *Mailbox) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	delete(s.listeners, box)
+	delete(s.listeners, mailbox)
 }

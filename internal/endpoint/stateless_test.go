@@ -5,10 +5,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"regexp"
-	"strings"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -17,7 +15,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// callStateless returns the status and body for a tools/call with more params.
+// callStateless sends a tools/call with extra params, and returns status and
+// body.
 func callStateless(ctx context.Context, s *Server, params string, headers ...string) string {
 	body := fmt.Sprintf(`{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t",%s"_meta":{%q:"2026-07-28",%q:{"elicitation":{}}}}}`,
 		params, wire.MetaRevision, wire.MetaCapabilities)
@@ -26,29 +25,29 @@ func callStateless(ctx context.Context, s *Server, params string, headers ...str
 	return fmt.Sprint(got.Code, " ", got.Body)
 }
 
-func wantLike(t *testing.T, got, pattern string) {
+func assertMatch(t *testing.T, got, pattern string) {
 	t.Helper()
 	if !mcptest.Match(pattern, got) {
 		t.Errorf("\n got %s\nwant %s", got, pattern)
 	}
 }
 
-func TestHeadersMustMirrorTheBody(t *testing.T) {
+func TestHeadersMustMatchTheBody(t *testing.T) {
 	s, _ := newServer(t)
-	wantLike(t, callStateless(t.Context(), s, "", wire.HeaderName, "=?base64?dA==?="), `200 …"resultType":"complete"}}`)
+	assertMatch(t, callStateless(t.Context(), s, "", wire.HeaderName, "=?base64?dA==?="), `200 …"resultType":"complete"}}`)
 	for _, name := range []string{wire.HeaderRevision, wire.HeaderMethod, wire.HeaderName} {
 		for _, value := range []string{"", "2025-11-25"} {
-			wantLike(t, callStateless(t.Context(), s, "", name, value), `400 …"id":1,"error":{"code":-32020,…`)
+			assertMatch(t, callStateless(t.Context(), s, "", name, value), `400 …"id":1,"error":{"code":-32020,…`)
 		}
 	}
 }
 
-func TestParkedRequestIsResumedOnceAndOnlyByItsOwn(t *testing.T) {
+func TestSuspendedRequestIsResumedOnceAndOnlyByTheSameRequest(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := newServer(t)
 		ended := make(chan error, 2)
-		s.cfg.Handler = func(ctx context.Context, _ Request) (json.RawMessage, error) {
-			answer, err := Ask(ctx, wire.MethodElicit, json.RawMessage(`{}`))
+		s.cfg.Handler = func(ctx context.Context, r Request) (json.RawMessage, error) {
+			answer, err := r.Ask(ctx, wire.MethodElicit, json.RawMessage(`{}`))
 			ended <- err
 			return answer, err
 		}
@@ -59,44 +58,31 @@ func TestParkedRequestIsResumedOnceAndOnlyByItsOwn(t *testing.T) {
 		}
 
 		state := stateIn(callStateless(mine, s, arguments))
-		wantLike(t, callStateless(theirs, s, arguments+yes+state), "…-32602…")
-		wantLike(t, callStateless(mine, s, `"arguments":{"a":9007199254740992,"b":2},`+yes+state), "…-32602…")
+		assertMatch(t, callStateless(theirs, s, arguments+yes+state), "…-32602…")
+		assertMatch(t, callStateless(mine, s, `"arguments":{"a":9007199254740992,"b":2},`+yes+state), "…-32602…")
 		again := callStateless(mine, s, arguments+`"inputResponses":{"input_1":7},`+state)
-		wantLike(t, again, `…"input_required","inputRequests":{"input_1":…`)
-		wantLike(t, callStateless(mine, s, arguments+yes+state), "…-32602…")
-		wantLike(t, callStateless(mine, s, `"arguments":{"b":2, "a":9007199254740993},`+yes+stateIn(again)), `…"result":{"action":"accept",…`)
+		assertMatch(t, again, `…"input_required","inputRequests":{"input_1":…`)
+		assertMatch(t, callStateless(mine, s, arguments+yes+state), "…-32602…")
+		assertMatch(t, callStateless(mine, s, `"arguments":{"b":2, "a":9007199254740993},`+yes+stateIn(again)), `…"result":{"action":"accept",…`)
 		<-ended
 
 		state = stateIn(callStateless(mine, s, ""))
 		if err := <-ended; !errors.Is(err, errUnanswered) {
 			t.Errorf("got %v", err)
 		}
-		wantLike(t, callStateless(mine, s, yes+state), "…-32602…")
+		assertMatch(t, callStateless(mine, s, yes+state), "…-32602…")
 	})
 }
 
-func TestLongRequestIsKeptAliveUntilItsClientHangsUp(t *testing.T) {
+func TestLongRequestIsKeptAliveUntilItsClientDisconnects(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		s, _ := newServer(t)
 		s.cfg.Handler = func(ctx context.Context, _ Request) (json.RawMessage, error) {
 			<-ctx.Done()
 			return nil, context.Cause(ctx)
 		}
-		ctx, cancel := context.WithTimeout(t.Context(), 2*keepAlive+time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 2*keepAliveInterval+time.Second)
 		defer cancel()
-		wantLike(t, callStateless(ctx, s, ""), "200 : keep-alive\n\n: keep-alive\n\nevent: message\n…cancelled the request…")
-	})
-}
-
-func TestClientThatStopsReadingCannotHoldStdioOpen(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		s, _ := newServer(t)
-		unread, out := io.Pipe()
-		defer unread.Close()
-		in := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)
-		began := time.Now()
-		if err := s.ServeStdio(t.Context(), in, out, time.Second); err == nil || time.Since(began) > 1500*time.Millisecond {
-			t.Errorf("got %v after %v", err, time.Since(began))
-		}
+		assertMatch(t, callStateless(ctx, s, ""), "200 : keep-alive\n\n: keep-alive\n\nevent: message\n…cancelled the request…")
 	})
 }

@@ -13,56 +13,56 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// stuckAfter is how long a write may hold up the end of a session.
-const stuckAfter = 200 * time.Millisecond
+// stalledWriteTimeout is how long a blocked write may delay a session's end.
+const stalledWriteTimeout = 200 * time.Millisecond
 
 var errClientGone = errors.New("the client went away")
 
-// ServeStdio serves one client, a message a line, until in or ctx ends. The
-// requests in flight then have as long as drain to be answered, and are
-// cancelled after that. It returns an error only if reading or writing fails.
+// ServeStdio serves one client, one message per line, until in or ctx ends. The
+// requests in flight then have the drain period to finish, and are cancelled
+// after that. It returns an error only if reading or writing fails.
 //
 // Neither a Read nor a Write can be interrupted, so one that is pending on
 // return is left to finish.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer, drain time.Duration) error {
-	session, err := s.open(carrier{})
+	session, err := s.openSession(transportInfo{})
 	if err != nil {
 		return err
 	}
-	defer s.end(session, errClientGone)
+	defer s.endSession(session, errClientGone)
 	defer context.AfterFunc(ctx, session.stopReading)()
-	p := &pipe{session: session, out: out}
+	c := &stdioConn{session: session, out: out}
 	served := make(chan error, 1)
 	go func() {
 		var replying sync.WaitGroup
-		readErr := p.serve(readLines(session.reading, in), &replying)
+		readErr := c.serve(readLines(session.readCtx, in), &replying)
 		session.stopReading()
 		replying.Wait()
-		served <- errors.Join(readErr, p.writeErr)
+		served <- errors.Join(readErr, c.writeErr)
 	}()
 
-	<-session.reading.Done()
-	for patience := drain; ; patience = stuckAfter {
-		writing := p.writing.Load()
+	<-session.readCtx.Done()
+	for timeout := drain; ; timeout = stalledWriteTimeout {
+		writeEvents := c.writeEvents.Load()
 		select {
 		case err := <-served:
 			return err
-		case <-time.After(patience):
+		case <-time.After(timeout):
 		}
-		if session.life.Err() != nil && writing%2 == 1 && writing == p.writing.Load() {
+		if session.ctx.Err() != nil && writeEvents%2 == 1 && writeEvents == c.writeEvents.Load() {
 			return errors.New("write to the client: it has stopped reading")
 		}
 		if ctx.Err() != nil {
-			session.end(errClosed)
+			session.cancel(errClosed)
 		}
-		session.end(errClientGone)
+		session.cancel(errClientGone)
 	}
 }
 
-// A pipe is a session's two streams.
-type pipe struct {
-	session *Session
-	writing atomic.Int64 // counts the starts and ends of writes
+// A stdioConn reads and writes the messages of one stdio session.
+type stdioConn struct {
+	session     *Session
+	writeEvents atomic.Int64 // counts starts and ends of writes, so it is odd during one
 
 	mu       sync.Mutex
 	out      io.Writer
@@ -89,14 +89,14 @@ func readLines(ctx context.Context, in io.Reader) <-chan line {
 	return lines
 }
 
-func (p *pipe) serve(lines <-chan line, replying *sync.WaitGroup) error {
+func (c *stdioConn) serve(lines <-chan line, replying *sync.WaitGroup) error {
 	for {
 		select {
-		case <-p.session.reading.Done():
+		case <-c.session.readCtx.Done():
 			return nil
-		case <-p.session.hasNews:
-			for _, message := range p.session.take() {
-				p.write(message)
+		case <-c.session.hasMessages:
+			for _, message := range c.session.takeAll() {
+				c.write(message)
 			}
 		case next, more := <-lines:
 			if !more {
@@ -105,57 +105,57 @@ func (p *pipe) serve(lines <-chan line, replying *sync.WaitGroup) error {
 			if next.err != nil && !errors.Is(next.err, wire.ErrTooLong) {
 				return fmt.Errorf("read from the client: %w", next.err)
 			}
-			p.take(next, replying)
+			c.handleLine(next, replying)
 		}
 	}
 }
 
-// take writes refusals and the handshake's answer itself. The first holds back
-// a flood of bad lines; the second keeps any notification behind the handshake.
-func (p *pipe) take(next line, replying *sync.WaitGroup) {
+// handleLine writes parse errors and the initialize response synchronously. That
+// slows a flood of bad lines, and keeps notifications after the handshake.
+func (c *stdioConn) handleLine(next line, replying *sync.WaitGroup) {
 	if next.err != nil {
 		m, _ := wire.Parse(next.text) // The part that was kept may hold the id.
-		p.write(wire.Response(m.ID, nil, tooLarge()).JSON())
+		c.write(wire.Response(m.ID, nil, tooLarge()).JSON())
 		return
 	}
 	var (
-		m   wire.Message
-		r   reply
-		via = carrier{out: &outbox{write: p.write}}
+		m         wire.Message
+		r         replyFunc
+		transport = transportInfo{queue: &sendQueue{write: c.write}}
 	)
 	batch, isBatch, err := wire.Split(next.text)
 	if err == nil && isBatch {
-		r, err = p.session.acceptBatch(batch, via)
+		r, err = c.session.receiveBatch(batch, transport)
 	} else if err == nil {
 		if m, err = wire.Parse(next.text); err == nil {
-			r = p.session.accept(m, via)
+			r = c.session.receive(m, transport)
 		}
 	}
 	switch {
 	case err != nil:
-		p.write(wire.Response(m.ID, nil, err).JSON())
+		c.write(wire.Response(m.ID, nil, err).JSON())
 	case r == nil:
 	case m.Method == wire.MethodInitialize:
-		p.write(r())
+		c.write(r())
 	default:
 		replying.Go(func() {
 			response := r()
-			via.out.close()
-			p.write(response)
+			transport.queue.close()
+			c.write(response)
 		})
 	}
 }
 
-func (p *pipe) write(message json.RawMessage) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if message == nil || p.writeErr != nil {
+func (c *stdioConn) write(message json.RawMessage) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if message == nil || c.writeErr != nil {
 		return
 	}
-	p.writing.Add(1)
-	defer p.writing.Add(1)
-	if _, err := p.out.Write(append(message, '\n')); err != nil {
-		p.writeErr = fmt.Errorf("write to the client: %w", err)
-		p.session.end(errClientGone)
+	c.writeEvents.Add(1)
+	defer c.writeEvents.Add(1)
+	if _, err := c.out.Write(append(message, '\n')); err != nil {
+		c.writeErr = fmt.Errorf("write to the client: %w", err)
+		c.session.cancel(errClientGone)
 	}
 }

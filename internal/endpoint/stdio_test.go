@@ -29,8 +29,8 @@ func request(id int, method string) string {
 	return fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q}`, id, method)
 }
 
-// newServer serves methods that do as they are named. "hang" sends its context
-// on the returned channel.
+// newServer returns a server with the methods "hang", "slow" and "panic". Any
+// other returns the client's name. "hang" sends its context on the channel.
 func newServer(t *testing.T, origins ...string) (*Server, <-chan context.Context) {
 	hanging := make(chan context.Context, 1)
 	s, err := New(Config{
@@ -41,7 +41,7 @@ func newServer(t *testing.T, origins ...string) (*Server, <-chan context.Context
 				hanging <- ctx
 				<-ctx.Done()
 			case "slow":
-				time.Sleep(time.Second) // Only ever on a fake clock.
+				time.Sleep(time.Second) // Only tests on synctest's fake clock call this.
 			case "panic":
 				panic("bug")
 			}
@@ -56,14 +56,14 @@ func newServer(t *testing.T, origins ...string) (*Server, <-chan context.Context
 }
 
 func connect(t *testing.T, s *Server) *mcptest.Peer {
-	near, far := net.Pipe()
+	clientEnd, serverEnd := net.Pipe()
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		_ = s.ServeStdio(context.Background(), far, far, time.Millisecond)
+		_ = s.ServeStdio(context.Background(), serverEnd, serverEnd, time.Millisecond)
 	}()
 	t.Cleanup(func() { <-done })
-	return mcptest.NewPeer(t, near)
+	return mcptest.NewPeer(t, clientEnd)
 }
 
 func TestHandshake(t *testing.T) {
@@ -137,11 +137,11 @@ func TestEndOfInputDrains(t *testing.T) {
 
 func TestContextEndsStdio(t *testing.T) {
 	s, hanging := newServer(t)
-	in, feed := io.Pipe()
+	in, inWriter := io.Pipe()
 	defer in.Close()
 	ctx, cancel := context.WithCancel(t.Context())
 	go func() {
-		fmt.Fprintln(feed, initialize("2025-11-25")+"\n"+request(1, "hang"))
+		fmt.Fprintln(inWriter, initialize("2025-11-25")+"\n"+request(1, "hang"))
 		<-hanging
 		cancel()
 	}()
@@ -158,4 +158,17 @@ func TestBrokenOutputEndsStdio(t *testing.T) {
 	if err := s.ServeStdio(t.Context(), strings.NewReader(request(1, wire.MethodPing)), out, time.Minute); !errors.Is(err, io.ErrClosedPipe) {
 		t.Errorf("got %v", err)
 	}
+}
+
+func TestClientThatStopsReadingCannotHoldStdioOpen(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newServer(t)
+		unread, out := io.Pipe()
+		defer unread.Close()
+		in := strings.NewReader(`{"jsonrpc":"2.0","id":1,"method":"ping"}`)
+		started := time.Now()
+		if err := s.ServeStdio(t.Context(), in, out, time.Second); err == nil || time.Since(started) > 1500*time.Millisecond {
+			t.Errorf("got %v after %v", err, time.Since(started))
+		}
+	})
 }

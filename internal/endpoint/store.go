@@ -15,9 +15,9 @@ import (
 
 const (
 	storedVersion = 1
-	// resaveAfter is how often a session in use is checked against the store and
-	// has its life there extended.
-	resaveAfter = time.Minute
+	// resaveInterval is how often a session in use is checked against the store and
+	// has its expiry there extended.
+	resaveInterval = time.Minute
 )
 
 // A Store shares what clients said at initialize among processes, so that any
@@ -46,74 +46,75 @@ func storeKey(id string) string {
 	return hex.EncodeToString(sum[:])
 }
 
-// save only logs a failure, since this process can serve the session anyway.
-func (s *Server) save(ctx context.Context, session *Session) {
+// saveSession only logs a failure, since this process can still serve the
+// session.
+func (s *Server) saveSession(ctx context.Context, session *Session) {
 	if s.cfg.Store == nil {
 		return
 	}
-	client := session.peer()
+	client := session.currentClient()
 	record, err := json.Marshal(storedSession{
 		storedVersion, session.owner, client.Scope, client.Name, client.Revision, client.Capabilities.JSON(), client.Query, client.Header,
 	})
 	if err == nil {
-		err = s.cfg.Store.SaveSession(ctx, storeKey(session.id), record, time.Now().Add(s.cfg.SessionTimeout+resaveAfter+keepAlive))
+		err = s.cfg.Store.SaveSession(ctx, storeKey(session.id), record, time.Now().Add(s.cfg.SessionTimeout+resaveInterval+keepAliveInterval))
 	}
 	if err != nil {
 		s.cfg.Log.Warn("cannot share a session with other replicas", "error", err)
 	}
 }
 
-// find holds the session that a request names, here or in the store. It returns
-// nil if there is none.
-func (s *Server) find(ctx context.Context, id string, via carrier) (*Session, error) {
-	session := s.hold(id, via)
+// findSession acquires a session from memory or from the store. It returns nil
+// if neither has it.
+func (s *Server) findSession(ctx context.Context, id string, transport transportInfo) (*Session, error) {
+	session := s.acquireSession(id, transport)
 	if s.cfg.Store == nil || session != nil && !s.dueForSaving(session) {
 		return session, nil
 	}
 	record, err := s.cfg.Store.LoadSession(ctx, storeKey(id))
 	switch {
 	case session != nil && err != nil:
-		return session, nil //nolint:nilerr // What this process knows will do until the store is back.
+		return session, nil //nolint:nilerr // The session in memory is used while the store is unavailable.
 	case err != nil:
 		s.cfg.Log.Warn("cannot look up a session", "error", err)
 		return nil, errors.New("the store of sessions is out of reach; try again later")
 	case record == nil && session != nil:
-		s.end(session, errClientGone) // It was ended on another replica.
+		s.endSession(session, errClientGone) // It was ended on another replica.
 		return nil, nil
 	case session == nil:
 		var stored storedSession
-		if json.Unmarshal(record, &stored) != nil || stored.Version != storedVersion || stored.Owner != via.owner.ID || stored.Scope != via.scope {
+		if json.Unmarshal(record, &stored) != nil || stored.Version != storedVersion || stored.Owner != transport.owner.ID || stored.Scope != transport.scope {
 			return nil, nil //nolint:nilerr // A record that cannot be read is an unknown session, and its client opens another.
 		}
-		session = s.newSession(id, via)
+		session = s.newSession(id, transport)
 		capabilities, _ := wire.ParseObject(stored.Capabilities)
 		session.client = Client{stored.Name, stored.Revision, capabilities, stored.Scope, stored.Query, stored.Header}
-		if session, err = s.register(session); err != nil {
+		if session, err = s.addSession(session); err != nil {
 			return nil, err
 		}
 	}
-	s.save(ctx, session)
+	s.saveSession(ctx, session)
 	return session, nil
 }
 
-// refresh keeps a session in the store while its client only listens.
-func (s *Server) refresh(r *http.Request, session *Session) {
-	if found, _ := s.find(r.Context(), session.id, carrierOf(r)); found != nil {
-		s.release(found)
+// refreshSession keeps a session in the store while its client only listens.
+func (s *Server) refreshSession(r *http.Request, session *Session) {
+	if found, _ := s.findSession(r.Context(), session.id, transportInfoOf(r)); found != nil {
+		s.releaseSession(found)
 	}
 }
 
 func (s *Server) dueForSaving(session *Session) bool {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	due := time.Since(session.saved) > resaveAfter
+	due := time.Since(session.lastSaved) > resaveInterval
 	if due {
-		session.saved = time.Now()
+		session.lastSaved = time.Now()
 	}
 	return due
 }
 
-func (s *Server) forget(ctx context.Context, session *Session) {
+func (s *Server) deleteStoredSession(ctx context.Context, session *Session) {
 	if s.cfg.Store == nil {
 		return
 	}
