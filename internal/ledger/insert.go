@@ -42,8 +42,8 @@ func (db *database) insert(ctx context.Context, tx *sql.Tx, records []*Record) e
 		values = append(values, r.ID, at, seen.id, string(r.Outcome), int64(r.form()), r.Digest,
 			r.Duration.Microseconds(), r.UpstreamDuration.Microseconds(), r.TraceID, r.Parent, detail)
 	}
-	// This comes first because it locks the row: batches then commit in the order
-	// of their seq, which Follow needs, and cannot deadlock on their routes.
+	// This comes first because it locks the row: batches then commit in the order of
+	// their seq, which Follow needs, and cannot deadlock on their routes.
 	if _, err := tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes + $1", bytes); err != nil {
 		return err
 	}

@@ -4,11 +4,14 @@ import (
 	"context"
 	"encoding/json"
 	"time"
+
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 // These names remain until their callers use the parts of Ledger.
 type (
 	Note     = SessionKey
+	Redactor = redact.Redactor
 	Sighting = ModelUsage
 )
 

@@ -89,7 +89,7 @@ type Detail struct {
 	Violations []Violation `json:"violations,omitempty"`
 	Omitted    int         `json:"omitted_violations,omitempty"`
 	Repairs    []Violation `json:"repairs,omitempty"`
-	// Arguments are as sent, after [Redactor.Arguments].
+	// Arguments are as sent, redacted and capped.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
 	Truncated bool            `json:"arguments_truncated,omitempty"`
 	Error     string          `json:"error,omitempty"`

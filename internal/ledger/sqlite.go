@@ -44,7 +44,7 @@ func openSQLite(dir string) (engine, error) {
 		return engine{}, errors.Join(err, reader.Close())
 	}
 	reader.SetMaxOpenConns(4)
-	writer.SetMaxOpenConns(1) // Go's queue is fairer than SQLite's sleeps.
+	writer.SetMaxOpenConns(1) // Writers then queue in Go, which is fairer than SQLite's busy timeout.
 	return engine{
 		name: path, reader: reader, writer: writer,
 		serial: "INTEGER PRIMARY KEY", blob: "BLOB", text: "TEXT", rowsPerInsert: 1,
