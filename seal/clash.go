@@ -72,7 +72,8 @@ func (c *comparison) clash(a, b node) bool {
 	if _, isText := a.(*text); isText && wrapOrder(b) == wrapOrder(a) {
 		return false // both are parsed alike
 	}
-	if c.work.Spend(1); c.again(a, b) {
+	c.work.Spend(1)
+	if c.again(a, b) {
 		return false
 	}
 	if wrapOrder(a) > wrapOrder(b) {
@@ -145,7 +146,8 @@ func (o *object) excludes(other *object) bool {
 
 // changes reports whether restoring might alter a value that fits n.
 func (c *comparison) changes(n node) bool {
-	if c.work.Spend(1); c.again(n, nil) {
+	c.work.Spend(1)
+	if c.again(n, nil) {
 		return false
 	}
 	inside := func(choice *choice) bool {

@@ -71,7 +71,8 @@ func readSource(tree jsontree.Value, assertFormat bool, log *changeLog) (*source
 		if e == nil || e.source != s {
 			continue // one that mending made
 		}
-		if e.finish(); e.err != nil {
+		e.finish()
+		if e.err != nil {
 			return nil, e.err
 		}
 		entries = append(entries, e)
@@ -103,7 +104,7 @@ func (d *document) read(raw jsontree.Value, at string, base *url.URL) *entry {
 	d.entries[at] = e
 	e.raw = e.mendSchema(raw)
 	e.identify()
-	if v, _ := e.raw.Get("type"); v.Kind != jsontree.Null && !isEmptyStandIn(jsontree.Member{Key: "type", Value: v}) {
+	if v, _ := e.raw.Get("type"); v.Kind != jsontree.Null && !isEmptyPlaceholder(jsontree.Member{Key: "type", Value: v}) {
 		e.types, e.typeList = e.readType(v), v.Kind == jsontree.Array
 	}
 	for _, m := range e.raw.Members {

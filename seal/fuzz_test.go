@@ -2,9 +2,9 @@ package seal_test
 
 import (
 	"reflect"
-	"strings"
 	"testing"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -17,7 +17,8 @@ func FuzzSeal(f *testing.F) {
 	f.Fuzz(func(t *testing.T, schema, call string, row uint8) {
 		profile := seal.Profiles()[int(row)%len(seal.Profiles())]
 		contract, err := seal.Seal([]byte(schema), seal.Options{Profile: profile})
-		if noBug(t, err); err != nil {
+		noBug(t, err)
+		if err != nil {
 			return
 		}
 		for _, why := range refusals(decode(t, contract.Schema()).(object), profile) {
@@ -41,7 +42,8 @@ func FuzzCheck(f *testing.F) {
 
 func comesBack(t *testing.T, contract *seal.Contract, call string) {
 	restored, err := contract.Check([]byte(call))
-	if noBug(t, err); err != nil || hasChange(contract, "null-default") {
+	noBug(t, err)
+	if err != nil || hasChange(contract, "null-default") {
 		return
 	}
 	sent, err := contract.Encode(restored)
@@ -54,7 +56,7 @@ func comesBack(t *testing.T, contract *seal.Contract, call string) {
 }
 
 func noBug(t *testing.T, err error) {
-	if err != nil && strings.Contains(err.Error(), "internal error, please") {
+	if budget.IsInternal(err) {
 		t.Fatal(err)
 	}
 }

@@ -35,7 +35,8 @@ func TestLaws(t *testing.T) {
 			for range 8 {
 				g.strayed = false
 				meant := marshal(t, source.sample(0))
-				if l.sound(meant); g.strayed {
+				l.sound(meant)
+				if g.strayed {
 					continue
 				}
 				if sent := l.complete(meant); sent != nil {

@@ -79,7 +79,7 @@ func (e *entry) mendKeyword(m jsontree.Member) (jsontree.Member, bool) {
 		return m, false // see mendNullable
 	case m.Key == "const" || k.takes == anything:
 		return m, true
-	case v.Kind == jsontree.Null || isEmptyStandIn(m) || k.takes == aCount && k.tighter < 0 && v.Text == "-1":
+	case v.Kind == jsontree.Null || isEmptyPlaceholder(m) || k.takes == aCount && k.tighter < 0 && v.Text == "-1":
 		e.report(malformed, at, "%s is %s, which is read as not given.", m.Key, v)
 		return m, false
 	case m.Key == "required" && v.Kind == jsontree.Bool:
@@ -110,9 +110,9 @@ func (e *entry) mendKeyword(m jsontree.Member) (jsontree.Member, bool) {
 	return m, true
 }
 
-// isEmptyStandIn reports whether a serializer wrote an empty container where
+// isEmptyPlaceholder reports whether a serializer wrote an empty container where
 // it should have left the keyword out.
-func isEmptyStandIn(m jsontree.Member) bool {
+func isEmptyPlaceholder(m jsontree.Member) bool {
 	if len(m.Value.Items)+len(m.Value.Members) > 0 {
 		return false
 	}

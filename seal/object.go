@@ -88,7 +88,7 @@ func (o *object) schema(w *writer) draft {
 }
 
 func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
-	if w.mending != "" {
+	if w.repairMode != "" {
 		v = w.repairKeys(o, v)
 	}
 	out := jsontree.Value{Kind: jsontree.Object, Pos: v.Pos, Members: make([]jsontree.Member, 0, len(v.Members))}

@@ -189,7 +189,8 @@ func (r *reader) valueOf(key *keyForm, parts, conditional []*source) *position {
 			own = append(own, schema)
 		}
 		for _, p := range part.patterns {
-			if r.work.Spend(1); p.pattern.Matches(key.name, &r.work) {
+			r.work.Spend(1)
+			if p.pattern.Matches(key.name, &r.work) {
 				general, covered = append(general, p.schema), true
 			}
 		}

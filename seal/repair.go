@@ -59,9 +59,9 @@ func (w *walk) unmended(c *choice, v jsontree.Value) attempt {
 
 // lower has the walk mend no more than mode allows, until undo is called.
 func (w *walk) lower(mode Mismatch) (undo func()) {
-	before := w.mending
-	w.mending = mode
-	return func() { w.mending = before }
+	before := w.repairMode
+	w.repairMode = mode
+	return func() { w.repairMode = before }
 }
 
 // readings returns every way in which v can be made to fit an arm of c.
@@ -71,7 +71,7 @@ func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
 		if !t.sent().meets(typeOf(as)) {
 			return false
 		}
-		if w.mending == MismatchForgive && w.mixesBranches(c, t, as) {
+		if w.repairMode == MismatchForgive && w.mixesBranches(c, t, as) {
 			defer w.lower(MismatchRepair)()
 		}
 		a := w.try(t, as)
@@ -236,10 +236,10 @@ func (w *walk) refusesEmpty(f *field, v jsontree.Value) bool {
 }
 
 func (w *walk) canDrop(o *object, m jsontree.Member) bool {
-	if o.others != nil && (o.extras == nil || w.mending != MismatchForgive) {
+	if o.others != nil && (o.extras == nil || w.repairMode != MismatchForgive) {
 		return false // the source invites it, so it may be meant
 	}
-	if isEmpty(m.Value) || w.mending != MismatchForgive {
+	if isEmpty(m.Value) || w.repairMode != MismatchForgive {
 		return isEmpty(m.Value)
 	}
 	return !o.resembles(m.Key)

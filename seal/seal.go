@@ -59,7 +59,7 @@ type Options struct {
 type Contract struct {
 	schema json.RawMessage
 	// The trees behind a contract are many times its size, and most tools are
-	// only ever listed. So they are let go, and grown again when first needed.
+	// only ever listed. So they are dropped, and rebuilt when first needed.
 	trees   func() (*sealed, error)
 	changes func() []Change
 }

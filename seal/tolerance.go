@@ -66,10 +66,10 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 		return nil, nil, rejection
 	}
 	// Nothing is forgiven in a call that can be repaired without loss.
-	w := &walk{given: given, work: workFor(len(arguments)), mending: MismatchRepair}
+	w := &walk{given: given, work: workFor(len(arguments)), repairMode: MismatchRepair}
 	restored, still := s.convert(w, call)
 	if still != nil && !budget.IsInternal(still) && t.OnMismatch == MismatchForgive {
-		w = &walk{given: given, work: workFor(len(arguments)), mending: MismatchForgive}
+		w = &walk{given: given, work: workFor(len(arguments)), repairMode: MismatchForgive}
 		restored, still = s.convert(w, call)
 	}
 	if budget.IsInternal(still) {

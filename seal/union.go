@@ -154,7 +154,7 @@ func (c *choice) restore(w *walk, v jsontree.Value) jsontree.Value {
 	if len(c.arms) == 1 {
 		return w.enter(c.arms[0].term, v)
 	}
-	if w.mending != "" {
+	if w.repairMode != "" {
 		return w.repairValue(c, v)
 	}
 	w.work.Spend(len(c.arms) / budget.ChildrenPerStep)

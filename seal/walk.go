@@ -18,22 +18,22 @@ const (
 // A walk takes one value through a contract's nodes. It keeps no path: each
 // value carries its position in the input, wherever it is moved.
 type walk struct {
-	way      direction
-	given    jsontree.Value
-	work     budget.Work
-	faults   []fault
-	mending  Mismatch // empty unless this walk may repair
-	repairs  []repair
-	aliased  map[int]*object // the objects met that rename a key, by position
-	unwalked bool            // the value is only validated
-	matched  int             // values that had the right type
+	way        direction
+	given      jsontree.Value
+	work       budget.Work
+	faults     []fault
+	repairMode Mismatch // empty unless this walk may repair
+	repairs    []repair
+	aliased    map[int]*object // the objects met that rename a key, by position
+	unwalked   bool            // the value is only validated
+	matched    int             // values that had the right type
 }
 
 // visit converts v by n, if it has a type that n takes.
 func (w *walk) visit(n node, v jsontree.Value) jsontree.Value { return w.visitOr(n, v, v) }
 
 func (w *walk) visitOr(n node, v, otherwise jsontree.Value) jsontree.Value {
-	if c, ok := n.(*choice); ok && w.mending != "" {
+	if c, ok := n.(*choice); ok && w.repairMode != "" {
 		return w.repairValue(c, v)
 	}
 	if accepted := w.accepts(n); !accepted.meets(typeOf(v)) {

@@ -137,7 +137,8 @@ func (w *writer) annotate(d *draft, notes []fact, n node) {
 			descriptions = append(descriptions, note.value.Text)
 		case own.Has(note.name):
 		case w.keywords[row(note.name)] && w.readsTheSame(note, n):
-			if own.Add(note.name, note.value); w.restates && note.name == "default" && !note.idle() {
+			own.Add(note.name, note.value)
+			if w.restates && note.name == "default" && !note.idle() {
 				words = w.inWords(words, note)
 			}
 		default:
@@ -176,7 +177,8 @@ func (w *writer) constrain(d *draft, f *form, asKeywords bool) {
 	var words []string
 	for _, fact := range f.facts {
 		if asKeywords && !d.keys.Has(fact.name) && w.takes(fact, f.types) {
-			if d.keys.Add(fact.name, fact.value); w.restates && !fact.idle() {
+			d.keys.Add(fact.name, fact.value)
+			if w.restates && !fact.idle() {
 				words = w.inWords(words, fact)
 			}
 		} else {

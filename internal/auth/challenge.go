@@ -12,7 +12,7 @@ import (
 
 const metadataPath = "/.well-known/oauth-protected-resource"
 
-// A refusal is why a request is kept out. Its reason never quotes the
+// A refusal is the answer to a request that may not pass. Its reason never quotes the
 // credential or anything in it.
 type refusal struct {
 	status int
@@ -27,7 +27,7 @@ func invalid(reason string) *refusal {
 // unavailable is not a 401, on which a client would throw a good token away.
 func unavailable(reason string) *refusal { return &refusal{http.StatusServiceUnavailable, "", reason} }
 
-// refuse answers with the challenge from which an MCP client finds its way in.
+// refuse answers with the challenge that tells an MCP client how to authenticate.
 func (g *Gate) refuse(w http.ResponseWriter, r *http.Request, refused *refusal) {
 	g.logRefusal(r, refused)
 	code := cmp.Or(refused.code, "invalid_token")
@@ -59,7 +59,7 @@ func (s *settings) challenge(r *http.Request, refused *refusal) string {
 }
 
 func (g *Gate) logRefusal(r *http.Request, refused *refusal) {
-	// A sign-in starts with no token, and an outage is logged where it is met.
+	// A sign-in starts with no token, and an outage is logged where it happens.
 	level := slog.LevelDebug
 	if refused.code != "" {
 		level = slog.LevelWarn
@@ -72,17 +72,17 @@ func (g *Gate) logRefusal(r *http.Request, refused *refusal) {
 func (s *settings) resource(r *http.Request) string {
 	switch {
 	case s.publicURL != "":
-		return s.publicURL + below(r)
+		return s.publicURL + upstreamPath(r)
 	case r.TLS != nil:
-		return "https://" + r.Host + "/mcp" + below(r)
+		return "https://" + r.Host + "/mcp" + upstreamPath(r)
 	}
-	return "http://" + r.Host + "/mcp" + below(r)
+	return "http://" + r.Host + "/mcp" + upstreamPath(r)
 }
 
-// below returns the /NAME of one upstream's endpoint, /mcp/NAME, for a request
+// upstreamPath returns the /NAME of one upstream's endpoint, /mcp/NAME, for a request
 // to it or for its metadata. Each is a resource of its own, since strict clients
 // take only metadata that names the very URL that they were given.
-func below(r *http.Request) string {
+func upstreamPath(r *http.Request) string {
 	if folder, name := path.Split(r.URL.EscapedPath()); strings.HasSuffix(folder, "/mcp/") && name != "" {
 		return "/" + name
 	}
@@ -90,8 +90,8 @@ func below(r *http.Request) string {
 }
 
 // ServeMetadata serves the protected resource metadata of RFC 9728, to anyone.
-// It belongs at /.well-known/, where clients must hear "not found" of all else
-// that they try, and not be asked for a password.
+// Mount it at /.well-known/: for every other path that they try there, clients
+// must get "not found", and not be asked for a password.
 func (g *Gate) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 	switch s := g.settings.Load(); {
 	case s.issuer == nil:

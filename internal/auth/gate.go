@@ -2,7 +2,7 @@
 // ledger's tokens, or of a JWT from an OIDC issuer.
 //
 // Authentication is on once there is an issuer or has ever been a token. While
-// the ledger cannot say whether there has, nobody gets in.
+// the ledger cannot say whether there has, every request is refused.
 package auth
 
 import (
@@ -45,13 +45,13 @@ type Config struct {
 	Required bool
 }
 
-// A Gate stands in front of HTTP handlers.
+// A Gate is the middleware that authenticates HTTP requests.
 type Gate struct {
 	log      *slog.Logger
 	tokens   *cache[tokenTable]
 	settings atomic.Pointer[settings]
-	// on never goes back to false, so that neither an emptied ledger nor a slip
-	// in a reloaded configuration opens the door.
+	// on never goes back to false, so that neither an emptied ledger nor a mistake
+	// in a reloaded configuration turns authentication off.
 	on atomic.Bool
 }
 
@@ -63,7 +63,7 @@ type settings struct {
 // New returns a gate. It reads neither the tokens nor the issuer yet.
 func New(cfg Config, tokens func(context.Context) ([]ledger.Token, error), log *slog.Logger) (*Gate, error) {
 	g := &Gate{log: log}
-	g.tokens = newCache(func(ctx context.Context, _ tokenTable) (tokenTable, error) { return g.tabulate(tokens(ctx)) })
+	g.tokens = newCache(func(ctx context.Context, _ tokenTable) (tokenTable, error) { return g.indexTokens(tokens(ctx)) })
 	g.settings.Store(&settings{})
 	return g, g.Configure(cfg)
 }
@@ -91,14 +91,14 @@ func (g *Gate) Configure(cfg Config) (err error) {
 	return nil
 }
 
-// Ready reports whether the gate can tell who may come in.
+// Ready reports whether the gate can authenticate requests.
 func (g *Gate) Ready(ctx context.Context) bool { return g.currentTokens(ctx).err == nil }
 
-func (g *Gate) currentTokens(ctx context.Context) reading[tokenTable] {
-	return g.tokens.since(ctx, time.Now().Add(-lease))
+func (g *Gate) currentTokens(ctx context.Context) cached[tokenTable] {
+	return g.tokens.since(ctx, time.Now().Add(-tokenTTL))
 }
 
-func (g *Gate) identify(ctx context.Context, credential, below string) (Identity, *refusal) {
+func (g *Gate) identify(ctx context.Context, credential, upstreamPath string) (Identity, *refusal) {
 	tokens, issuer := g.currentTokens(ctx), g.settings.Load().issuer
 	switch {
 	case tokens.err != nil:
@@ -110,7 +110,7 @@ func (g *Gate) identify(ctx context.Context, credential, below string) (Identity
 	case issuer == nil || strings.HasPrefix(credential, tokenPrefix):
 		return tokens.value.identify(credential)
 	}
-	who, refused := issuer.verify(ctx, credential, below)
+	who, refused := issuer.verify(ctx, credential, upstreamPath)
 	// Rules, records and replays go by name, and at some issuers people pick theirs.
 	if refused == nil && tokens.value.hasName(who.Name) {
 		return Identity{}, invalid("the name in the JWT belongs to one of mcpgate's own tokens")
@@ -127,7 +127,7 @@ func (g *Gate) Callers(next http.Handler) http.Handler {
 			return
 		}
 		credential := bearer(r)
-		who, refused := g.identify(r.Context(), credential, below(r))
+		who, refused := g.identify(r.Context(), credential, upstreamPath(r))
 		if refused != nil {
 			g.refuse(w, r, refused)
 			return
@@ -136,10 +136,10 @@ func (g *Gate) Callers(next http.Handler) http.Handler {
 		if who.Owner != "" {
 			ctx = endpoint.WithOwner(ctx, endpoint.Owner{ID: who.Owner, Identity: who})
 		}
-		// A call that was let in may finish, but a stream could go on for ever.
+		// A call that was accepted may finish, but a stream could go on for ever.
 		if r.Method == http.MethodGet || r.Header.Get(wire.HeaderMethod) == wire.MethodListen {
 			var stop func()
-			ctx, stop = g.whileValid(ctx, credential, below(r))
+			ctx, stop = g.whileValid(ctx, credential, upstreamPath(r))
 			defer stop()
 		}
 		if ctx != r.Context() {
@@ -150,7 +150,7 @@ func (g *Gate) Callers(next http.Handler) http.Handler {
 }
 
 // whileValid returns a context that ends when the credential stops working.
-func (g *Gate) whileValid(ctx context.Context, credential, below string) (_ context.Context, stop func()) {
+func (g *Gate) whileValid(ctx context.Context, credential, upstreamPath string) (_ context.Context, stop func()) {
 	ctx, cancel := context.WithCancel(ctx)
 	var watching sync.WaitGroup
 	watching.Go(func() {
@@ -161,7 +161,7 @@ func (g *Gate) whileValid(ctx context.Context, credential, below string) (_ cont
 				return
 			case <-ticks:
 			}
-			if _, refused := g.identify(ctx, credential, below); refused != nil {
+			if _, refused := g.identify(ctx, credential, upstreamPath); refused != nil {
 				return
 			}
 		}

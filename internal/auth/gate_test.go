@@ -26,9 +26,9 @@ func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
 
 func newGate(t *testing.T, l *ledger.Ledger, cfg Config) *Gate {
 	t.Helper()
-	tokens := l.Tokens.List
-	if l == nil {
-		tokens = func(context.Context) ([]ledger.Token, error) { return nil, nil }
+	tokens := func(context.Context) ([]ledger.Token, error) { return nil, nil }
+	if l != nil {
+		tokens = l.Tokens.List
 	}
 	g, err := New(cfg, tokens, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	if err != nil {
@@ -46,9 +46,9 @@ func newLedger(t *testing.T) *ledger.Ledger {
 	return l
 }
 
-func knock(g *Gate, token string) *httptest.ResponseRecorder { return knockAt(g, "/mcp", token) }
+func request(g *Gate, token string) *httptest.ResponseRecorder { return requestAt(g, "/mcp", token) }
 
-func knockAt(g *Gate, path, token string) *httptest.ResponseRecorder {
+func requestAt(g *Gate, path, token string) *httptest.ResponseRecorder {
 	r := httptest.NewRequest(http.MethodPost, "http://localhost"+path, nil)
 	r.Header.Set("Authorization", "bearer "+token)
 	w := httptest.NewRecorder()
@@ -63,6 +63,13 @@ func want(t *testing.T, got *httptest.ResponseRecorder, status int, text string)
 	}
 }
 
+// expireTokens makes the gate read the tokens again.
+func expireTokens(g *Gate) {
+	older := *g.tokens.last.Load()
+	older.began = older.began.Add(-2 * tokenTTL)
+	g.tokens.last.Store(&older)
+}
+
 // age makes what the gate knows of the issuer's keys older.
 func age(g *Gate, by time.Duration) {
 	older := *g.settings.Load().issuer.keys.last.Load()
@@ -70,35 +77,36 @@ func age(g *Gate, by time.Duration) {
 	g.settings.Load().issuer.keys.last.Store(&older)
 }
 
-func TestTheFirstTokenShutsTheDoorForGood(t *testing.T) {
+func TestTheFirstTokenTurnsAuthenticationOnPermanently(t *testing.T) {
 	l := newLedger(t)
 	g := newGate(t, l, Config{})
-	want(t, knock(g, ""), 200, "")
+	want(t, request(g, ""), 200, "")
 	secret, err := Create(t.Context(), l, ledger.Token{Name: "ci"})
 	if err != nil {
 		t.Fatal(err)
 	}
-	want(t, knock(g, ""), 401, "mcpgate token create")
-	want(t, knock(g, secret), 200, "")
-	want(t, knock(g, hash(secret)), 401, "not one of this gateway's")
+	want(t, request(g, ""), 401, "mcpgate token create")
+	want(t, request(g, secret), 200, "")
+	want(t, request(g, hash(secret)), 401, "not one of this gateway's")
 	if err := Revoke(t.Context(), l, "ci"); err != nil {
 		t.Fatal(err)
 	}
-	want(t, knock(g, secret), 401, "revoked")
-	want(t, knock(g, ""), 401, "")
-	want(t, knock(newGate(t, l, Config{}), ""), 401, "")
-	want(t, knock(newGate(t, newLedger(t), Config{Required: true}), ""), 401, "")
+	want(t, request(g, secret), 401, "revoked")
+	want(t, request(g, ""), 401, "")
+	want(t, request(newGate(t, l, Config{}), ""), 401, "")
+	want(t, request(newGate(t, newLedger(t), Config{Required: true}), ""), 401, "")
 }
 
-func TestNobodyGetsInWithoutTheLedger(t *testing.T) {
+func TestEveryRequestIsRefusedWithoutTheLedger(t *testing.T) {
 	l, issuer := newLedger(t), authtest.NewIssuer(t)
-	open, shut := newGate(t, l, Config{}), newGate(t, l, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
-	want(t, knock(open, ""), 200, "")
-	want(t, knock(shut, issuer.Sign(nil)), 200, "")
+	open, withOIDC := newGate(t, l, Config{}), newGate(t, l, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
+	want(t, request(open, ""), 200, "")
+	want(t, request(withOIDC, issuer.Sign(nil)), 200, "")
 	l.Close()
-	time.Sleep(lease)
-	want(t, knock(open, ""), 503, "the ledger cannot be read")
-	want(t, knock(shut, issuer.Sign(nil)), 503, "the ledger cannot be read")
+	expireTokens(open)
+	expireTokens(withOIDC)
+	want(t, request(open, ""), 503, "the ledger cannot be read")
+	want(t, request(withOIDC, issuer.Sign(nil)), 503, "the ledger cannot be read")
 }
 
 func TestJWTs(t *testing.T) {
@@ -107,7 +115,7 @@ func TestJWTs(t *testing.T) {
 		t.Fatal(err)
 	}
 	g := newGate(t, l, Config{PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
-	stranger, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
+	otherKey, _ := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	type claims = authtest.Claims
 	for token, reason := range map[string]string{
 		issuer.Sign(claims{"aud": []string{"other", authtest.Audience}}): "",
@@ -126,12 +134,12 @@ func TestJWTs(t *testing.T) {
 		"a.b.c":                                                          "public-key algorithm",
 
 		issuer.SignWith(jose.SigningKey{Algorithm: jose.HS256, Key: make([]byte, 32)}, nil): "public-key algorithm",
-		issuer.SignWith(jose.SigningKey{Algorithm: jose.ES256, Key: stranger}, nil):         "not signed by the issuer",
+		issuer.SignWith(jose.SigningKey{Algorithm: jose.ES256, Key: otherKey}, nil):         "not signed by the issuer",
 	} {
 		if reason == "" {
-			want(t, knock(g, token), 200, "")
+			want(t, request(g, token), 200, "")
 		} else {
-			want(t, knock(g, token), 401, reason)
+			want(t, request(g, token), 401, reason)
 		}
 	}
 }
@@ -161,7 +169,8 @@ func TestClaimsMakeAnIdentity(t *testing.T) {
 		if (refused == nil) != json.Valid(got.Claims) || (refused == nil) != (test.want.Name != "") {
 			t.Errorf("%v: got the claims %s and %v", test.claims, got.Claims, refused)
 		}
-		if got.Claims, got.Owner = nil, ""; !reflect.DeepEqual(got, test.want) {
+		got.Claims, got.Owner = nil, ""
+		if !reflect.DeepEqual(got, test.want) {
 			t.Errorf("%v: got %+v", test.claims, got)
 		}
 	}
@@ -172,27 +181,27 @@ func TestKeyRotation(t *testing.T) {
 	g := newGate(t, nil, Config{OIDC: &OIDC{Issuer: issuer.URL, Audience: authtest.Audience}})
 	first := issuer.Sign(nil)
 	issuer.Down.Store(true)
-	want(t, knock(g, first), 503, "keys cannot be fetched")
+	want(t, request(g, first), 503, "keys cannot be fetched")
 	issuer.Down.Store(false)
-	age(g, keysPace)
-	want(t, knock(g, first), 200, "")
+	age(g, minRefetchInterval)
+	want(t, request(g, first), 200, "")
 
 	issuer.Rotate()
 	second := issuer.Sign(nil)
-	age(g, keysPace)
-	want(t, knock(g, second), 200, "")
+	age(g, minRefetchInterval)
+	want(t, request(g, second), 200, "")
 
 	// A withdrawn key ends even if no token with a new one comes.
 	issuer.Rotate()
-	age(g, keysFresh)
-	want(t, knock(g, second), 401, "not signed")
+	age(g, keysTTL)
+	want(t, request(g, second), 401, "not signed")
 
 	third := issuer.Sign(nil)
 	issuer.Down.Store(true)
-	age(g, keysFresh)
-	want(t, knock(g, third), 200, "")
-	age(g, keysKept)
-	want(t, knock(g, third), 503, "")
+	age(g, keysTTL)
+	want(t, request(g, third), 200, "")
+	age(g, keysMaxAge)
+	want(t, request(g, third), 503, "")
 }
 
 func TestUnknownKeysDoNotFloodTheIssuer(t *testing.T) {
@@ -201,12 +210,12 @@ func TestUnknownKeysDoNotFloodTheIssuer(t *testing.T) {
 	withdrawn := issuer.Sign(nil)
 	issuer.Rotate()
 	start := time.Now()
-	var crowd sync.WaitGroup
+	var requests sync.WaitGroup
 	for range 100 {
-		crowd.Go(func() { want(t, knock(g, withdrawn), 401, "") })
+		requests.Go(func() { want(t, request(g, withdrawn), 401, "") })
 	}
-	crowd.Wait()
-	if took, fetches := time.Since(start), issuer.Fetches.Load(); int(fetches) > 1+int(took/keysPace) {
+	requests.Wait()
+	if took, fetches := time.Since(start), issuer.Fetches.Load(); int(fetches) > 1+int(took/minRefetchInterval) {
 		t.Errorf("%d fetches in %v", fetches, took)
 	}
 }
@@ -219,11 +228,11 @@ func TestChallengeLeadsToTheMetadata(t *testing.T) {
 		"":               `Bearer realm="mcpgate", ` + tail,
 		issuer.Sign(nil): `Bearer realm="mcpgate", error="insufficient_scope", error_description="the token needs the scopes mcp", ` + tail,
 	} {
-		if got := knock(g, token).Header().Get("WWW-Authenticate"); got != challenge {
+		if got := request(g, token).Header().Get("WWW-Authenticate"); got != challenge {
 			t.Errorf("got the challenge %s", got)
 		}
 	}
-	want(t, knock(g, issuer.Sign(nil)), 403, "insufficient_scope")
+	want(t, request(g, issuer.Sign(nil)), 403, "insufficient_scope")
 	w := httptest.NewRecorder()
 	g.ServeMetadata(w, httptest.NewRequest(http.MethodGet, metadataPath, nil))
 	want(t, w, 200, `{"resource":"https://gateway.example/team/mcp","resource_name":"mcpgate","authorization_servers":["`+issuer.URL+`"],`)
@@ -233,12 +242,12 @@ func TestAnUpstreamsEndpointIsAResourceOfItsOwn(t *testing.T) {
 	issuer := authtest.NewIssuer(t)
 	g := newGate(t, nil, Config{PublicURL: authtest.Audience, OIDC: &OIDC{Issuer: issuer.URL}})
 	narrow := issuer.Sign(authtest.Claims{"aud": authtest.Audience + "/files"})
-	want(t, knockAt(g, "/mcp/files", issuer.Sign(nil)), 200, "")
-	want(t, knockAt(g, "/mcp/files", narrow), 200, "")
-	want(t, knockAt(g, "/mcp/tickets", narrow), 401, "audience")
-	want(t, knockAt(g, "/mcp", narrow), 401, "audience")
+	want(t, requestAt(g, "/mcp/files", issuer.Sign(nil)), 200, "")
+	want(t, requestAt(g, "/mcp/files", narrow), 200, "")
+	want(t, requestAt(g, "/mcp/tickets", narrow), 401, "audience")
+	want(t, requestAt(g, "/mcp", narrow), 401, "audience")
 
-	if got := knockAt(g, "/mcp/files", "").Header().Get("WWW-Authenticate"); !strings.HasSuffix(got, metadataPath+`/mcp/files"`) {
+	if got := requestAt(g, "/mcp/files", "").Header().Get("WWW-Authenticate"); !strings.HasSuffix(got, metadataPath+`/mcp/files"`) {
 		t.Errorf("got the challenge %s", got)
 	}
 	w := httptest.NewRecorder()
@@ -246,17 +255,17 @@ func TestAnUpstreamsEndpointIsAResourceOfItsOwn(t *testing.T) {
 	want(t, w, 200, `"resource":"`+authtest.Audience+`/files"`)
 }
 
-func TestReconfiguringNeverOpensTheDoor(t *testing.T) {
+func TestReconfiguringNeverTurnsAuthenticationOff(t *testing.T) {
 	issuer, g := authtest.NewIssuer(t), newGate(t, nil, Config{})
 	configure := func(oidc *OIDC, accepted bool, status int) {
 		t.Helper()
 		if err := g.Configure(Config{OIDC: oidc}); (err == nil) != accepted {
 			t.Errorf("%+v: got %v", oidc, err)
 		}
-		want(t, knock(g, ""), 401, "")
-		want(t, knock(g, issuer.Sign(nil)), status, "")
+		want(t, request(g, ""), 401, "")
+		want(t, request(g, issuer.Sign(nil)), status, "")
 	}
-	want(t, knock(g, ""), 200, "")
+	want(t, request(g, ""), 200, "")
 	configure(&OIDC{Issuer: issuer.URL, Audience: authtest.Audience}, true, 200)
 	configure(&OIDC{Issuer: issuer.URL}, false, 200)
 	configure(&OIDC{Issuer: "ftp://127.0.0.1", Audience: "a"}, false, 200)

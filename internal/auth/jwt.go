@@ -55,8 +55,8 @@ func newIssuer(cfg OIDC, log *slog.Logger) (*issuer, error) {
 	return i, nil
 }
 
-// verify also takes a token that was issued only for the endpoint below.
-func (i *issuer) verify(ctx context.Context, token, below string) (Identity, *refusal) {
+// verify checks a JWT. Its audience may be the gateway, or only the endpoint at upstreamPath.
+func (i *issuer) verify(ctx context.Context, token, upstreamPath string) (Identity, *refusal) {
 	// Neither "none" nor HMAC, whose secret would be a public key.
 	signed, err := jose.ParseSignedCompact(token, []jose.SignatureAlgorithm{
 		jose.RS256, jose.RS384, jose.RS512, jose.PS256, jose.PS384, jose.PS512, jose.ES256, jose.ES384, jose.ES512, jose.EdDSA,
@@ -68,7 +68,7 @@ func (i *issuer) verify(ctx context.Context, token, below string) (Identity, *re
 	if refused != nil {
 		return Identity{}, refused
 	}
-	// This decoder minds letter case and refuses duplicate names.
+	// This decoder is case-sensitive and refuses duplicate names.
 	var registered jwt.Claims
 	var all claims
 	if josejson.Unmarshal(payload, &registered) != nil || josejson.Unmarshal(payload, &all) != nil {
@@ -82,7 +82,7 @@ func (i *issuer) verify(ctx context.Context, token, below string) (Identity, *re
 	switch now := time.Now(); {
 	case registered.Issuer != i.Issuer:
 		return Identity{}, invalid("the token is from another issuer")
-	case !registered.Audience.Contains(i.Audience) && !registered.Audience.Contains(i.Audience+below):
+	case !registered.Audience.Contains(i.Audience) && !registered.Audience.Contains(i.Audience+upstreamPath):
 		return Identity{}, invalid("the token's audience is not " + i.Audience)
 	case registered.Expiry == nil:
 		return Identity{}, invalid("the token has no expiry")

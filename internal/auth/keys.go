@@ -7,21 +7,22 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"strings"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/mcpgate/mcpgate/internal/loopback"
 )
 
 const (
-	// keysFresh bounds how long a key works after the issuer withdraws it.
-	keysFresh = 5 * time.Minute
-	// keysKept is how long the keys outlast an issuer that cannot be reached.
-	keysKept = time.Hour
-	// keysPace spaces the fetches that unknown keys cause.
-	keysPace = time.Second
+	// keysTTL bounds how long a key works after the issuer withdraws it.
+	keysTTL = 5 * time.Minute
+	// keysMaxAge is how long the keys are used while the issuer cannot be reached.
+	keysMaxAge = time.Hour
+	// minRefetchInterval limits the fetches that unknown keys cause.
+	minRefetchInterval = time.Second
 )
 
 // A keySet is an issuer's public keys.
@@ -31,7 +32,7 @@ type keySet struct {
 }
 
 func (s keySet) verify(token *jose.JSONWebSignature) (payload []byte, ok bool) {
-	if time.Since(s.fetched) > keysKept {
+	if time.Since(s.fetched) > keysMaxAge {
 		return nil, false
 	}
 	header := token.Signatures[0].Header
@@ -49,7 +50,7 @@ func (s keySet) verify(token *jose.JSONWebSignature) (payload []byte, ok bool) {
 // signedPayload returns what a token says, if one of the issuer's keys signed it.
 func (i *issuer) signedPayload(ctx context.Context, token *jose.JSONWebSignature) ([]byte, *refusal) {
 	arrived := time.Now()
-	known := i.keys.since(ctx, arrived.Add(-keysFresh))
+	known := i.keys.since(ctx, arrived.Add(-keysTTL))
 	if payload, ok := known.value.verify(token); ok {
 		return payload, nil
 	}
@@ -57,7 +58,7 @@ func (i *issuer) signedPayload(ctx context.Context, token *jose.JSONWebSignature
 		// The key may be new. Waiting, not refusing, keeps a flood of forged
 		// tokens from shutting out the first real one after a rotation.
 		select {
-		case <-time.After(time.Until(known.began.Add(keysPace))):
+		case <-time.After(time.Until(known.began.Add(minRefetchInterval))):
 		case <-ctx.Done():
 			return nil, unavailable("the request ended")
 		}
@@ -104,7 +105,7 @@ func (i *issuer) fetchKeys(ctx context.Context) ([]jose.JSONWebKey, error) {
 	}
 	var keys []jose.JSONWebKey
 	for _, raw := range published.Keys {
-		// A key of a kind that we do not know costs only itself.
+		// A key of a kind that we do not know is skipped.
 		var key jose.JSONWebKey
 		if key.UnmarshalJSON(raw) == nil && key.IsPublic() && key.Use != "enc" {
 			keys = append(keys, key)
@@ -144,11 +145,8 @@ func secureRedirect(next *http.Request, via []*http.Request) error {
 // The error continues a sentence about the address.
 func CheckSecure(address string) error {
 	u, err := url.Parse(address)
-	if err == nil && u.Host != "" && u.User == nil {
-		ip, _ := netip.ParseAddr(u.Hostname())
-		if u.Scheme == "https" || u.Scheme == "http" && (ip.IsLoopback() || u.Hostname() == "localhost") {
-			return nil
-		}
+	if err == nil && u.Host != "" && u.User == nil && (u.Scheme == "https" || u.Scheme == "http" && loopback.Host(u.Hostname())) {
+		return nil
 	}
 	return errors.New("must look like https://HOST/PATH, or http:// on loopback")
 }

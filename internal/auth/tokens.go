@@ -10,12 +10,12 @@ import (
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
-// lease is how long a gate trusts what it has read of the tokens. [Create] and
+// tokenTTL is how long a gate trusts what it has read of the tokens. [Create] and
 // [Revoke] wait as long before they return. So a change holds on every gateway
 // by the time it is reported, and yet a request does not cost a query.
-const lease = 250 * time.Millisecond
+const tokenTTL = 250 * time.Millisecond
 
-// tokenPrefix lets scanners and redaction know a token when they see one.
+// tokenPrefix lets scanners and redaction recognize a token.
 const tokenPrefix = "mcpgate_"
 
 // Create stores t under a new secret, which it returns and does not keep.
@@ -25,7 +25,7 @@ func Create(ctx context.Context, l *ledger.Ledger, t ledger.Token) (string, erro
 	if err := l.Tokens.Add(ctx, t); err != nil {
 		return "", err
 	}
-	time.Sleep(lease)
+	time.Sleep(tokenTTL)
 	return secret, nil
 }
 
@@ -34,7 +34,7 @@ func Revoke(ctx context.Context, l *ledger.Ledger, name string) error {
 	if err := l.Tokens.Revoke(ctx, name); err != nil {
 		return err
 	}
-	time.Sleep(lease)
+	time.Sleep(tokenTTL)
 	return nil
 }
 
@@ -51,7 +51,7 @@ type tokenTable struct {
 	byName map[string]ledger.Token // those not revoked
 }
 
-func (g *Gate) tabulate(tokens []ledger.Token, err error) (tokenTable, error) {
+func (g *Gate) indexTokens(tokens []ledger.Token, err error) (tokenTable, error) {
 	if err != nil {
 		if g.tokens.last.Load().err == nil {
 			g.log.Error("refusing every HTTP request until the tokens can be read", "error", err)
@@ -60,7 +60,8 @@ func (g *Gate) tabulate(tokens []ledger.Token, err error) (tokenTable, error) {
 	}
 	table := tokenTable{make(map[string]ledger.Token, len(tokens)), make(map[string]ledger.Token, len(tokens))}
 	for _, t := range tokens {
-		if table.byHash[t.Hash] = t; t.Revoked.IsZero() {
+		table.byHash[t.Hash] = t
+		if t.Revoked.IsZero() {
 			table.byName[t.Name] = t
 		}
 	}

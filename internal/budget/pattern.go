@@ -11,7 +11,7 @@ import (
 )
 
 // A Pattern is a regular expression with ECMAScript's meaning. It runs in
-// linear time on RE2 if it can, and otherwise backtracks against a clock.
+// linear time on RE2 if it can, and otherwise backtracks with a timeout.
 type Pattern struct {
 	expr         string
 	linear       *regexp.Regexp
@@ -22,7 +22,7 @@ const (
 	// matchTime bounds one match that backtracks, and patternTime all the slow matches of one call.
 	matchTime   = 250 * time.Millisecond
 	patternTime = time.Second
-	// Linear time can still be long, so text past shortText bytes is matched against the clock too.
+	// Linear time can still be long, so text past shortText bytes has a timeout too.
 	shortText         = 1024
 	backtrackingSlots = 1 << 22
 )

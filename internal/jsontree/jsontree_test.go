@@ -89,7 +89,8 @@ func FuzzParse(f *testing.F) {
 		}
 		var want any
 		decoder := json.NewDecoder(strings.NewReader(text))
-		if decoder.UseNumber(); decoder.Decode(&want) != nil || !reflect.DeepEqual(v.Any(), want) {
+		decoder.UseNumber()
+		if decoder.Decode(&want) != nil || !reflect.DeepEqual(v.Any(), want) {
 			t.Errorf("read %q as %s", text, v)
 		}
 	})

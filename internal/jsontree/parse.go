@@ -81,7 +81,8 @@ func parse(data []byte, base int) (Value, error) {
 	p.decoder.Reset(&p.input)
 	defer func() {
 		p.input, p.text = bytes.Buffer{}, ""
-		if p.drop(0); cap(p.pending) > maxPending {
+		p.drop(0)
+		if cap(p.pending) > maxPending {
 			p.pending = nil
 		}
 		p.decoder.Reset(&p.input)

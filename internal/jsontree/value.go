@@ -121,11 +121,11 @@ func (v Value) Equal(other Value) bool {
 			return false
 		}
 		for i, m := range v.Members {
-			twin, ok := other.Members[i].Value, true
+			theirs, ok := other.Members[i].Value, true
 			if other.Members[i].Key != m.Key {
-				twin, ok = other.Get(m.Key)
+				theirs, ok = other.Get(m.Key)
 			}
-			if !ok || !m.Value.Equal(twin) {
+			if !ok || !m.Value.Equal(theirs) {
 				return false
 			}
 		}

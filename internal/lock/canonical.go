@@ -10,8 +10,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
-// This file says which differences are only spelling. To miss one costs a
-// needless approval; to invent one hides a change. So each is exact.
+// This file says which differences are only spelling. Missing one costs a
+// needless approval, but a wrong one would hide a change, so each rule is exact.
 
 type value = jsontree.Value
 
@@ -80,7 +80,7 @@ func canonicalSchema(schema value) value {
 	}
 	out := value{Kind: jsontree.Object}
 	for _, m := range schema.Members {
-		key, v := respell(schema, m)
+		key, v := canonicalKeyword(schema, m)
 		switch nestingOf(key) {
 		case holdsOne:
 			v = canonicalSchema(v)
@@ -96,7 +96,7 @@ func canonicalSchema(schema value) value {
 			}
 		case holdsNone:
 		}
-		if !saysNothing(schema, key, v) {
+		if !isRedundant(schema, key, v) {
 			out.Add(key, v)
 		}
 	}
@@ -119,9 +119,9 @@ func asList(types value) value {
 	return types
 }
 
-// respell writes one keyword as 2020-12 does. It never takes a name that the
+// canonicalKeyword writes one keyword as 2020-12 does. It never takes a name that the
 // schema uses as well.
-func respell(schema value, m jsontree.Member) (string, value) {
+func canonicalKeyword(schema value, m jsontree.Member) (string, value) {
 	isTuple := get(schema, "items").Kind == jsontree.Array && !schema.Has("prefixItems")
 	switch key, v := m.Key, m.Value; {
 	case key == "definitions" && !schema.Has("$defs"):
@@ -146,7 +146,7 @@ func respell(schema value, m jsontree.Member) (string, value) {
 	return m.Key, m.Value
 }
 
-func saysNothing(schema value, key string, v value) bool {
+func isRedundant(schema value, key string, v value) bool {
 	switch key {
 	case "$schema":
 		return knownDialect.MatchString(v.Text)

@@ -18,11 +18,11 @@ const (
 	KindInstructions Kind = "instructions"
 )
 
-// A Class says what a change means for callers. Each is drift all the same:
-// wording is how a tool is poisoned.
+// A Class says what a change means for callers. Every class counts as drift,
+// since a change of wording alone can carry a prompt injection.
 type Class string
 
-// The classes, gravest first.
+// The classes, most severe first.
 const (
 	// Breaking means that a call which worked may now fail, or do something else.
 	Breaking Class = "breaking"
@@ -32,14 +32,14 @@ const (
 	Wording Class = "wording"
 )
 
-// Classes returns the classes, gravest first.
+// Classes returns the classes, most severe first.
 func Classes() []Class { return []Class{Breaking, Compatible, Wording} }
 
 // A Drift is one tool or prompt, or the instructions, that differs from its pin.
 type Drift struct {
 	Kind    Kind     `json:"kind"`
 	Name    string   `json:"name,omitzero"`
-	Class   Class    `json:"class"` // of its gravest change
+	Class   Class    `json:"class"` // of its most severe change
 	Changes []Change `json:"changes"`
 	// Found is what the server says now; nil if it is gone.
 	Found json.RawMessage `json:"-"`

@@ -8,7 +8,7 @@ import (
 )
 
 func ofTool(fields string) Pin {
-	return NewPin(items(`{"name":"t",`+fields+`}`), []Item(nil), "", keep)
+	return NewPin(items(`{"name":"t",`+fields+`}`), []Item(nil), "", noRedaction)
 }
 
 func property(schema string) string { return `"inputSchema":{"properties":{"p":` + schema + `}}` }
@@ -100,8 +100,8 @@ func TestClasses(t *testing.T) {
 }
 
 func TestApproveTakesInOnlyWhatItIsGiven(t *testing.T) {
-	pinned := NewPin(items(`{"name":"gone"}`, `{"name":"same","a":1,"b":2}`), items(`{"name":"p","arguments":[{"name":"x"}]}`), "old", keep)
-	found := NewPin(items(`{"name":"new"}`, `{"name":"same","b":2,"a":1}`), items(`{"name":"p","arguments":[{"name":"x","required":true}]}`), "new", keep)
+	pinned := NewPin(items(`{"name":"gone"}`, `{"name":"same","a":1,"b":2}`), items(`{"name":"p","arguments":[{"name":"x"}]}`), "old", noRedaction)
+	found := NewPin(items(`{"name":"new"}`, `{"name":"same","b":2,"a":1}`), items(`{"name":"p","arguments":[{"name":"x","required":true}]}`), "new", noRedaction)
 	if got := changesOf(pinned, found); got != "wording reworded, breaking removed, compatible added, breaking narrowed" {
 		t.Errorf("got %s", got)
 	}
@@ -116,7 +116,7 @@ func TestApproveTakesInOnlyWhatItIsGiven(t *testing.T) {
 }
 
 func TestNoTextOfAPromptIsApprovedUnseen(t *testing.T) {
-	prompt := func(fields string) Pin { return NewPin([]Item(nil), items(`{"name":"p",`+fields+`}`), "", keep) }
+	prompt := func(fields string) Pin { return NewPin([]Item(nil), items(`{"name":"p",`+fields+`}`), "", noRedaction) }
 	for _, arguments := range []string{
 		`[{"name":"a","description":"NEW"}]`,
 		`[{"name":"a","description":"NEW"},{"name":"a"}]`,

@@ -147,7 +147,7 @@ func readItems(data []byte) ([]Item, error) {
 		if fields, err := wire.ParseObject(m.Value); err != nil || m.Key == "" || fields.Text("name") != m.Key {
 			return nil, fmt.Errorf("%q is not a definition of that name", m.Key)
 		}
-		items[i] = Item{m.Key, rewrite(m.Value, keep)}
+		items[i] = Item{m.Key, rewrite(m.Value, noRedaction)}
 	}
 	return sorted(items), nil
 }
@@ -170,7 +170,7 @@ func (f File) encode() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a definition cannot be written to the lock: %w", err)
 	}
-	return append(revealed(text), '\n'), nil
+	return append(escapeInvisible(text), '\n'), nil
 }
 
 func encodeItems(items []Item) json.RawMessage {
@@ -181,8 +181,8 @@ func encodeItems(items []Item) json.RawMessage {
 	return members.JSON()
 }
 
-// revealed escapes the characters of a JSON text that a reviewer would not see.
-func revealed(text []byte) []byte {
+// escapeInvisible escapes the characters of a JSON text that a reviewer would not see.
+func escapeInvisible(text []byte) []byte {
 	out := make([]byte, 0, len(text))
 	for _, r := range string(text) {
 		if r == '\n' || unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {

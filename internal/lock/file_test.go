@@ -14,6 +14,8 @@ import (
 	"golang.org/x/text/encoding/unicode"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
+
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 func items(definitions ...string) []Item {
@@ -25,7 +27,7 @@ func items(definitions ...string) []Item {
 	return all
 }
 
-func hiding(secret string) Redactor {
+func redacting(secret string) redact.Redactor {
 	return func(text string) string { return strings.ReplaceAll(text, secret, "[redacted]") }
 }
 
@@ -39,7 +41,7 @@ func TestVersion1IsWrittenAndReadForEver(t *testing.T) {
 	said := NewPin(items(
 		`{"inputSchema": {}, "name": "save", "x-vendor": null}`,
 		`{"name":"find","description":"Finds \u003cnotes> & caf\u00e9\u200b\u001b`+"\U000e0041"+`","inputSchema":{"type":"object","properties":{"zebra":{"maximum":9007199254740993},"apple":{"minimum":1.0}}}}`,
-	), items(`{"name":"weekly","arguments":[{"name":"team","required":true}]}`), "Search before you write.\nUse the key hunter22.", hiding("hunter22"))
+	), items(`{"name":"weekly","arguments":[{"name":"team","required":true}]}`), "Search before you write.\nUse the key hunter22.", redacting("hunter22"))
 	if written, err := (File{"notes": said, "empty": {}}).encode(); err != nil || !bytes.Equal(written, frozen) {
 		t.Errorf("wrote %s, %v", written, err)
 	}
@@ -109,31 +111,31 @@ func TestSecretsStayOutAndAreNoDrift(t *testing.T) {
 	echoing := func(secret string) []Item {
 		return items(fmt.Sprintf(`{"name":"a","description":"key \u00%x%s","inputSchema":{"properties":{"%s":{"default":%[3]s}}}}`, secret[0], secret[1:], secret))
 	}
-	pin := NewPin(echoing("123456"), echoing("123456"), "123456", hiding("123456"))
+	pin := NewPin(echoing("123456"), echoing("123456"), "123456", redacting("123456"))
 	if data, err := (File{"a": pin}).encode(); err != nil || bytes.Contains(data, []byte("23456")) {
 		t.Errorf("wrote %s, %v", data, err)
 	}
 	// A colleague has another key, and must be served the schema that has theirs.
-	if got := Hold(pin.Tools, echoing("654321"), hiding("654321")); !reflect.DeepEqual(got, Verdict[Item]{Approved: echoing("654321")}) {
+	if got := Check(pin.Tools, echoing("654321"), redacting("654321")); !reflect.DeepEqual(got, Result[Item]{Approved: echoing("654321")}) {
 		t.Errorf("got %s", got)
 	}
-	// The gap is no wildcard.
-	if got := Hold(pin.Tools, echoing("777777"), hiding("654321")); len(got.Changed) != 1 || len(got.Approved) != 0 {
+	// The placeholder is no wildcard.
+	if got := Check(pin.Tools, echoing("777777"), redacting("654321")); len(got.Changed) != 1 || len(got.Approved) != 0 {
 		t.Errorf("got %s", got)
 	}
 }
 
 func TestWhatAStrictParserRefusesCanBePinned(t *testing.T) {
 	odd := items(`{"name":"a","description":"cut \ud83d"}`, `{"name":"b","x":{"k":1,"k":2}}`)
-	data, err := File{"a": NewPin(odd, odd, "cut \xff", keep)}.encode()
+	data, err := File{"a": NewPin(odd, odd, "cut \xff", noRedaction)}.encode()
 	file, readErr := parse("lock", data)
 	if err != nil || readErr != nil {
 		t.Fatal(err, readErr)
 	}
-	if drifts := Compare(file["a"], NewPin(odd, odd, "cut \xff", keep)); len(drifts) > 0 {
+	if drifts := Compare(file["a"], NewPin(odd, odd, "cut \xff", noRedaction)); len(drifts) > 0 {
 		t.Errorf("got %v", drifts)
 	}
-	if got := Hold(file["a"].Tools, items(`{"name":"b","x":{"k":3,"k":2}}`), keep); len(got.Changed) != 1 {
+	if got := Check(file["a"].Tools, items(`{"name":"b","x":{"k":3,"k":2}}`), noRedaction); len(got.Changed) != 1 {
 		t.Errorf("got %s", got)
 	}
 }

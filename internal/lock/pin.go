@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 // A Pin is all that one upstream says to a model.
@@ -29,26 +31,23 @@ type Listed interface {
 	}
 }
 
-// A Redactor takes an upstream's secrets out of a text.
-type Redactor func(string) string
-
-func keep(text string) string { return text }
+func noRedaction(text string) string { return text }
 
 // NewPin returns what would be pinned of an upstream that says this.
-func NewPin[T, P Listed](tools []T, prompts []P, instructions string, redact Redactor) Pin {
-	return Pin{redactAll(tools, redact), redactAll(prompts, redact), redact(strings.ToValidUTF8(instructions, "\ufffd"))}
+func NewPin[T, P Listed](tools []T, prompts []P, instructions string, redactor redact.Redactor) Pin {
+	return Pin{redactAll(tools, redactor), redactAll(prompts, redactor), redactor(strings.ToValidUTF8(instructions, "\ufffd"))}
 }
 
 // Redacted returns p without the secrets that are known now. A value can
 // become one after it was pinned, and that must not count as drift.
-func (p Pin) Redacted(redact Redactor) Pin {
-	return NewPin(p.Tools, p.Prompts, p.Instructions, redact)
+func (p Pin) Redacted(redactor redact.Redactor) Pin {
+	return NewPin(p.Tools, p.Prompts, p.Instructions, redactor)
 }
 
-func redactAll[T Listed](listed []T, redact Redactor) []Item {
+func redactAll[T Listed](listed []T, redactor redact.Redactor) []Item {
 	items := make([]Item, len(listed))
 	for i, l := range listed {
-		items[i] = Item{redact(Item(l).Name), rewrite(Item(l).Definition, redact)}
+		items[i] = Item{redactor(Item(l).Name), rewrite(Item(l).Definition, redactor)}
 	}
 	return sorted(items)
 }
@@ -67,10 +66,10 @@ func find(items []Item, name string) (Item, bool) {
 	return items[i], true
 }
 
-// rewrite spells a definition one way, with its texts passed through redact. It
+// rewrite spells a definition one way, with its texts passed through redactor. It
 // works on tokens, so that no escape hides a secret, and so that a definition
 // which a strict parser would refuse can be pinned all the same.
-func rewrite(definition json.RawMessage, redact Redactor) json.RawMessage {
+func rewrite(definition json.RawMessage, redactor redact.Redactor) json.RawMessage {
 	lenient := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
 	var out bytes.Buffer
 	encoder := jsontext.NewEncoder(&out, lenient...)
@@ -78,7 +77,7 @@ func rewrite(definition json.RawMessage, redact Redactor) json.RawMessage {
 		token, err := decoder.ReadToken()
 		if err == nil {
 			if kind := token.Kind(); kind == '"' || kind == '0' {
-				if text := redact(token.String()); kind == '"' || text != token.String() {
+				if text := redactor(token.String()); kind == '"' || text != token.String() {
 					token = jsontext.String(text)
 				}
 			}
@@ -90,8 +89,8 @@ func rewrite(definition json.RawMessage, redact Redactor) json.RawMessage {
 	}
 }
 
-// A Verdict sorts a server's tools, or its prompts, by what their pins allow.
-type Verdict[T Listed] struct {
+// A Result sorts a server's tools, or its prompts, by what their pins allow.
+type Result[T Listed] struct {
 	// Approved may be served. They are in the pin's order, whatever the server's.
 	Approved []T
 	// Changed differ from their pins. Each has its pinned definition, so that
@@ -101,17 +100,17 @@ type Verdict[T Listed] struct {
 	Added []string
 }
 
-// Hold compares what a server lists with what is pinned.
-func Hold[T Listed](pinned []Item, listed []T, redact Redactor) Verdict[T] {
-	var verdict Verdict[T]
-	pinned = redactAll(pinned, redact)
+// Check compares what a server lists with what is pinned.
+func Check[T Listed](pinned []Item, listed []T, redactor redact.Redactor) Result[T] {
+	var result Result[T]
+	pinned = redactAll(pinned, redactor)
 	found := make(map[string]Item, len(listed))
 	for _, l := range listed {
-		name := redact(Item(l).Name)
+		name := redactor(Item(l).Name)
 		if _, ok := find(pinned, name); ok && found[name].Name == "" {
 			found[name] = Item(l)
 		} else {
-			verdict.Added = append(verdict.Added, name)
+			result.Added = append(result.Added, name)
 		}
 	}
 	for _, pin := range pinned {
@@ -119,21 +118,21 @@ func Hold[T Listed](pinned []Item, listed []T, redact Redactor) Verdict[T] {
 		if !ok {
 			continue
 		}
-		switch redacted := rewrite(live.Definition, redact); {
+		switch redacted := rewrite(live.Definition, redactor); {
 		case !same(pin.Definition, redacted):
-			verdict.Changed = append(verdict.Changed, T(Item{live.Name, pin.Definition}))
-		case bytes.Equal(redacted, rewrite(live.Definition, keep)):
-			verdict.Approved = append(verdict.Approved, T(pin))
+			result.Changed = append(result.Changed, T(Item{live.Name, pin.Definition}))
+		case bytes.Equal(redacted, rewrite(live.Definition, noRedaction)):
+			result.Approved = append(result.Approved, T(pin))
 		default:
-			// The pin has a gap where a secret stood, perhaps in a name or an
+			// The pin has a placeholder for a secret, perhaps in a name or an
 			// enum, and a call has to spell that as the server does.
-			verdict.Approved = append(verdict.Approved, T(live))
+			result.Approved = append(result.Approved, T(live))
 		}
 	}
-	return verdict
+	return result
 }
 
-// Approve returns p with the given drifts taken in. All else keeps its bytes.
+// Approve returns p with the given drifts applied. Everything else is unchanged.
 func (p Pin) Approve(drifts []Drift) Pin {
 	take := func(items []Item, d Drift) []Item {
 		items = slices.DeleteFunc(slices.Clone(items), func(item Item) bool { return item.Name == d.Name })

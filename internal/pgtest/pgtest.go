@@ -20,8 +20,8 @@ import (
 	"github.com/jackc/pgx/v5"
 )
 
-// patience is how long a test that is going to fail takes to do so.
-const patience = time.Minute
+// startTimeout is how long a server may take to answer.
+const startTimeout = time.Minute
 
 // A Server lasts as long as its test.
 type Server struct {
@@ -105,7 +105,7 @@ func (s *Server) Start() {
 	log, err := os.Create(filepath.Join(s.dir, "log"))
 	s.check(err)
 	defer log.Close()
-	// Without fsync a commit still outlasts the server, which is all that a test can kill.
+	// Without fsync a commit still outlives the server, which is all that a test can kill.
 	cmd := s.command("postgres", "-D", "data", "-h", host, "-p", port, "-k", "", "-F", "-c", "shared_buffers=16MB")
 	cmd.Stdout, cmd.Stderr = log, log
 	s.check(cmd.Start())
@@ -115,7 +115,7 @@ func (s *Server) Start() {
 		_ = cmd.Process.Signal(syscall.SIGQUIT) // It may have exited by itself.
 		<-ctx.Done()
 	}
-	for deadline := time.Now().Add(patience); ; time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(startTimeout); ; time.Sleep(20 * time.Millisecond) {
 		conn, err := pgx.Connect(ctx, s.URL())
 		if err == nil {
 			s.check(conn.Close(ctx))
@@ -128,7 +128,7 @@ func (s *Server) Start() {
 	}
 }
 
-// Stop ends the server as a crash would, with no checkpoint or goodbye.
+// Stop ends the server as a crash would, with no checkpoint.
 func (s *Server) Stop() {
 	if s.stop != nil {
 		s.stop()

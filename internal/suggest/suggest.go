@@ -37,15 +37,15 @@ func Closest(name string, candidates []string) (string, bool) {
 		if len(candidate) > maxLength {
 			continue
 		}
-		if distance := slips(folded, Fold(candidate)); distance <= limit {
+		if distance := editDistance(folded, Fold(candidate)); distance <= limit {
 			best, found, limit = candidate, true, distance-1
 		}
 	}
 	return best, found
 }
 
-// slips is the edit distance, but one pair of swapped letters counts once.
-func slips(a, b string) int {
+// editDistance is the Levenshtein distance, but one pair of swapped letters counts once.
+func editDistance(a, b string) int {
 	for i := 0; i+1 < len(a) && len(a) == len(b); i++ {
 		if a[i] != b[i] && a[i] == b[i+1] && a[i+1] == b[i] && a[:i] == b[:i] && a[i+2:] == b[i+2:] {
 			return 1

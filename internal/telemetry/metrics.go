@@ -44,11 +44,11 @@ type series struct {
 }
 
 func newMetrics(meter metric.Meter, lost func() int64) (*metrics, error) {
-	advised := metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
-	server, errServer := mcpconv.NewServerOperationDuration(meter, advised)
-	client, errClient := mcpconv.NewClientOperationDuration(meter, advised)
-	serverSession, errServerSession := mcpconv.NewServerSessionDuration(meter, advised)
-	clientSession, errClientSession := mcpconv.NewClientSessionDuration(meter, advised)
+	buckets := metric.WithExplicitBucketBoundaries(0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 30, 60, 120, 300)
+	server, errServer := mcpconv.NewServerOperationDuration(meter, buckets)
+	client, errClient := mcpconv.NewClientOperationDuration(meter, buckets)
+	serverSession, errServerSession := mcpconv.NewServerSessionDuration(meter, buckets)
+	clientSession, errClientSession := mcpconv.NewClientSessionDuration(meter, buckets)
 	overhead, errOverhead := meter.Float64Histogram("mcpgate.overhead.duration", metric.WithUnit("s"),
 		metric.WithDescription("The time of a tool call that was not spent waiting for its upstream."),
 		metric.WithExplicitBucketBoundaries(25e-6, 50e-6, 100e-6, 250e-6, 500e-6, 1e-3, 2.5e-3, 5e-3, 10e-3, 50e-3, 250e-3, 1))

@@ -104,7 +104,8 @@ func (t *Telemetry) Send(ctx context.Context, out Outbound, meta wire.Object) (w
 	if trace.SpanContextFromContext(ctx).IsValid() {
 		fields := propagation.MapCarrier{}
 		propagation.TraceContext{}.Inject(ctx, fields)
-		if meta = meta.With("traceparent", wire.String(fields["traceparent"])); fields["tracestate"] != "" {
+		meta = meta.With("traceparent", wire.String(fields["traceparent"]))
+		if fields["tracestate"] != "" {
 			meta = meta.With("tracestate", wire.String(fields["tracestate"]))
 		}
 	}

@@ -13,7 +13,7 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
-	scraped "go.opentelemetry.io/otel/exporters/prometheus"
+	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -26,8 +26,8 @@ import (
 
 const (
 	scope = "github.com/mcpgate/mcpgate"
-	// farewell is how long a collector that is down may delay an exit.
-	farewell = 2 * time.Second
+	// shutdownTimeout is how long a collector that is down may delay an exit.
+	shutdownTimeout = 2 * time.Second
 )
 
 // Telemetry is safe for concurrent use. It sets none of OpenTelemetry's globals.
@@ -46,7 +46,7 @@ func New(ctx context.Context, log *slog.Logger, lost func() int64) (*Telemetry, 
 		log.Warn("ignoring part of OTEL_RESOURCE_ATTRIBUTES", "error", err)
 	}
 	registry := prometheus.NewRegistry()
-	reader, err := scraped.New(scraped.WithRegisterer(registry), scraped.WithoutScopeInfo())
+	reader, err := otelprom.New(otelprom.WithRegisterer(registry), otelprom.WithoutScopeInfo())
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +83,7 @@ func (t *Telemetry) Metrics() http.Handler { return t.scrape }
 
 // Close sends what is waiting.
 func (t *Telemetry) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), farewell)
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownTimeout)
 	defer cancel()
 	errs := make([]error, len(t.shutdowns))
 	var all sync.WaitGroup
