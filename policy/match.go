@@ -3,8 +3,8 @@ package policy
 import (
 	"slices"
 	"strings"
-	"unicode/utf8"
 
+	"github.com/mcpgate/mcpgate/internal/glob"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
@@ -27,9 +27,9 @@ type Match struct {
 // Callers, claims and URIs can have these characters of their own.
 func (c *checker) match(path string, m Match) {
 	refuse := func(field string, globs []string) {
-		for _, glob := range globs {
-			if strings.ContainsAny(glob, "[{|^$") {
-				c.mistake(path+"."+field, "%q is not a glob, whose only wildcards are * and ?; list the alternatives one by one", glob)
+		for _, pattern := range globs {
+			if strings.ContainsAny(pattern, "[{|^$") {
+				c.mistake(path+"."+field, "%q is not a glob, whose only wildcards are * and ?; list the alternatives one by one", pattern)
 			}
 		}
 	}
@@ -40,10 +40,10 @@ func (c *checker) match(path string, m Match) {
 
 // concerns reports whether the fields about callers match.
 func (m *Match) concerns(caller Caller, claims jsontree.Value) bool {
-	if len(m.Callers) > 0 && !matchAny(m.Callers, caller.Name) {
+	if len(m.Callers) > 0 && !glob.MatchAny(m.Callers, caller.Name) {
 		return false
 	}
-	if len(m.Groups) > 0 && !slices.ContainsFunc(caller.Groups, func(group string) bool { return matchAny(m.Groups, group) }) {
+	if len(m.Groups) > 0 && !slices.ContainsFunc(caller.Groups, func(group string) bool { return glob.MatchAny(m.Groups, group) }) {
 		return false
 	}
 	for name, globs := range m.Claims {
@@ -72,7 +72,7 @@ func matchClaim(globs []string, value jsontree.Value) bool {
 	case jsontree.Array:
 		return slices.ContainsFunc(value.Items, func(item jsontree.Value) bool { return matchClaim(globs, item) })
 	default:
-		return matchAny(globs, value.Text)
+		return glob.MatchAny(globs, value.Text)
 	}
 }
 
@@ -89,45 +89,15 @@ const (
 // covers judges the fields about targets.
 func (m *Match) covers(t Target) coverage {
 	switch {
-	case len(m.Upstreams) > 0 && !matchAny(m.Upstreams, t.Upstream), m.ReadOnly && t.Kind == Tool && !t.ReadOnly:
+	case len(m.Upstreams) > 0 && !glob.MatchAny(m.Upstreams, t.Upstream), m.ReadOnly && t.Kind == Tool && !t.ReadOnly:
 		return never
 	case len(m.Tools)+len(m.Prompts)+len(m.Resources) == 0,
-		t.Kind == Tool && matchAny(m.Tools, t.Name),
-		t.Kind == Prompt && matchAny(m.Prompts, t.Name),
-		t.Kind == Resource && matchAny(m.Resources, t.Name):
+		t.Kind == Tool && glob.MatchAny(m.Tools, t.Name),
+		t.Kind == Prompt && glob.MatchAny(m.Prompts, t.Name),
+		t.Kind == Resource && glob.MatchAny(m.Resources, t.Name):
 		return surely
 	case t.Kind == Template:
 		return coverTemplate(m.Resources, t.Name)
 	}
 	return never
-}
-
-func matchAny(globs []string, text string) bool {
-	return slices.ContainsFunc(globs, func(glob string) bool { return matchGlob(glob, text) })
-}
-
-// matchGlob only ever returns to the last star, so it takes at most
-// len(glob) × len(text) steps. Unlike path.Match, its stars cross slashes.
-func matchGlob(glob, text string) bool {
-	g, t := 0, 0
-	afterStar, resume := -1, 0
-	for t < len(text) {
-		switch {
-		case g < len(glob) && glob[g] == '*':
-			g++
-			afterStar, resume = g, t
-		case g < len(glob) && glob[g] == '?':
-			_, size := utf8.DecodeRuneInString(text[t:])
-			g, t = g+1, t+size
-		case g < len(glob) && glob[g] == text[t]:
-			g, t = g+1, t+1
-		case afterStar >= 0:
-			_, size := utf8.DecodeRuneInString(text[resume:])
-			resume += size
-			g, t = afterStar, resume
-		default:
-			return false
-		}
-	}
-	return strings.Trim(glob[g:], "*") == ""
 }

@@ -2,11 +2,8 @@ package policy
 
 import (
 	"encoding/json"
-	"regexp"
 	"strings"
 	"testing"
-
-	"pgregory.net/rapid"
 )
 
 func mustNew(t *testing.T, rules []Rule, limits ...Limit) *Policy {
@@ -168,18 +165,6 @@ func TestEachMistakeIsNamed(t *testing.T) {
 	} {
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("no %q in:\n%v", want, err)
-		}
-	}
-}
-
-func TestGlobsAgreeWithRegexps(t *testing.T) {
-	globs := rapid.StringOfN(rapid.RuneFrom([]rune("aé/*?")), 0, 6, -1)
-	texts := rapid.StringOfN(rapid.RuneFrom([]rune("aé/*\n")), 0, 6, -1)
-	for seed := range 2000 {
-		glob, text := globs.Example(seed), texts.Example(-seed)
-		want := regexp.MustCompile("(?s)^" + strings.NewReplacer("*", ".*", "?", ".").Replace(glob) + "$").MatchString(text)
-		if matchGlob(glob, text) != want {
-			t.Errorf("%q on %q: want %v", glob, text, want)
 		}
 	}
 }

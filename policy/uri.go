@@ -5,6 +5,8 @@ import (
 	"path"
 	"regexp"
 	"strings"
+
+	"github.com/mcpgate/mcpgate/internal/glob"
 )
 
 var (
@@ -83,26 +85,26 @@ func unescape(text string) string {
 func coverTemplate(globs []string, template string) coverage {
 	best := never
 	names := variable.ReplaceAllString(template, "*")
-	for _, glob := range globs {
+	for _, pattern := range globs {
 		// As text, a variable's star is matched only by a star, or wrongly by a ?.
-		if matchGlob(glob, names) && (names == template || !strings.Contains(glob, "?")) {
+		if glob.Match(pattern, names) && (names == template || !strings.Contains(pattern, "?")) {
 			return surely
 		}
-		if names != template && overlap(glob, names) {
+		if names != template && overlap(pattern, names) {
 			best = maybe
 		}
 	}
 	return best
 }
 
-// overlap reports whether some text could match both glob and names, which has
-// a star. Between two stars anything fits, so only the ends can differ.
-func overlap(glob, names string) bool {
-	if !strings.ContainsAny(glob, "*?") {
-		return matchGlob(names, glob)
+// overlap reports whether some text could match both pattern and names, which
+// has a star. Between two stars anything fits, so only the ends can differ.
+func overlap(pattern, names string) bool {
+	if !strings.ContainsAny(pattern, "*?") {
+		return glob.Match(names, pattern)
 	}
 	head := func(s string) string { return s[:strings.IndexAny(s, "*?")] }
 	tail := func(s string) string { return s[strings.LastIndexAny(s, "*?")+1:] }
-	return (strings.HasPrefix(head(glob), head(names)) || strings.HasPrefix(head(names), head(glob))) &&
-		(strings.HasSuffix(tail(glob), tail(names)) || strings.HasSuffix(tail(names), tail(glob)))
+	return (strings.HasPrefix(head(pattern), head(names)) || strings.HasPrefix(head(names), head(pattern))) &&
+		(strings.HasSuffix(tail(pattern), tail(names)) || strings.HasSuffix(tail(names), tail(pattern)))
 }

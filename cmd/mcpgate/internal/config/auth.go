@@ -2,12 +2,12 @@ package config
 
 import (
 	"errors"
-	"net"
 	"net/url"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/auth"
+	"github.com/mcpgate/mcpgate/internal/loopback"
 )
 
 // oidc is the section of that name.
@@ -72,5 +72,5 @@ func (e *EndpointURL) UnmarshalText(text []byte) error {
 
 func (e EndpointURL) isLoopback() bool {
 	u, err := url.Parse(string(e))
-	return err == nil && Address(net.JoinHostPort(u.Hostname(), "0")).IsLoopback()
+	return err == nil && loopback.Host(u.Hostname())
 }

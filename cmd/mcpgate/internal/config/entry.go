@@ -15,7 +15,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/edit"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
-	"github.com/mcpgate/mcpgate/upstreams"
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 // An Entry is an upstream to write into the file. Its texts may hold variables.
@@ -153,12 +153,13 @@ func (e Entry) HoldsSecret() bool {
 	maps.Copy(named, literal(e.Env))
 	maps.Copy(named, literal(e.Headers))
 	bare := func(text string) string { return reference.ReplaceAllString(text, "") }
-	cfg := upstreams.Config{URL: bare(e.URL), Env: named}
+	var args []string
 	for _, arg := range e.Args {
-		cfg.Args = append(cfg.Args, bare(arg))
+		args = append(args, bare(arg))
 	}
-	text := strings.Join(slices.Concat(cfg.Args, slices.Collect(maps.Values(named)), []string{cfg.URL}), "\n")
-	return cfg.Redactor()(text) != text
+	secrets := slices.Concat(redact.InURL(bare(e.URL)), redact.InEnv(named), redact.InArgs(args))
+	text := strings.Join(slices.Concat(args, slices.Collect(maps.Values(named)), []string{bare(e.URL)}), "\n")
+	return redact.New(secrets...)(text) != text
 }
 
 // Rebase returns how a configuration in folder writes a path that starts from

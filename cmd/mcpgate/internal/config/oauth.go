@@ -12,6 +12,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
+	"github.com/mcpgate/mcpgate/internal/shell"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -77,12 +78,12 @@ func (c *Config) Account(u upstreams.Config) (login.Account, bool) {
 	account := c.accounts[u.Name]
 	account.Name, account.URL, account.StateDir = u.Name, u.URL, string(c.StateDir)
 	// The command must work from any shell, not only where the gateway started.
-	account.Command = "mcpgate login " + login.Quote(u.Name)
+	account.Command = "mcpgate login " + shell.Quote(u.Name)
 	if file, err := filepath.Abs(c.File); c.File != "" && err == nil {
-		account.Command += " --config " + login.Quote(file)
+		account.Command += " --config " + shell.Quote(file)
 	}
 	if at, ok := c.setAt["state_dir"]; ok && at.source != c.File {
-		account.Command += " --state-dir " + login.Quote(account.StateDir)
+		account.Command += " --state-dir " + shell.Quote(account.StateDir)
 	}
 	return account, true
 }

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
+	"github.com/mcpgate/mcpgate/internal/shell"
 )
 
 func TestWhichUpstreamsHaveALogin(t *testing.T) {
@@ -29,7 +30,7 @@ SECRET=hunter2
 	account, _ := cfg.Account(cfg.Upstreams[0].Config)
 	equal(t, account, login.Account{
 		Name: "my robot", URL: "https://a.example/mcp", StateDir: string(cfg.StateDir),
-		Command:    "mcpgate login 'my robot' --config " + login.Quote(file) + " --state-dir " + login.Quote(string(cfg.StateDir)),
+		Command:    "mcpgate login 'my robot' --config " + shell.Quote(file) + " --state-dir " + shell.Quote(string(cfg.StateDir)),
 		Unattended: true, ClientID: "robot", ClientSecret: "hunter2", Scopes: []string{"read", "write"},
 	})
 }

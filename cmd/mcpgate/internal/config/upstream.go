@@ -13,6 +13,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -161,7 +162,7 @@ func (r *resolver) lookup(name string) (string, bool) {
 func (r *resolver) text(at place, t template) string {
 	text, err := t.expand(func(name string) (string, bool) {
 		value, ok := r.lookup(name)
-		if (upstreams.Config{Env: map[string]string{name: value}}).Redactor()(value) == "[redacted]" {
+		if redact.IsSecretVariable(name, value) {
 			r.secrets = append(r.secrets, value)
 		}
 		return value, ok

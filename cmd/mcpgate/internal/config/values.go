@@ -4,7 +4,6 @@ import (
 	"encoding"
 	"fmt"
 	"net"
-	"net/netip"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -13,6 +12,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/loopback"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -87,8 +87,7 @@ func (a *Address) UnmarshalText(text []byte) error {
 // IsLoopback reports whether only this machine can reach the address.
 func (a Address) IsLoopback() bool {
 	host, _, _ := net.SplitHostPort(string(a))
-	ip, _ := netip.ParseAddr(host)
-	return ip.IsLoopback() || strings.EqualFold(host, "localhost")
+	return loopback.Host(host)
 }
 
 // Origin is a web origin, as a browser writes it in the Origin header.

@@ -11,6 +11,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpgate/mcpgate/internal/loopback"
 )
 
 // A callback is where the browser comes back to with the server's answer.
@@ -24,7 +26,7 @@ type callback struct {
 
 // CheckRedirectURL refuses an address that mcpgate cannot listen on privately.
 func CheckRedirectURL(address string) error {
-	if u, err := url.Parse(address); err != nil || u.Scheme != "http" || !isLoopback(u) || u.Port() == "" {
+	if u, err := url.Parse(address); err != nil || u.Scheme != "http" || !loopback.Host(u.Hostname()) || u.Port() == "" {
 		return errors.New("must be on loopback and have a port, as in http://127.0.0.1:8765/callback")
 	}
 	return nil

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -15,6 +14,8 @@ import (
 	"time"
 
 	"github.com/mark3labs/mcp-go/client/transport"
+
+	"github.com/mcpgate/mcpgate/internal/loopback"
 )
 
 const (
@@ -192,14 +193,9 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 // of an upstream that is itself on plain HTTP.
 func (a Account) checkAddress(address *url.URL) error {
 	upstream, err := url.Parse(a.URL)
-	near := err == nil && (strings.EqualFold(address.Hostname(), upstream.Hostname()) || isLoopback(address) && isLoopback(upstream))
+	near := err == nil && (strings.EqualFold(address.Hostname(), upstream.Hostname()) || loopback.Host(address.Hostname()) && loopback.Host(upstream.Hostname()))
 	if address.Scheme == "https" || address.Scheme == "http" && near && upstream.Scheme == "http" {
 		return nil
 	}
 	return fmt.Errorf("OAuth needs https, but the server names %.200q", address.Scheme+"://"+address.Host)
-}
-
-func isLoopback(u *url.URL) bool {
-	ip, _ := netip.ParseAddr(u.Hostname())
-	return ip.IsLoopback() || u.Hostname() == "localhost"
 }

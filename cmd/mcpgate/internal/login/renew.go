@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 // renew replaces a stale grant, unless another process already has.
@@ -92,7 +94,8 @@ func (a Account) requestToken(ctx context.Context, g grant) (grant, error) {
 	token, err := request.Token(context.WithValue(ctx, oauth2.HTTPClient, a.client()))
 	if answer, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		status := answer.Response.StatusCode
-		why := hide(strings.TrimSpace(answer.ErrorCode+" "+answer.ErrorDescription), request.ClientSecret, g.RefreshToken)
+		// Some servers echo the secrets that they were sent.
+		why := redact.New(request.ClientSecret, g.RefreshToken)(strings.TrimSpace(answer.ErrorCode + " " + answer.ErrorDescription))
 		err = fmt.Errorf("the authorization server answered HTTP %d %.200q", status, why)
 		passing := answer.ErrorCode == "" || answer.ErrorCode == "temporarily_unavailable" || answer.ErrorCode == "server_error" ||
 			status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
@@ -112,14 +115,4 @@ func (a Account) requestToken(ctx context.Context, g grant) (grant, error) {
 	g.AccessToken, g.RefreshToken = token.AccessToken, cmp.Or(token.RefreshToken, g.RefreshToken)
 	g.Obtained, g.Expires = time.Now(), token.Expiry
 	return g, nil
-}
-
-// hide takes secrets out of what a server said, since some echo them.
-func hide(text string, secrets ...string) string {
-	for _, secret := range secrets {
-		if len(secret) >= 5 { // A shorter one would blank out half of any message.
-			text = strings.ReplaceAll(text, secret, "[redacted]")
-		}
-	}
-	return text
 }

@@ -13,6 +13,8 @@ import (
 
 	"github.com/mark3labs/mcp-go/client/transport"
 	"golang.org/x/oauth2"
+
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 // A User is the person who signs in.
@@ -91,7 +93,7 @@ func (a Account) codeFlow(ctx context.Context, user User, moreScopes []string) (
 		return grant{}, err
 	}
 	if err := d.handler.ProcessAuthorizationCallback(ctx, answer, verifier); err != nil {
-		return grant{}, fmt.Errorf("%.400s", hide(err.Error(), d.handler.GetClientSecret(), answer.Get("code"), verifier))
+		return grant{}, fmt.Errorf("%.400s", redact.New(d.handler.GetClientSecret(), answer.Get("code"), verifier)(err.Error()))
 	}
 	token, err := d.tokens.GetToken(ctx)
 	if err != nil || token.AccessToken == "" {

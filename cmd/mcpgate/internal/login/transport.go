@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/outbound"
+	"github.com/mcpgate/mcpgate/internal/redact"
+	"github.com/mcpgate/mcpgate/internal/shell"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -40,6 +42,7 @@ type held struct {
 	previous string // the access token that calls in flight may still have
 	failure  error  // of the last renewal
 	unsaved  bool   // it is newer than the file
+	redact   redact.Redactor
 }
 
 // Transport returns the transport for the account's upstream.
@@ -48,7 +51,7 @@ func (a Account) Transport() *Transport {
 	if home, err := url.Parse(a.URL); err == nil {
 		t.home = *home
 	}
-	t.held.Store(&held{})
+	t.store(held{})
 	return t
 }
 
@@ -91,9 +94,11 @@ func rewind(request *http.Request) (io.ReadCloser, bool) {
 }
 
 // Redact hides the account's secrets, which some servers echo.
-func (t *Transport) Redact(text string) string {
-	h := t.held.Load()
-	return hide(text, h.AccessToken, h.previous, h.RefreshToken, h.ClientSecret, t.account.ClientSecret)
+func (t *Transport) Redact(text string) string { return t.held.Load().redact(text) }
+
+func (t *Transport) store(h held) {
+	h.redact = redact.New(h.AccessToken, h.previous, h.RefreshToken, h.ClientSecret, t.account.ClientSecret)
+	t.held.Store(&h)
 }
 
 // After an unsentError, the server has certainly not acted.
@@ -124,7 +129,7 @@ func (t *Transport) remedy(response *http.Response, token string) error {
 	case response.StatusCode == http.StatusForbidden && challenge(response, "error") == "insufficient_scope":
 		// The user will paste this command, so the server gets no say in its syntax.
 		for scope := range strings.FieldsSeq(fmt.Sprintf("%.400s", challenge(response, "scope"))) {
-			a.Command += " --scope " + Quote(scope)
+			a.Command += " --scope " + shell.Quote(scope)
 		}
 		return a.needed("the login lacks a scope (HTTP 403)")
 	}
@@ -152,7 +157,7 @@ func (t *Transport) tokenAfter(ctx context.Context, refused string) (string, err
 	if h.previous = old.previous; h.AccessToken != old.AccessToken {
 		h.previous = old.AccessToken
 	}
-	t.held.Store(&h)
+	t.store(h)
 	// A token that is near its end still beats one that could not be renewed.
 	if h.failure == nil || h.usable() && h.AccessToken != refused {
 		return h.AccessToken, nil
@@ -199,13 +204,4 @@ func (t *Transport) Equal(other http.RoundTripper) bool {
 // CloseIdleConnections is what [http.Client.CloseIdleConnections] looks for.
 func (t *Transport) CloseIdleConnections() {
 	(&http.Client{Transport: t.next}).CloseIdleConnections()
-}
-
-// Quote makes one word of text for a shell.
-func Quote(text string) string {
-	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-.:/@"
-	if text != "" && strings.Trim(text, plain) == "" {
-		return text
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
