@@ -10,9 +10,15 @@ import (
 	"github.com/pelletier/go-toml/v2"
 )
 
-// serverName is short since clients put it before each tool's name, and then
-// cut the whole at about 60 characters.
-const serverName = "gate"
+// ServerName is mcpgate's name in a client's file. It is short because clients
+// put it before each tool's name, and then truncate the whole.
+const ServerName = "gate"
+
+// The longest tool names that these clients keep whole.
+const (
+	MaxNameInGemini = 63 - len("mcp_"+ServerName+"_")
+	MaxNameInCursor = 60 - len(ServerName)
+)
 
 // A Launch is how a client is to start mcpgate.
 type Launch struct {
@@ -58,12 +64,12 @@ func (c Client) Connect(l Launch) (Connection, error) {
 		case "opencode": // It waits five seconds for the list, unless told.
 			entry = jsonEntry{Type: "local", Command: append([]string{l.Program}, args...), Environment: entry.Env, Timeout: 30_000}
 		}
-		text, err = json.Marshal(map[string]map[string]jsonEntry{c.section: {serverName: entry}}, json.Deterministic(true), jsontext.WithIndent("  "))
+		text, err = json.Marshal(map[string]map[string]jsonEntry{c.section: {ServerName: entry}}, json.Deterministic(true), jsontext.WithIndent("  "))
 	}
 	out.Entry = strings.TrimSpace(string(text)) + "\n"
 	out.Notes = append(out.Notes,
 		fmt.Sprintf("Remove the servers that mcpgate now serves from %s, or the model can still reach them directly.", c.title),
-		fmt.Sprintf("Tool names change: TOOL of the server NAME becomes NAME__TOOL of the server %s. Update the client's allow-lists and permissions.", serverName))
+		fmt.Sprintf("Tool names change: TOOL of the server NAME becomes NAME__TOOL of the server %s. Update the client's allow-lists and permissions.", ServerName))
 	return out, err
 }
 
@@ -75,7 +81,7 @@ func codexEntry(l Launch, args []string) ([]byte, error) {
 		Required bool     `toml:"required"`
 		Startup  int      `toml:"startup_timeout_sec"`
 	}{l.Program, args, l.Variables, true, 30})
-	return append([]byte("[mcp_servers."+serverName+"]\n"), text...), err
+	return append([]byte("[mcp_servers."+ServerName+"]\n"), text...), err
 }
 
 func (c Client) environment(l Launch, notes *[]string) map[string]string {

@@ -5,12 +5,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
 	"github.com/mcpgate/mcpgate/seal"
 )
-
-// serverName is what a client is taken to call the gateway. Clients put it
-// before each tool's name.
-const serverName = "mcpgate"
 
 // Warnings says where the tools pass a limit of the format's API or of a
 // common client.
@@ -41,11 +38,11 @@ func (f Format) Warnings(tools []Tool, profile seal.Profile) []string {
 		}
 		if len(long) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s cuts names over %d characters, from a server called %q; give a shorter prefix to %s",
-				who, most, serverName, strings.Join(long, ", ")))
+				who, most, clientconfig.ServerName, strings.Join(long, ", ")))
 		}
 	}
-	length("Cursor", 60-len(serverName))
-	length("Gemini CLI", 63-len("mcp_"+serverName+"_"))
+	length("Cursor", clientconfig.MaxNameInCursor)
+	length("Gemini CLI", clientconfig.MaxNameInGemini)
 
 	suits := profile == f.Profile() || profile == seal.Strict || f == Gemini
 	if !suits && slices.ContainsFunc(tools, func(t Tool) bool { return t.Strict }) {

@@ -105,13 +105,13 @@ func TestToolsThatChangeThingsComeFirst(t *testing.T) {
 
 func TestWarnings(t *testing.T) {
 	tools := make([]Tool, 128)
-	tools[0].Name = strings.Repeat("a", 51)
+	tools[0].Name = strings.Repeat("a", 54)
 	if got := OpenAIChat.Warnings(tools, seal.OpenAI); got != nil {
 		t.Errorf("at the limits: %q", got)
 	}
-	tools = append(tools, Tool{Name: strings.Repeat("b", 54)})
+	tools = append(tools, Tool{Name: strings.Repeat("b", 57)})
 	got := strings.Join(OpenAIChat.Warnings(tools, seal.OpenAI), "\n")
-	for _, want := range []string{"129 tools, and OpenAI takes 128", "VS Code takes 128", "Cursor cuts names over 53", "Gemini CLI cuts names over 51"} {
+	for _, want := range []string{"129 tools, and OpenAI takes 128", "VS Code takes 128", "Cursor cuts names over 56", "Gemini CLI cuts names over 54"} {
 		if !strings.Contains(got, want) {
 			t.Errorf("want %q in\n%s", want, got)
 		}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"unicode/utf8"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -13,10 +14,9 @@ const (
 	ruleContract    = "contract-too-large"
 )
 
-// Clients' limits. Gemini CLI's on names is the tightest: 63 characters, with
-// "mcp_gate_" in front.
+// Clients' limits. Gemini CLI's on names is the tightest.
 const (
-	maxName        = 63 - len("mcp_gate_")
+	maxName        = clientconfig.MaxNameInGemini
 	maxListedName  = 64
 	maxDescription = 4096
 	maxContract    = 5000
