@@ -12,8 +12,8 @@ import (
 )
 
 // Lines yields each line of a stream of JSON as it arrives, without the space
-// around it, comments or trailing commas. An overlong line is an error of its own,
-// and the next line still comes.
+// around it, comments or trailing commas. A line that is too long or has a zero
+// byte yields an error, and reading goes on.
 func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
 		in := bufio.NewReader(decode(r))
@@ -28,6 +28,8 @@ func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 				return
 			case len(line) > maxSize:
 				line, err = nil, fmt.Errorf("longer than %d MiB", maxSize>>20)
+			case bytes.IndexByte(line, 0) >= 0:
+				line, err = nil, errEncoding
 			default:
 				// Files that were joined each bring their own byte order mark.
 				line, err = standard(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))), nil

@@ -3,7 +3,6 @@
 package userfile
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
@@ -13,10 +12,13 @@ import (
 	"unicode/utf8"
 
 	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // maxSize stops a wrong path, such as a disk image, from filling memory.
 const maxSize = 64 << 20
+
+var errEncoding = errors.New("not UTF-8 or UTF-16 text; save the file as UTF-8")
 
 // Error is a fault in what the user gave.
 type Error struct {
@@ -62,31 +64,18 @@ func Read(name string, r io.Reader) (File, error) {
 	number := 0
 	for line := range bytes.Lines(f.Text) {
 		number++
+		// UTF-16 with no byte order mark is often valid UTF-8, but has zero bytes.
 		if !utf8.Valid(line) || bytes.IndexByte(line, 0) >= 0 {
-			return File{}, f.Errorf(number, "not UTF-8 or UTF-16 text; save the file as UTF-8")
+			return File{}, f.Errorf(number, "%v", errEncoding)
 		}
 	}
 	return f, nil
 }
 
-// decode turns a stream of UTF-8 or UTF-16 into UTF-8 with no byte order mark.
-// Invalid UTF-8 passes unchanged, for the caller to refuse.
+// decode removes a byte order mark, and converts to UTF-8 if the mark is that of
+// UTF-16. Any other bytes pass unchanged, so that the caller can refuse them.
 func decode(r io.Reader) io.Reader {
-	in := bufio.NewReader(r)
-	head, _ := in.Peek(3) // an error comes back on the next read
-	switch {
-	case bytes.HasPrefix(head, []byte("\ufeff")):
-		_, _ = in.Discard(3) // already buffered
-		return in
-	case len(head) < 2:
-		return in
-	// Without a mark, UTF-16 shows in the zero half of its first character.
-	case head[0] == 0xff && head[1] == 0xfe, head[1] == 0:
-		return unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(in)
-	case head[0] == 0xfe && head[1] == 0xff, head[0] == 0:
-		return unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(in)
-	}
-	return in
+	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
 // Errorf describes a fault on a line of the file, or in all of it if line is 0.

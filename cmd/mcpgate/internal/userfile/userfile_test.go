@@ -12,21 +12,19 @@ import (
 func TestEncodingsReadAlike(t *testing.T) {
 	const want = "name: größe 🙂\nsize: 1\n"
 	crlf := strings.ReplaceAll(want, "\n", "\r\n")
-	utf16 := func(order unicode.Endianness, mark unicode.BOMPolicy) string {
-		saved, err := unicode.UTF16(order, mark).NewEncoder().String(crlf)
+	utf16 := func(order unicode.Endianness) string {
+		saved, err := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(crlf)
 		if err != nil {
 			t.Fatal(err)
 		}
 		return saved
 	}
 	for name, saved := range map[string]string{
-		"plain":              want,
-		"BOM and CRLF":       "\ufeff" + crlf,
-		"CR":                 strings.ReplaceAll(want, "\n", "\r"),
-		"UTF-16LE":           utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16BE":           utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16LE, unmarked": utf16(unicode.LittleEndian, unicode.IgnoreBOM),
-		"UTF-16BE, unmarked": utf16(unicode.BigEndian, unicode.IgnoreBOM),
+		"plain":        want,
+		"BOM and CRLF": "\ufeff" + crlf,
+		"CR":           strings.ReplaceAll(want, "\n", "\r"),
+		"UTF-16LE":     utf16(unicode.LittleEndian),
+		"UTF-16BE":     utf16(unicode.BigEndian),
 	} {
 		if f, err := Read("f", strings.NewReader(saved)); err != nil || string(f.Text) != want {
 			t.Errorf("%s: got %q, %v", name, f.Text, err)
@@ -35,8 +33,17 @@ func TestEncodingsReadAlike(t *testing.T) {
 }
 
 func TestOtherEncodingsAreRefused(t *testing.T) {
-	_, err := Read("f", strings.NewReader("a: 1\nb: gr\xf6\xdfe\n"))
-	wantError(t, err, "f:2: not UTF-8")
+	for _, mark := range []string{"", "\ufeff"} {
+		_, err := Read("f", strings.NewReader(mark+"a: 1\nb: gr\xf6\xdfe\n"))
+		wantError(t, err, "f:2: not UTF-8")
+	}
+	for _, unmarkedUTF16 := range []string{"{\x00}\x00", "\x00{\x00}"} {
+		_, err := Read("f", strings.NewReader(unmarkedUTF16))
+		wantError(t, err, "f:1: not UTF-8")
+		for _, err = range Lines(strings.NewReader(unmarkedUTF16)) {
+			wantError(t, err, "not UTF-8")
+		}
+	}
 }
 
 func TestJSONLosesOnlyCommentsAndCommas(t *testing.T) {
