@@ -71,13 +71,13 @@ func compile(env *cel.Env, expression string) (*condition, error) {
 	return c, nil
 }
 
-// undecidable reports whether the condition needs what only a request can say.
-func (c *condition) undecidable(t Target) bool {
+// needsRequest reports whether the condition needs what only a request can say.
+func (c *condition) needsRequest(t Target) bool {
 	return c != nil && (c.usesArgs && t.Kind != Resource || c.usesName && t.Kind == Template)
 }
 
-func (c *condition) holds(f *facts) (bool, error) {
-	result, _, err := c.program.Eval(f)
+func (c *condition) holds(a *activation) (bool, error) {
+	result, _, err := c.program.Eval(a)
 	if err != nil {
 		return false, err
 	}
@@ -88,42 +88,42 @@ func (c *condition) holds(f *facts) (bool, error) {
 	return bool(holds), nil
 }
 
-// facts are a condition's variables, each converted only if it is read.
-type facts struct {
+// An activation gives CEL a condition's variables, each converted only if it is read.
+type activation struct {
 	view   *View
 	target Target
 	args   func() ref.Val
 	claims ref.Val
 }
 
-func (f *facts) Parent() cel.Activation { return nil }
+func (a *activation) Parent() cel.Activation { return nil }
 
-func (f *facts) ResolveName(name string) (any, bool) {
+func (a *activation) ResolveName(name string) (any, bool) {
 	switch name {
 	case "args":
-		return f.args(), true
+		return a.args(), true
 	case "caller":
-		return f.view.caller.Name, true
+		return a.view.caller.Name, true
 	case "groups":
-		return f.view.caller.Groups, true
+		return a.view.caller.Groups, true
 	case "claims":
-		if f.claims == nil {
-			f.claims = value(f.view.claims)
+		if a.claims == nil {
+			a.claims = value(a.view.claims)
 		}
-		return f.claims, true
+		return a.claims, true
 	case "upstream":
-		return f.target.Upstream, true
+		return a.target.Upstream, true
 	case "name":
-		return f.target.Name, true
+		return a.target.Name, true
 	}
 	return nil, false
 }
 
 var absolute = regexp.MustCompile(`^([A-Za-z]:)?[/\\]`)
 
-// within is file.within(folder), which unlike startsWith sees through "..".
-// What depends on the upstream's working folder or system is an error, so that
-// it is refused by rules that deny and by rules that allow alike.
+// within is file.within(folder), which unlike startsWith resolves "..". If the
+// answer depends on the upstream's working folder or operating system, it returns
+// an error, which denies the request whatever the rule's effect.
 func within(fileValue, folderValue ref.Val) ref.Val {
 	file, _ := fileValue.Value().(string) // The overload admits only strings.
 	folder, _ := folderValue.Value().(string)
@@ -148,9 +148,9 @@ func within(fileValue, folderValue ref.Val) ref.Val {
 	if file[0] != '/' || inside(file, folder) != inside(asWindows(file), folder) {
 		return types.NewErr("within needs a path that is written with forward slashes, as its folder is")
 	}
-	// macOS, and some servers anywhere, take such spellings for one name.
-	loosely := func(name string) string { return norm.NFC.String(cases.Fold().String(name)) }
-	if inside(file, folder) != inside(loosely(file), loosely(folder)) {
+	// macOS, and some servers anywhere, ignore case and Unicode normalization in names.
+	fold := func(name string) string { return norm.NFC.String(cases.Fold().String(name)) }
+	if inside(file, folder) != inside(fold(file), fold(folder)) {
 		return types.NewErr("within needs the path to spell its folder exactly, in case and accents")
 	}
 	return types.Bool(inside(file, folder))

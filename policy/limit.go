@@ -35,20 +35,20 @@ const (
 
 func (c *checker) limit(path string, l Limit) {
 	if l.Calls < 1 || l.Period <= 0 {
-		c.mistake(path, "a limit needs a rate of at least one call in some time, such as 10/m")
+		c.errorf(path, "a limit needs a rate of at least one call in some time, such as 10/m")
 	}
 	if per := cmp.Or(l.Per, PerCallerAndTool); per != PerCallerAndTool && per != PerCaller && per != PerTool {
-		c.mistake(path+".per", "unknown value %q; choose from %s, %s, %s", per, PerCallerAndTool, PerCaller, PerTool)
+		c.errorf(path+".per", "unknown value %q; choose from %s, %s, %s", per, PerCallerAndTool, PerCaller, PerTool)
 	}
 }
 
-// A Meter counts requests against limits. It is apart from the policy so that
-// a limit that a new policy leaves unchanged keeps its counts. The zero Meter is
+// A Meter counts requests against limits. It is separate from the policy, so
+// that an unchanged limit keeps its counts across a reload. The zero Meter is
 // ready, and safe for concurrent use.
 type Meter struct {
 	mu      sync.Mutex
 	buckets map[bucket]*rate.Limiter
-	sweepAt int
+	pruneAt int
 }
 
 type bucket struct {
@@ -61,7 +61,7 @@ type bucket struct {
 
 // Take counts one use of each target, if the caller's limits have room for all
 // of them. Otherwise it counts nothing, and returns the limit with the longest
-// wait. If the targets alone are more than that limit holds, no wait will do.
+// wait. If the targets alone are more than that limit holds, no wait is enough.
 func (m *Meter) Take(now time.Time, v *View, targets ...Target) (limit string, wait time.Duration) {
 	wanted := v.buckets(targets)
 	if len(wanted) == 0 {
@@ -69,13 +69,13 @@ func (m *Meter) Take(now time.Time, v *View, targets ...Target) (limit string, w
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.sweep(now)
+	m.prune(now)
 	for b, n := range wanted {
 		if m.buckets[b] == nil {
 			m.buckets[b] = rate.NewLimiter(rate.Limit(float64(b.calls)/b.period.Seconds()), b.calls)
 		}
-		lacking := float64(n) - m.buckets[b].TokensAt(now)
-		if needed := time.Duration(lacking * float64(b.period) / float64(b.calls)); needed > wait {
+		missing := float64(n) - m.buckets[b].TokensAt(now)
+		if needed := time.Duration(missing * float64(b.period) / float64(b.calls)); needed > wait {
 			limit, wait = b.limit, needed
 		}
 	}
@@ -87,15 +87,15 @@ func (m *Meter) Take(now time.Time, v *View, targets ...Target) (limit string, w
 	return limit, wait
 }
 
-// sweep forgets full buckets, which are as good as new, whenever the number of
+// prune drops full buckets, which are the same as new ones, whenever the number of
 // buckets has doubled.
-func (m *Meter) sweep(now time.Time) {
+func (m *Meter) prune(now time.Time) {
 	if m.buckets == nil {
 		m.buckets = map[bucket]*rate.Limiter{}
 	}
-	if len(m.buckets) > m.sweepAt {
+	if len(m.buckets) > m.pruneAt {
 		maps.DeleteFunc(m.buckets, func(b bucket, l *rate.Limiter) bool { return l.TokensAt(now) >= float64(b.calls) })
-		m.sweepAt = 2 * len(m.buckets)
+		m.pruneAt = 2 * len(m.buckets)
 	}
 }
 
@@ -106,9 +106,9 @@ func (v *View) buckets(targets []Target) map[bucket]int {
 	}
 	wanted := map[bucket]int{}
 	for _, target := range targets {
-		readings := target.readings()
+		variants := target.variants()
 		for _, l := range v.limits {
-			if l.covers(readings[0]) == surely || l.covers(readings[len(readings)-1]) == surely {
+			if l.covers(variants[0]) == coversAll || l.covers(variants[len(variants)-1]) == coversAll {
 				wanted[l.bucket(v.caller, target)]++
 			}
 		}

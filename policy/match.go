@@ -23,13 +23,13 @@ type Match struct {
 	ReadOnly bool
 }
 
-// match refuses the syntax of richer globs, which would silently deny nothing.
-// Callers, claims and URIs can have these characters of their own.
+// match refuses the syntax of richer globs, since a deny rule that used it would
+// match nothing. Callers, claims and URIs are exempt: they can contain these characters.
 func (c *checker) match(path string, m Match) {
 	refuse := func(field string, globs []string) {
 		for _, pattern := range globs {
 			if strings.ContainsAny(pattern, "[{|^$") {
-				c.mistake(path+"."+field, "%q is not a glob, whose only wildcards are * and ?; list the alternatives one by one", pattern)
+				c.errorf(path+"."+field, "%q is not a glob, whose only wildcards are * and ?; list the alternatives one by one", pattern)
 			}
 		}
 	}
@@ -38,8 +38,8 @@ func (c *checker) match(path string, m Match) {
 	refuse("prompts", m.Prompts)
 }
 
-// concerns reports whether the fields about callers match.
-func (m *Match) concerns(caller Caller, claims jsontree.Value) bool {
+// matchesCaller reports whether the fields about callers match.
+func (m *Match) matchesCaller(caller Caller, claims jsontree.Value) bool {
 	if len(m.Callers) > 0 && !glob.MatchAny(m.Callers, caller.Name) {
 		return false
 	}
@@ -76,28 +76,28 @@ func matchClaim(globs []string, value jsontree.Value) bool {
 	}
 }
 
-// coverage says how much of a target a match takes in. Only a template, which
+// coverage says how much of a target a match includes. Only a template, which
 // stands for many resources, can be covered in part.
 type coverage int
 
 const (
-	never coverage = iota
-	maybe
-	surely
+	coversNone coverage = iota
+	coversSome
+	coversAll
 )
 
-// covers judges the fields about targets.
+// covers compares t with the fields about targets.
 func (m *Match) covers(t Target) coverage {
 	switch {
 	case len(m.Upstreams) > 0 && !glob.MatchAny(m.Upstreams, t.Upstream), m.ReadOnly && t.Kind == Tool && !t.ReadOnly:
-		return never
+		return coversNone
 	case len(m.Tools)+len(m.Prompts)+len(m.Resources) == 0,
 		t.Kind == Tool && glob.MatchAny(m.Tools, t.Name),
 		t.Kind == Prompt && glob.MatchAny(m.Prompts, t.Name),
 		t.Kind == Resource && glob.MatchAny(m.Resources, t.Name):
-		return surely
+		return coversAll
 	case t.Kind == Template:
 		return coverTemplate(m.Resources, t.Name)
 	}
-	return never
+	return coversNone
 }

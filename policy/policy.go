@@ -67,7 +67,7 @@ type Target struct {
 	Upstream string
 	// Name is the upstream's own name for it, or its URI or URI template.
 	Name string
-	// ReadOnly is a tool's readOnlyHint, which is only its upstream's word.
+	// ReadOnly is a tool's readOnlyHint, which its upstream claims and nobody verifies.
 	ReadOnly bool
 }
 
@@ -105,12 +105,12 @@ func New(rules []Rule, limits []Limit) (*Policy, error) {
 		r.Name = check.name(path, r.Name)
 		check.match(path, r.Match)
 		if r.Effect != Allow && r.Effect != Deny && r.Effect != Ask {
-			check.mistake(path, "a rule needs an effect: allow, deny or ask")
+			check.errorf(path, "a rule needs an effect: allow, deny or ask")
 		}
 		compiled := rule{Rule: r}
 		if r.When != "" {
 			if compiled.condition, err = compile(env, r.When); err != nil {
-				check.mistake(path+".when", "%v", err)
+				check.errorf(path+".when", "%v", err)
 			}
 		}
 		p.rules = append(p.rules, compiled)
@@ -122,14 +122,14 @@ func New(rules []Rule, limits []Limit) (*Policy, error) {
 		check.limit(path, l)
 		p.limits = append(p.limits, l)
 	}
-	if err := errors.Join(check.mistakes...); err != nil {
+	if err := errors.Join(check.errs...); err != nil {
 		return nil, err
 	}
 	return p, nil
 }
 
 // Unmatched returns an error for each glob in a rule's or a limit's Tools that
-// matches none of tools. In a rule that denies, such a slip lets calls through.
+// matches none of tools. In a rule that denies, such a typo lets calls through.
 func (p *Policy) Unmatched(tools []Target) []error {
 	if p == nil {
 		return nil
@@ -138,8 +138,8 @@ func (p *Policy) Unmatched(tools []Target) []error {
 	try := func(path string, m Match) {
 		for _, glob := range m.Tools {
 			alone := Match{Upstreams: m.Upstreams, Tools: []string{glob}}
-			if !slices.ContainsFunc(tools, func(t Target) bool { return alone.covers(t) == surely }) {
-				check.mistake(path+".tools", "%q matches no tool; a rule goes by the upstream's own names", glob)
+			if !slices.ContainsFunc(tools, func(t Target) bool { return alone.covers(t) == coversAll }) {
+				check.errorf(path+".tools", "%q matches no tool; a rule goes by the upstream's own names", glob)
 			}
 		}
 	}
@@ -149,23 +149,23 @@ func (p *Policy) Unmatched(tools []Target) []error {
 	for i, l := range p.limits {
 		try(fmt.Sprintf("limits[%d]", i), l.Match)
 	}
-	return check.mistakes
+	return check.errs
 }
 
 // A checker collects the mistakes of one policy.
 type checker struct {
-	names    map[string]bool
-	mistakes []error
+	names map[string]bool
+	errs  []error
 }
 
-func (c *checker) mistake(path, format string, args ...any) {
-	c.mistakes = append(c.mistakes, &Error{Path: path, Message: fmt.Sprintf(format, args...)})
+func (c *checker) errorf(path, format string, args ...any) {
+	c.errs = append(c.errs, &Error{Path: path, Message: fmt.Sprintf(format, args...)})
 }
 
 func (c *checker) name(path, given string) string {
 	name := cmp.Or(given, path)
 	if c.names[name] {
-		c.mistake(path+".name", "the name %q is taken; a denial names its rule, so give each its own", name)
+		c.errorf(path+".name", "the name %q is taken; a denial names its rule, so give each its own", name)
 	}
 	c.names[name] = true
 	return name

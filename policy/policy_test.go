@@ -17,7 +17,7 @@ func mustNew(t *testing.T, rules []Rule, limits ...Limit) *Policy {
 
 func tool(upstream, name string) Target { return Target{Kind: Tool, Upstream: upstream, Name: name} }
 
-func said(d Decision) string { return string(d.Effect) + " " + d.Rule }
+func summary(d Decision) string { return string(d.Effect) + " " + d.Rule }
 
 func TestFirstMatchDecides(t *testing.T) {
 	p := mustNew(t, []Rule{
@@ -54,7 +54,7 @@ func TestFirstMatchDecides(t *testing.T) {
 		{Caller{Name: "reader"}, Target{Kind: Resource, Name: "db://a"}, "allow readers"},
 	} {
 		view := p.For(c.caller)
-		if got, foreseen := said(view.Decide(c.target, nil)), said(view.Foresee(c.target)); got != c.want || foreseen != c.want {
+		if got, foreseen := summary(view.Decide(c.target, nil)), summary(view.Foresee(c.target)); got != c.want || foreseen != c.want {
 			t.Errorf("%s %s on %v: decided %q and foresaw %q, want %q", c.caller.Name, c.caller.Claims, c.target, got, foreseen, c.want)
 		}
 	}
@@ -83,7 +83,7 @@ func TestForeseeHidesOnlyWhatNoArgumentsAllow(t *testing.T) {
 		{[]Rule{{Effect: Deny, When: `caller == "bot" && upstream == "db" && name == "query"`}, allow}, "deny rules[0]"},
 		{[]Rule{{Effect: Allow, When: `claims.level > 2`}, allow}, "deny rules[0]"},
 	} {
-		if got := said(mustNew(t, c.rules).For(Caller{Name: "bot"}).Foresee(tool("db", "query"))); got != c.want {
+		if got := summary(mustNew(t, c.rules).For(Caller{Name: "bot"}).Foresee(tool("db", "query"))); got != c.want {
 			t.Errorf("%s: got %q, want %q", c.rules[0].When, got, c.want)
 		}
 	}
@@ -122,7 +122,7 @@ func TestNoSpellingOfAURIGetsRoundARule(t *testing.T) {
 		"file:///srv/a%2Fb//c..d?up=/../": Allow,
 	} {
 		if got := view.Decide(Target{Kind: Resource, Name: uri}, nil).Effect; got != want {
-			t.Errorf("%q, read as %q: got %s, want %s", uri, plainURI(uri), got, want)
+			t.Errorf("%q, read as %q: got %s, want %s", uri, normalizeURI(uri), got, want)
 		}
 	}
 }

@@ -14,9 +14,9 @@ var (
 	variable = regexp.MustCompile(`\{[^{}]*\}`)
 	// The authority ends where URL parsers end it, also at a backslash.
 	uriParts = regexp.MustCompile(`(?s)^([A-Za-z][A-Za-z0-9+.-]*:)?(//[^/\\?#]*)?([^?#]*)`)
-	// What one server takes for a slash, the next takes for part of a name, or for two.
-	doubtfulSlash = regexp.MustCompile(`(?i)\\|%2f|%5c|//`)
-	parentSegment = regexp.MustCompile(`(^|[/\\])\.\.($|[/\\])`)
+	// Servers disagree on whether each of these is one separator, two, or part of a name.
+	ambiguousSlash = regexp.MustCompile(`(?i)\\|%2f|%5c|//`)
+	parentSegment  = regexp.MustCompile(`(^|[/\\])\.\.($|[/\\])`)
 )
 
 // ambiguous reports a URI whose ".." leads to a different place at each server.
@@ -25,16 +25,16 @@ func (t Target) ambiguous() bool {
 	if t.Kind != Resource {
 		return false
 	}
-	name := uriParts.FindStringSubmatch(withoutBlanks(t.Name))[3]
-	return doubtfulSlash.MatchString(name) && parentSegment.MatchString(unescape(name))
+	name := uriParts.FindStringSubmatch(stripSpace(t.Name))[3]
+	return ambiguousSlash.MatchString(name) && parentSegment.MatchString(unescape(name))
 }
 
-// readings returns the target, and for a resource also the plainest spelling of
+// variants returns the target, and for a resource also the normalized form of
 // its URI. One upstream takes a URI as an opaque name and the next resolves it,
 // so file:///public/../secret must pass as both.
-func (t Target) readings() []Target {
+func (t Target) variants() []Target {
 	if t.Kind == Resource {
-		if plain := plainURI(t.Name); plain != t.Name {
+		if plain := normalizeURI(t.Name); plain != t.Name {
 			resolved := t
 			resolved.Name = plain
 			return []Target{t, resolved}
@@ -43,17 +43,18 @@ func (t Target) readings() []Target {
 	return []Target{t}
 }
 
-// plainURI undoes what URL parsers and file systems ignore: outer spaces, tabs
+// normalizeURI undoes what URL parsers and file systems ignore: outer spaces, tabs
 // and line breaks, the case of the scheme and host, escapes, backslashes, dot
 // segments, doubled slashes, the fragment, and a file's host and query.
-func plainURI(uri string) string {
-	uri = withoutBlanks(uri)
+func normalizeURI(uri string) string {
+	uri = stripSpace(uri)
 	parts := uriParts.FindStringSubmatch(uri)
 	scheme, host := strings.ToLower(parts[1]), strings.ToLower(unescape(parts[2]))
 	name := strings.ReplaceAll(unescape(parts[3]), `\`, "/")
 	query, _, _ := strings.Cut(uri[len(parts[0]):], "#")
 	if scheme == "file:" {
-		if query = ""; host == "" || host == "//localhost" {
+		query = ""
+		if host == "" || host == "//localhost" {
 			host, name = "//", "/"+name
 		}
 	}
@@ -67,7 +68,7 @@ func plainURI(uri string) string {
 	return scheme + host + name + unescape(query)
 }
 
-func withoutBlanks(uri string) string {
+func stripSpace(uri string) string {
 	uri = strings.TrimFunc(uri, func(r rune) bool { return r <= ' ' })
 	return strings.NewReplacer("\t", "", "\n", "", "\r", "").Replace(uri)
 }
@@ -81,17 +82,17 @@ func unescape(text string) string {
 }
 
 // coverTemplate says whether globs match all, some or none of the URIs that a
-// template can name. It errs towards some: each read is judged by its own URI.
+// template can name. It errs towards some: each read is checked by its own URI.
 func coverTemplate(globs []string, template string) coverage {
-	best := never
+	best := coversNone
 	names := variable.ReplaceAllString(template, "*")
 	for _, pattern := range globs {
 		// As text, a variable's star is matched only by a star, or wrongly by a ?.
 		if glob.Match(pattern, names) && (names == template || !strings.Contains(pattern, "?")) {
-			return surely
+			return coversAll
 		}
 		if names != template && overlap(pattern, names) {
-			best = maybe
+			best = coversSome
 		}
 	}
 	return best

@@ -63,7 +63,7 @@ func value(v jsontree.Value) ref.Val {
 	}
 }
 
-// number goes by value, not by spelling: 5, 5.0 and 0.5e1 are all the int 5.
+// number converts by value, not by notation: 5, 5.0 and 0.5e1 are all the int 5.
 func number(v jsontree.Value) ref.Val {
 	if n, err := strconv.ParseInt(v.Text, 10, 64); err == nil {
 		return types.Int(n)
@@ -78,23 +78,23 @@ func number(v jsontree.Value) ref.Val {
 	case nearest != math.Trunc(nearest):
 		return types.Double(nearest)
 	}
-	return exact{rat}
+	return exactNumber{rat}
 }
 
 var exactType = types.NewOpaqueType("exact_number").WithTraits(traits.ComparerType)
 
-// An exact is a number that no type of CEL's holds: an integer beyond 64 bits,
+// An exactNumber is a number that no type of CEL's holds: an integer beyond 64 bits,
 // or a fraction that a double would round to an integer. It can be compared
 // and written as a string; arithmetic on it is an error.
-type exact struct{ rat *big.Rat }
+type exactNumber struct{ rat *big.Rat }
 
-func (e exact) Type() ref.Type { return exactType }
-func (e exact) Value() any     { return e.rat }
+func (e exactNumber) Type() ref.Type { return exactType }
+func (e exactNumber) Value() any     { return e.rat }
 
-func (e exact) Compare(other ref.Val) ref.Val {
+func (e exactNumber) Compare(other ref.Val) ref.Val {
 	var rat *big.Rat
 	switch other := other.(type) {
-	case exact:
+	case exactNumber:
 		rat = other.rat
 	case types.Int:
 		rat = new(big.Rat).SetInt64(int64(other))
@@ -110,9 +110,11 @@ func (e exact) Compare(other ref.Val) ref.Val {
 	return types.Int(e.rat.Cmp(rat))
 }
 
-func (e exact) Equal(other ref.Val) ref.Val { return types.Bool(e.Compare(other) == types.IntZero) }
+func (e exactNumber) Equal(other ref.Val) ref.Val {
+	return types.Bool(e.Compare(other) == types.IntZero)
+}
 
-func (e exact) ConvertToType(to ref.Type) ref.Val {
+func (e exactNumber) ConvertToType(to ref.Type) ref.Val {
 	if to != types.StringType {
 		return types.NewErr("the number does not fit the type %s", to.TypeName())
 	}
@@ -120,6 +122,6 @@ func (e exact) ConvertToType(to ref.Type) ref.Val {
 	return types.String(e.rat.FloatString(digits))
 }
 
-func (e exact) ConvertToNative(to reflect.Type) (any, error) {
+func (e exactNumber) ConvertToNative(to reflect.Type) (any, error) {
 	return nil, fmt.Errorf("the number does not fit the type %v", to)
 }

@@ -43,19 +43,19 @@ func (p *Policy) For(caller Caller) *View {
 		return v
 	}
 	for i := range p.rules {
-		if p.rules[i].concerns(caller, v.claims) {
+		if p.rules[i].matchesCaller(caller, v.claims) {
 			v.rules = append(v.rules, &p.rules[i])
 		}
 	}
 	for i := range p.limits {
-		if p.limits[i].concerns(caller, v.claims) {
+		if p.limits[i].matchesCaller(caller, v.claims) {
 			v.limits = append(v.limits, &p.limits[i])
 		}
 	}
 	return v
 }
 
-// Decide judges a use of target with the given arguments, which must be the
+// Decide evaluates a use of target with the given arguments, which must be the
 // very ones that its upstream would get. It changes nothing, so it also answers
 // "would this be allowed?".
 func (v *View) Decide(target Target, arguments json.RawMessage) Decision {
@@ -65,7 +65,7 @@ func (v *View) Decide(target Target, arguments json.RawMessage) Decision {
 	args := sync.OnceValue(func() ref.Val { return argumentsValue(arguments) })
 	return v.strictest(target, func(target Target) Decision {
 		for _, r := range v.rules {
-			if r.covers(target) != surely {
+			if r.covers(target) != coversAll {
 				continue
 			}
 			if decision, decided := v.apply(r, target, args); decided {
@@ -76,7 +76,7 @@ func (v *View) Decide(target Target, arguments json.RawMessage) Decision {
 	})
 }
 
-// Foresee judges target before any arguments are known. Deny means that the
+// Foresee evaluates target before any arguments are known. Deny means that the
 // caller can never use it, and so should not see it listed.
 func (v *View) Foresee(target Target) Decision {
 	if v == nil {
@@ -85,8 +85,8 @@ func (v *View) Foresee(target Target) Decision {
 	return v.strictest(target, func(target Target) Decision {
 		for _, r := range v.rules {
 			switch coverage := r.covers(target); {
-			case coverage == never:
-			case coverage == maybe || r.condition.undecidable(target):
+			case coverage == coversNone:
+			case coverage == coversSome || r.condition.needsRequest(target):
 				if r.Effect != Deny {
 					return r.decision()
 				}
@@ -100,8 +100,8 @@ func (v *View) Foresee(target Target) Decision {
 	})
 }
 
-// strictest judges a URI in each way that an upstream might read it.
-func (v *View) strictest(target Target, judge func(Target) Decision) Decision {
+// strictest decides on each variant of target, and returns the strictest decision.
+func (v *View) strictest(target Target, decide func(Target) Decision) Decision {
 	if v.err != nil {
 		return Decision{Effect: Deny, Rule: DefaultRule, Err: v.err}
 	}
@@ -109,8 +109,8 @@ func (v *View) strictest(target Target, judge func(Target) Decision) Decision {
 		return Decision{Effect: Deny, Rule: DefaultRule, Err: errors.New(`the URI has ".." together with an escaped, doubled or backward slash`)}
 	}
 	var strictest Decision
-	for _, reading := range target.readings() {
-		switch decision := judge(reading); {
+	for _, variant := range target.variants() {
+		switch decision := decide(variant); {
 		case decision.Effect == Deny:
 			return decision
 		case strictest.Effect == "" || decision.Effect == Ask:
@@ -126,7 +126,7 @@ func (v *View) apply(r *rule, target Target, args func() ref.Val) (Decision, boo
 	if r.condition == nil {
 		return r.decision(), true
 	}
-	holds, err := r.condition.holds(&facts{view: v, target: target, args: args})
+	holds, err := r.condition.holds(&activation{view: v, target: target, args: args})
 	if err != nil {
 		return Decision{Effect: Deny, Rule: r.Name, Message: r.Message, Err: err}, true
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// ErrUnanswered marks the error of a step that was sent, and may have been made.
+// ErrUnanswered wraps the error of a step that was sent, and so may have taken effect.
 var ErrUnanswered = errors.New("no answer came")
 
 var errChanged = errors.New("it changed after it was read; if two paths of this edit lead to one file, use only one of them")
@@ -26,7 +26,7 @@ type Outcome struct {
 	plan *Plan
 }
 
-// Apply has send make each step, given its index, and stops at the first that
+// Apply calls send with the index of each step, and stops at the first that
 // fails. It undoes nothing, since undoing could fail as well.
 func (p *Plan) Apply(ctx context.Context, send func(context.Context, int) (json.RawMessage, error)) Outcome {
 	for i, step := range p.Steps {
@@ -50,7 +50,7 @@ func (p *Plan) recheck(ctx context.Context, step Step) error {
 	}
 	found, err := p.reader.read(ctx, step.Path)
 	if err != nil {
-		// Not wrapped: that a read went unanswered says nothing of the step.
+		// The error is not wrapped: an unanswered read must not pass for an unanswered step.
 		return errors.New("it could not be read again: " + err.Error())
 	}
 	if found != *step.expect {
@@ -68,7 +68,7 @@ func (o Outcome) Result() json.RawMessage {
 	}
 	steps := make([]json.RawMessage, len(o.plan.Steps))
 	for i, step := range o.plan.Steps {
-		status, line := o.account(i, step)
+		status, line := o.describeStep(i, step)
 		fields := wire.Object{{Key: "action", Value: wire.String(step.action)}, {Key: "path", Value: wire.String(step.Path)}}
 		if step.to != "" {
 			fields = fields.With("to", wire.String(step.to))
@@ -80,7 +80,7 @@ func (o Outcome) Result() json.RawMessage {
 		wire.String(text), o.Err != nil, wire.Array(steps...))
 }
 
-func (o Outcome) account(i int, step Step) (status, line string) {
+func (o Outcome) describeStep(i int, step Step) (status, line string) {
 	what := strings.ReplaceAll(step.action, "_", " ") + " " + step.Path
 	if step.to != "" {
 		what += " to " + step.to

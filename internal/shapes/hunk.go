@@ -9,29 +9,29 @@ import (
 
 // A hunk is one place in a file, and what changes there.
 type hunk struct {
-	line    int      // where it starts in the patch
-	headers int      // how many @@ lines it has
-	anchors []string // lines of the file that come before it, outermost first
-	old     []string // the lines that it keeps or removes
-	splices []splice // placed within old
-	atEnd   bool
-	gap     int // how many of old's last lines may only set the hunk off from what follows
+	line           int      // where it starts in the patch
+	headers        int      // how many @@ lines it has
+	anchors        []string // lines of the file that come before it, outermost first
+	old            []string // the lines that it keeps or removes
+	splices        []splice // placed within old
+	atEnd          bool
+	trailingBlanks int // how many empty lines at the end of old may be mere separators
 }
 
 func (h *hunk) keep(line string) { h.old = append(h.old, line) }
 
 func (h *hunk) remove(line string) {
-	h.open().removed++
+	h.lastSplice().removed++
 	h.old = append(h.old, line)
 }
 
 func (h *hunk) add(line string) {
-	s := h.open()
+	s := h.lastSplice()
 	s.added = append(s.added, line)
 }
 
-// open returns the splice at the end of the hunk so far.
-func (h *hunk) open() *splice {
+// lastSplice returns the splice at the end of the hunk, and starts one if need be.
+func (h *hunk) lastSplice() *splice {
 	if n := len(h.splices); n == 0 || h.splices[n-1].end() < len(h.old) {
 		h.splices = append(h.splices, splice{at: len(h.old)})
 	}
@@ -48,15 +48,16 @@ func (hs hunks) apply(text string) (string, error) {
 	cursor := 0
 	for _, h := range hs {
 		at, err := h.locate(file, cursor)
-		if err != nil && h.gap > 0 && h.gap < len(h.old) {
-			h.old = h.old[:len(h.old)-h.gap]
+		if err != nil && h.trailingBlanks > 0 && h.trailingBlanks < len(h.old) {
+			h.old = h.old[:len(h.old)-h.trailingBlanks]
 			at, err = h.locate(file, cursor)
 		}
 		if err != nil {
 			return "", err
 		}
 		for _, s := range h.splices {
-			if s.at += at; len(splices) > 0 && s.at < splices[len(splices)-1].end() {
+			s.at += at
+			if len(splices) > 0 && s.at < splices[len(splices)-1].end() {
 				return "", refuse(noMatch, "the hunk at line %d of the patch overlaps the one before it; make them one", h.line)
 			}
 			splices = append(splices, s)
@@ -70,7 +71,7 @@ func (hs hunks) apply(text string) (string, error) {
 func (h hunk) locate(file finder, cursor int) (int, error) {
 	anchored := true
 	for i, anchor := range h.anchors {
-		if cursor, anchored = file.pass(anchor, cursor, i == 0); !anchored && h.headers > 1 {
+		if cursor, anchored = file.skipAnchor(anchor, cursor, i == 0); !anchored && h.headers > 1 {
 			return 0, refuse(noMatch, "anchor %d of the hunk at line %d of the patch is not in the file; after `@@`, copy a whole line that comes before the change", i+1, h.line)
 		}
 	}
@@ -84,7 +85,7 @@ func (h hunk) locate(file finder, cursor int) (int, error) {
 		if at < 0 || h.atEnd && at+len(h.old) > file.length {
 			continue
 		}
-		// Models misquote anchors, and the format lets a lone one go unmatched.
+		// Models misquote anchors, and the format lets a single one go unmatched.
 		// Then nothing says which match is meant, so there must be only one.
 		if !anchored {
 			if places := index().findAll(h.old, at); len(places) > 1 {
@@ -99,8 +100,8 @@ func (h hunk) locate(file finder, cursor int) (int, error) {
 	return 0, refuse(noMatch, "the hunk at line %d of the patch does not match; read the file again, and copy its context and `-` lines exactly", h.line)
 }
 
-// A finder looks for lines as V4A does: as they are, failing that without
-// trailing space, and failing that without indentation too.
+// A finder looks for lines as V4A does: first exactly, then ignoring trailing
+// space, and then ignoring indentation too.
 type finder struct {
 	indexes [3]func() *index
 	length  int // without the empty line that follows a final newline
@@ -121,9 +122,9 @@ func newFinder(lines []string) finder {
 	return f
 }
 
-// pass moves the cursor past an anchor. An outermost anchor may be behind the
+// skipAnchor moves the cursor past an anchor. An outermost anchor may be behind the
 // cursor already, since several hunks can lie in one function.
-func (f finder) pass(anchor string, cursor int, outermost bool) (int, bool) {
+func (f finder) skipAnchor(anchor string, cursor int, outermost bool) (int, bool) {
 	from := cursor
 	if outermost {
 		from = 0

@@ -11,14 +11,14 @@ const byteOrderMark = "\uFEFF"
 // A document is a text as lines, each of which keeps its own ending. The last
 // line has none, so it is empty if the text ends in a newline.
 type document struct {
-	mark    string // the byte order mark, if there is one
+	bom     string // the byte order mark, if there is one
 	lines   []string
 	endings []string
 }
 
 func splitLines(text string) document {
 	body := strings.TrimPrefix(text, byteOrderMark)
-	d := document{mark: text[:len(text)-len(body)], lines: strings.Split(body, "\n")}
+	d := document{bom: text[:len(text)-len(body)], lines: strings.Split(body, "\n")}
 	d.endings = make([]string, len(d.lines))
 	for i, line := range d.lines[:len(d.lines)-1] {
 		d.lines[i], d.endings[i] = strings.TrimSuffix(line, "\r"), "\n"
@@ -51,17 +51,18 @@ type splice struct {
 func (s splice) end() int { return s.at + s.removed }
 
 // join returns the text with splices made, which are in order and do not
-// overlap. A new line ends as the one whose place it takes, and the last as the last.
+// overlap. Each added line gets the ending of the line that it replaces, and the
+// last added line gets that of the last removed one.
 func (d document) join(splices []splice) string {
 	var text strings.Builder
-	text.WriteString(d.mark)
-	// An ending is owed until another line follows, so that a text that had no
+	text.WriteString(d.bom)
+	// An ending is held back until another line follows, so that a text that had no
 	// final newline gets none.
-	owed := ""
+	pending := ""
 	write := func(line string, near int) {
-		text.WriteString(owed)
+		text.WriteString(pending)
 		text.WriteString(line)
-		owed = d.endingNear(near)
+		pending = d.endingNear(near)
 	}
 	next := 0
 	for _, s := range append(splices, splice{at: len(d.lines)}) {
@@ -69,8 +70,8 @@ func (d document) join(splices []splice) string {
 			write(d.lines[next], next)
 		}
 		for i, line := range s.added {
-			if owed == "" { // The first line may repeat the mark that was read with it.
-				line = strings.TrimPrefix(line, d.mark)
+			if pending == "" { // The first line may repeat the mark that was read with it.
+				line = strings.TrimPrefix(line, d.bom)
 			}
 			near := max(s.at, s.end()-1)
 			if i < len(s.added)-1 {
@@ -107,7 +108,7 @@ func (v view) show(text string) (string, error) {
 	case last == 0 && v.first == 1:
 		return "The file is empty.", nil
 	case v.first > last:
-		return "", blame("/view_range", refuse(noSuchLine, "the file has only %s", plural(last, "line")))
+		return "", withPointer("/view_range", refuse(noSuchLine, "the file has only %s", plural(last, "line")))
 	case v.last != -1:
 		last = min(last, v.last)
 	}

@@ -28,8 +28,9 @@ type patchReader struct {
 	lines []string
 	next  int
 	hunks int
-	// spaced says that empty lines may set hunks off. A lone diff has none such.
-	spaced bool
+	// blankSeparators says that empty lines may separate hunks, as in a patch but not
+	// in a bare diff.
+	blankSeparators bool
 }
 
 func newPatchReader(patch string) *patchReader {
@@ -43,8 +44,9 @@ func newPatchReader(patch string) *patchReader {
 // parsePatch reads a patch with its envelope and file headers.
 func parsePatch(patch string) ([]change, error) {
 	p := newPatchReader(patch)
-	p.spaced = true
-	if p.skipBlanks(); !p.takeMarker(beginPatch) {
+	p.blankSeparators = true
+	p.skipBlanks()
+	if !p.takeMarker(beginPatch) {
 		return nil, p.expected("`" + beginPatch + "`")
 	}
 	var changes []change
@@ -58,7 +60,8 @@ func parsePatch(patch string) ([]change, error) {
 		}
 		changes = append(changes, c)
 	}
-	if p.skipBlanks(); !p.done() {
+	p.skipBlanks()
+	if !p.done() {
 		return nil, p.expected("nothing after `" + endPatch + "`")
 	}
 	return changes, nil
@@ -85,12 +88,13 @@ func parseCreation(diff string) (func(string) (string, error), error) {
 	if err != nil {
 		return nil, err
 	}
-	return becomes(strings.TrimSuffix(content, "\n")), p.finishDiff()
+	return replaceWith(strings.TrimSuffix(content, "\n")), p.finishDiff()
 }
 
 func (p *patchReader) finishDiff() error {
 	p.takeMarker(endPatch)
-	if p.skipBlanks(); !p.done() {
+	p.skipBlanks()
+	if !p.done() {
 		return p.expected("the end, since an operation changes one file and has no headers")
 	}
 	return nil
@@ -99,7 +103,7 @@ func (p *patchReader) finishDiff() error {
 func (p *patchReader) section(first bool) (change, error) {
 	if path, ok := p.takeHeader(addFile); ok {
 		content, err := p.addedLines()
-		return change{action: add, path: path, rewrite: becomes(content)}, err
+		return change{action: add, path: path, rewrite: replaceWith(content)}, err
 	}
 	if path, ok := p.takeHeader(deleteFile); ok {
 		return change{action: remove, path: path}, nil
@@ -125,9 +129,11 @@ func (p *patchReader) addedLines() (string, error) {
 	for ; strings.HasPrefix(p.peek(), "+"); p.next++ {
 		content.WriteString(p.peek()[1:] + "\n")
 	}
-	// Blank lines may set off the next marker. Any other may be a line that lost its plus.
+	// Blank lines may come before the next marker. Anywhere else, they may have lost
+	// their plus.
 	stray := p.next
-	if p.skipBlanks(); !p.atMarker() || p.done() && p.next > stray {
+	p.skipBlanks()
+	if !p.atMarker() || p.done() && p.next > stray {
 		p.next = stray
 		return "", p.expected("`+`, which starts every line of a new file, blank ones too")
 	}
@@ -137,14 +143,16 @@ func (p *patchReader) addedLines() (string, error) {
 func (p *patchReader) readHunks() (hunks, error) {
 	var all hunks
 	for !p.atMarker() {
-		if p.hunks++; p.hunks > maxHunks {
+		p.hunks++
+		if p.hunks > maxHunks {
 			return nil, refuse(tooLarge, "a patch may have %d hunks at most; send it in parts", maxHunks)
 		}
 		h, err := p.hunk(len(all) == 0)
 		if err != nil {
 			return nil, err
 		}
-		if all = append(all, h); h.atEnd {
+		all = append(all, h)
+		if h.atEnd {
 			p.skipBlanks()
 		}
 	}
@@ -154,7 +162,8 @@ func (p *patchReader) readHunks() (hunks, error) {
 func (p *patchReader) hunk(first bool) (hunk, error) {
 	h := hunk{line: p.next + 1}
 	for ; p.peek() == "@@" || strings.HasPrefix(p.peek(), "@@ "); p.next++ {
-		if h.headers++; h.headers > maxAnchors {
+		h.headers++
+		if h.headers > maxAnchors {
 			return h, refuse(tooLarge, "line %d: a hunk may have %d `@@` lines at most", p.next+1, maxAnchors)
 		}
 		if anchor := strings.TrimPrefix(p.peek()[len("@@"):], " "); strings.TrimSpace(anchor) != "" {
@@ -182,8 +191,8 @@ func (p *patchReader) hunk(first bool) (hunk, error) {
 	if p.next == start {
 		return h, p.expected("the lines of a hunk, each starting with a space, `-` or `+`")
 	}
-	for p.spaced && p.next-h.gap > start && p.lines[p.next-h.gap-1] == "" {
-		h.gap++
+	for p.blankSeparators && p.next-h.trailingBlanks > start && p.lines[p.next-h.trailingBlanks-1] == "" {
+		h.trailingBlanks++
 	}
 	h.atEnd = p.takeMarker(endOfFile)
 	return h, nil

@@ -5,7 +5,7 @@ import (
 	"slices"
 )
 
-// A Plan is all that a request comes to, with every match made and nothing written.
+// A Plan holds the steps that a request needs. Making it reads files, but writes none.
 type Plan struct {
 	// Steps are to be made in this order. There are none for a view.
 	Steps []Step
@@ -22,10 +22,10 @@ type Step struct {
 	Call
 	action, to string
 	// expect, if set, is what its path must be seen to hold just before the step.
-	expect *state
+	expect *fileState
 }
 
-// What a step does. These are a promise, as part of a result's _meta.
+// What a step does. These values appear in a result's _meta, so they must not change.
 const (
 	creates     = "create"
 	updates     = "update"
@@ -38,14 +38,14 @@ const (
 type planner struct {
 	*reader
 	plan    *Plan
-	files   map[string]*draft
+	files   map[string]*plannedFile
 	folders map[string]bool // those that will be there
-	touched []*draft
+	touched []*plannedFile
 }
 
-type draft struct {
+type plannedFile struct {
 	path        string
-	before, now state
+	before, now fileState
 	write       int // the step, counted from 1, that a further write can be folded into
 }
 
@@ -55,12 +55,12 @@ func (s Server) Plan(ctx context.Context, request Request, upstream Upstream) (*
 	r := &reader{s, upstream}
 	if request.view != nil {
 		shown, err := r.show(ctx, *request.view)
-		return &Plan{shown: shown}, blame("/path", err)
+		return &Plan{shown: shown}, withPointer("/path", err)
 	}
-	p := planner{reader: r, plan: &Plan{reader: r}, files: map[string]*draft{}, folders: map[string]bool{}}
+	p := planner{reader: r, plan: &Plan{reader: r}, files: map[string]*plannedFile{}, folders: map[string]bool{}}
 	for _, c := range request.changes {
 		if err := p.change(ctx, c); err != nil {
-			return nil, blame(c.pathAt, err)
+			return nil, withPointer(c.pathPointer, err)
 		}
 	}
 	return p.plan, nil
@@ -92,9 +92,9 @@ func (s Server) Foresee(request Request) []Call {
 func (p *planner) change(ctx context.Context, c change) error {
 	switch {
 	case c.action == remove && p.Delete.Name == "":
-		return about(c.path, refuse(unsupported, "cannot be deleted, since the server offers no tool for that; leave the file as it is"))
+		return withPath(c.path, refuse(unsupported, "cannot be deleted, since the server offers no tool for that; leave the file as it is"))
 	case c.moveTo != "" && p.Move.Name == "":
-		return about(c.path, refuse(unsupported, "cannot be moved, since the server offers no tool for that; leave the file where it is"))
+		return withPath(c.path, refuse(unsupported, "cannot be moved, since the server offers no tool for that; leave the file where it is"))
 	}
 	file, err := p.open(ctx, c.path)
 	if err != nil {
@@ -102,18 +102,18 @@ func (p *planner) change(ctx context.Context, c change) error {
 	}
 	switch exists := file.now.exists; {
 	case !exists && (c.action == update || c.action == remove):
-		return about(file.path, refuse(noSuchFile, "does not exist"))
+		return withPath(file.path, refuse(noSuchFile, "does not exist"))
 	case exists && c.action == add, c.action == fill && file.now.text != "":
-		return about(file.path, refuse(fileExists, "exists already; to change it, give the text to replace"))
+		return withPath(file.path, refuse(fileExists, "exists already; to change it, give the text to replace"))
 	case c.action == remove:
 		p.add(Step{Call: p.Delete.Call(file.path, ""), action: deletes}, file)
-		p.vacate(file)
+		p.markRemoved(file)
 		return nil
 	}
 
 	text, err := c.rewrite(file.now.text)
 	if err != nil {
-		return blame(c.textAt, about(file.path, err))
+		return withPointer(c.textPointer, withPath(file.path, err))
 	}
 	if c.moveTo != "" {
 		if file, err = p.move(ctx, file, c.moveTo); err != nil {
@@ -124,7 +124,7 @@ func (p *planner) change(ctx context.Context, c change) error {
 }
 
 // open reads a file once, however often the request names it.
-func (p *planner) open(ctx context.Context, name string) (*draft, error) {
+func (p *planner) open(ctx context.Context, name string) (*plannedFile, error) {
 	path, err := p.resolve(ctx, name)
 	if err != nil {
 		return nil, err
@@ -137,27 +137,27 @@ func (p *planner) open(ctx context.Context, name string) (*draft, error) {
 		err = fileTooLarge()
 	}
 	if err != nil {
-		return nil, about(path, err)
+		return nil, withPath(path, err)
 	}
-	p.files[path] = &draft{path: path, before: found, now: found}
+	p.files[path] = &plannedFile{path: path, before: found, now: found}
 	return p.files[path], nil
 }
 
-func (p *planner) write(ctx context.Context, file *draft, text string) error {
-	after := state{exists: true, text: text}
+func (p *planner) write(ctx context.Context, file *plannedFile, text string) error {
+	after := fileState{exists: true, text: text}
 	step := Step{Call: p.Write.Call(file.path, text), action: updates}
 	switch {
 	case file.now == after:
 		return nil
 	case len(step.Arguments) > maxFileBytes:
-		return about(file.path, fileTooLarge())
+		return withPath(file.path, fileTooLarge())
 	case file.write > 0:
 		p.plan.Steps[file.write-1].Call, file.now = step.Call, after
 		return nil
 	}
 	if !file.now.exists {
 		step.action = creates
-		if err := p.makeRoom(ctx, file); err != nil {
+		if err := p.ensureFolder(ctx, file); err != nil {
 			return err
 		}
 	}
@@ -168,46 +168,46 @@ func (p *planner) write(ctx context.Context, file *draft, text string) error {
 
 // move returns the file under its new name. Moving comes before writing, so
 // that a move that fails leaves the file as it was.
-func (p *planner) move(ctx context.Context, file *draft, name string) (*draft, error) {
+func (p *planner) move(ctx context.Context, file *plannedFile, name string) (*plannedFile, error) {
 	target, err := p.open(ctx, name)
 	if err != nil || target == file {
 		return target, err
 	}
 	if target.now.exists {
-		return nil, about(target.path, refuse(fileExists, "exists already, so nothing can be moved there"))
+		return nil, withPath(target.path, refuse(fileExists, "exists already, so nothing can be moved there"))
 	}
-	if err := p.makeRoom(ctx, target); err != nil {
+	if err := p.ensureFolder(ctx, target); err != nil {
 		return nil, err
 	}
 	p.add(Step{Call: p.Move.Call(file.path, target.path), action: moves, to: target.path}, file)
 	p.plan.Implied = append(p.plan.Implied, p.Write.Call(target.path, file.now.text))
 	target.now, p.touched = file.now, append(p.touched, target)
-	p.vacate(file)
+	p.markRemoved(file)
 	return target, nil
 }
 
-func (p *planner) vacate(file *draft) {
+func (p *planner) markRemoved(file *plannedFile) {
 	p.plan.Implied = append(p.plan.Implied, p.Write.Call(file.path, ""))
-	file.now, file.write = state{}, 0
+	file.now, file.write = fileState{}, 0
 }
 
-// makeRoom sees to it that a new file has a folder.
-func (p *planner) makeRoom(ctx context.Context, file *draft) error {
+// ensureFolder plans a step to make the folder of a new file, if it is missing.
+func (p *planner) ensureFolder(ctx context.Context, file *plannedFile) error {
 	folder := parent(file.path)
-	// With neither tool there is no telling, and the write may well make its own folder.
+	// Without either tool the folder cannot be checked, and the write may create it.
 	if p.folders[folder] || folder == "." || p.MakeFolder.Name == "" && p.List.Name == "" {
 		return nil
 	}
-	// Those above it will be there too, and not every server makes a folder twice.
+	// Its parents will exist too, and some servers refuse to make a folder that exists.
 	p.folders[folder] = true
 	for inner, outer := folder, parent(folder); len(outer) < len(inner); inner, outer = outer, parent(outer) {
 		p.folders[outer] = true
 	}
-	switch lacking, err := p.lacksFolder(ctx, folder); {
-	case !lacking:
+	switch missing, err := p.folderMissing(ctx, folder); {
+	case !missing:
 		return err
 	case p.MakeFolder.Name == "":
-		return about(file.path, refuse(unsupported, "its folder does not exist, and the server offers no tool to make one"))
+		return withPath(file.path, refuse(unsupported, "its folder does not exist, and the server offers no tool to make one"))
 	default:
 		p.plan.Steps = append(p.plan.Steps, Step{Call: p.MakeFolder.Call(folder, ""), action: makesFolder})
 	}
@@ -217,9 +217,9 @@ func (p *planner) makeRoom(ctx context.Context, file *draft) error {
 // add appends a step on a file. Two paths that were read alike may be one file,
 // through a link or a disk that ignores case, and then a step on the second
 // would undo the first. So the second is read again when its turn comes.
-func (p *planner) add(step Step, file *draft) {
+func (p *planner) add(step Step, file *plannedFile) {
 	if !slices.Contains(p.touched, file) {
-		if slices.ContainsFunc(p.touched, func(other *draft) bool { return other.before == file.before }) {
+		if slices.ContainsFunc(p.touched, func(other *plannedFile) bool { return other.before == file.before }) {
 			step.expect = &file.before
 		}
 		p.touched = append(p.touched, file)

@@ -27,21 +27,21 @@ type reader struct {
 	upstream Upstream
 }
 
-// A state is what a path holds.
-type state struct {
+// A fileState is what a path holds.
+type fileState struct {
 	exists bool
 	text   string
 }
 
-// ends reports whether an error is not the upstream's answer, and so ends the edit.
-func ends(err error) bool {
+// isFatal reports whether an error is not the upstream's answer, and so ends the edit.
+func isFatal(err error) bool {
 	_, answered := errors.AsType[*ToolError](err)
 	_, refused := errors.AsType[*Refusal](err)
 	return err != nil && !answered && !refused && !errors.Is(err, errNoResult)
 }
 
-// resolve gives a path one spelling, so that a rule about it cannot be dodged
-// with "..", or by starting from the root.
+// resolve makes a path canonical, so that a policy rule about it cannot be
+// bypassed with ".." or with a relative path.
 func (r *reader) resolve(ctx context.Context, name string) (string, error) {
 	if err := checkPath(name); err != nil {
 		return "", err
@@ -51,7 +51,7 @@ func (r *reader) resolve(ctx context.Context, name string) (string, error) {
 	}
 	if r.Root == "" {
 		listing, err := r.text(ctx, r.Roots, "")
-		if ends(err) {
+		if isFatal(err) {
 			return "", err
 		}
 		roots := strings.Split(listing, "\n")
@@ -65,29 +65,29 @@ func (r *reader) resolve(ctx context.Context, name string) (string, error) {
 }
 
 // read returns a file exactly as it is, or refuses it.
-func (r *reader) read(ctx context.Context, path string) (state, error) {
+func (r *reader) read(ctx context.Context, path string) (fileState, error) {
 	text, err := r.text(ctx, r.Read, path)
-	if r.saysMissing(err, path) {
-		return state{}, nil
+	if r.isNotFound(err, path) {
+		return fileState{}, nil
 	}
 	if _, failed := errors.AsType[*ToolError](err); failed || errors.Is(err, errNoResult) {
-		return state{}, refuse(unreadable, "cannot be read: %.500v", err)
+		return fileState{}, refuse(unreadable, "cannot be read: %.500v", err)
 	}
 	if err != nil {
-		return state{}, err
+		return fileState{}, err
 	}
 	if strings.ContainsRune(text, utf8.RuneError) {
 		err = r.checkBytes(ctx, path, text)
 	}
-	return state{exists: true, text: text}, err
+	return fileState{exists: true, text: text}, err
 }
 
-// checkBytes settles whether a replacement character is in the file, or stands
+// checkBytes finds out whether a replacement character is in the file, or stands
 // for bytes that the upstream could not decode and that writing would destroy.
 func (r *reader) checkBytes(ctx context.Context, path, text string) error {
 	if r.ReadBytes.Name != "" {
 		blocks, err := content(r.upstream(ctx, r.ReadBytes.Call(path, "")))
-		if ends(err) {
+		if isFatal(err) {
 			return err
 		}
 		if err == nil && len(blocks) == 1 {
@@ -115,8 +115,9 @@ func (r *reader) text(ctx context.Context, tool Tool, path string) (string, erro
 	return string(text), nil
 }
 
-// saysMissing reads an upstream's error for word that nothing is at path. MCP has no code for that.
-func (r *reader) saysMissing(err error, path string) bool {
+// isNotFound reports whether an upstream's error says that path does not exist.
+// MCP has no error code for that, so it searches the message.
+func (r *reader) isNotFound(err error, path string) bool {
 	failure, ok := errors.AsType[*ToolError](err)
 	if !ok {
 		return false
@@ -133,14 +134,14 @@ func (r *reader) saysMissing(err error, path string) bool {
 	})
 }
 
-// lacksFolder reports whether the upstream says that a folder is not there.
+// folderMissing reports whether the upstream says that a folder is not there.
 // Without a tool to list it, reading it fails in one way or another.
-func (r *reader) lacksFolder(ctx context.Context, path string) (bool, error) {
+func (r *reader) folderMissing(ctx context.Context, path string) (bool, error) {
 	_, err := content(r.upstream(ctx, cmp.Or(r.List, r.Read).Call(path, "")))
-	if ends(err) {
+	if isFatal(err) {
 		return false, err
 	}
-	return r.saysMissing(err, path), nil
+	return r.isNotFound(err, path), nil
 }
 
 // show answers a view, of a file or else of a folder.
@@ -151,7 +152,7 @@ func (r *reader) show(ctx context.Context, v view) (string, error) {
 	}
 	file, err := r.read(ctx, path)
 	if refusal, ok := errors.AsType[*Refusal](err); ok && refusal.Rule == unreadable && r.List.Name != "" {
-		if listing, err := r.text(ctx, r.List, path); err == nil || ends(err) {
+		if listing, err := r.text(ctx, r.List, path); err == nil || isFatal(err) {
 			return cmp.Or(listing, "The folder is empty."), err
 		}
 	}
@@ -159,8 +160,8 @@ func (r *reader) show(ctx context.Context, v view) (string, error) {
 		err = refuse(noSuchFile, "does not exist")
 	}
 	if err != nil {
-		return "", about(path, err)
+		return "", withPath(path, err)
 	}
 	shown, err := v.show(file.text)
-	return shown, about(path, err)
+	return shown, withPath(path, err)
 }

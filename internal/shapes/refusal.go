@@ -17,7 +17,7 @@ type Refusal struct { //nolint:errname // It is an answer more than a failure, l
 
 func (r *Refusal) Error() string { return r.Message }
 
-// These ids are a promise, and docs/editing.md lists them. The first four are seal's.
+// Programs rely on these ids, and docs/editing.md lists them. The first four are seal's.
 const (
 	missingKey     = "missing-key"
 	unknownKey     = "unknown-key"
@@ -49,16 +49,16 @@ func refuse(rule, format string, args ...any) error {
 	return &Refusal{Rule: rule, Message: fmt.Sprintf(format, args...)}
 }
 
-// blame points a refusal at an argument, unless it points somewhere already.
-func blame(pointer string, err error) error {
+// withPointer points a refusal at an argument, unless it points somewhere already.
+func withPointer(pointer string, err error) error {
 	if r, ok := errors.AsType[*Refusal](err); ok && r.Pointer == "" {
 		r.Pointer = pointer
 	}
 	return err
 }
 
-// about says which file a refusal concerns.
-func about(path string, err error) error {
+// withPath says which file a refusal concerns.
+func withPath(path string, err error) error {
 	if r, ok := errors.AsType[*Refusal](err); ok {
 		r.Message = fmt.Sprintf("%.300s: %s", path, r.Message)
 	}

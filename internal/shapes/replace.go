@@ -7,10 +7,10 @@ import (
 	"strings"
 )
 
-// How many matches a refusal counts, and how many of them it places.
+// How many matches a refusal counts, and how many of them it lists by line.
 const (
 	maxCounted = 1000
-	maxPlaced  = 20
+	maxListed  = 20
 )
 
 // A replacement puts new in the place of old, both taken literally.
@@ -30,9 +30,9 @@ func (r replacement) apply(text string) (string, error) {
 	}
 	first := strings.Index(searched, r.old)
 	if first < 0 {
-		return "", r.absentFrom(searched)
+		return "", r.noMatchError(searched)
 	}
-	// A match that overlaps the first is as much another reading as any.
+	// A match that overlaps the first also makes the edit ambiguous.
 	if !r.all && strings.Contains(searched[first+1:], r.old) {
 		advice := "include more of the lines around the one that you mean"
 		if r.canReplaceAll {
@@ -47,13 +47,13 @@ func (r replacement) apply(text string) (string, error) {
 	if literal {
 		return strings.ReplaceAll(text, r.old, r.new), nil
 	}
-	return r.keepingEndings(text, searched), nil
+	return r.replaceKeepingEndings(text, searched), nil
 }
 
-// keepingEndings replaces in searched, which is text with "\n" for every
+// replaceKeepingEndings replaces in searched, which is text with "\n" for every
 // ending, and gives each line its ending back. The new text's lines end as the
 // old text's did, one for one, but the last and any more as its last, as in a patch.
-func (r replacement) keepingEndings(text, searched string) string {
+func (r replacement) replaceKeepingEndings(text, searched string) string {
 	doc := splitLines(text)
 	var out strings.Builder
 	line := 0
@@ -72,7 +72,8 @@ func (r replacement) keepingEndings(text, searched string) string {
 	for i, kept := range strings.Split(searched, r.old) {
 		if i > 0 {
 			last := line + strings.Count(strings.TrimSuffix(r.old, "\n"), "\n")
-			if write(replacing, last); endsLine {
+			write(replacing, last)
+			if endsLine {
 				out.WriteString(doc.endingNear(last))
 			}
 			line += strings.Count(r.old, "\n")
@@ -83,8 +84,9 @@ func (r replacement) keepingEndings(text, searched string) string {
 	return out.String()
 }
 
-// absentFrom says where the text would match but for white space, which is the usual slip.
-func (r replacement) absentFrom(text string) error {
+// noMatchError says where the text would match but for white space, which is the
+// usual mistake.
+func (r replacement) noMatchError(text string) error {
 	if wanted := strings.TrimSpace(r.old); wanted != "" {
 		if at := newIndex(strings.Split(text, "\n"), strings.TrimSpace).find(strings.Split(wanted, "\n"), 0); at >= 0 {
 			return refuse(noMatch, "the text does not occur, though at line %d it differs only in white space; copy it exactly", at+1)
@@ -107,7 +109,7 @@ func linesOf(text, part string) []int {
 	return numbers
 }
 
-// occurrences words how many matches there are, and where.
+// occurrences says how many matches there are, and where.
 func occurrences(lines []int) string {
 	count := fmt.Sprintf("%d times", len(lines))
 	if len(lines) == maxCounted {
@@ -118,10 +120,10 @@ func occurrences(lines []int) string {
 		return fmt.Sprintf("%s, in line %d", count, lines[0])
 	}
 	var places []string
-	for _, line := range lines[:min(len(lines), maxPlaced)] {
+	for _, line := range lines[:min(len(lines), maxListed)] {
 		places = append(places, strconv.Itoa(line))
 	}
-	if len(lines) > maxPlaced {
+	if len(lines) > maxListed {
 		places = append(places, "later")
 	}
 	return fmt.Sprintf("%s, at lines %s and %s", count, strings.Join(places[:len(places)-1], ", "), places[len(places)-1])

@@ -33,11 +33,11 @@ type change struct {
 	moveTo string
 	// rewrite returns the file's new text, given its old. It is nil for remove.
 	rewrite func(string) (string, error)
-	// The arguments to blame for what is wrong with the file, and with the rewrite.
-	pathAt, textAt string
+	// JSON pointers to the arguments that a refusal of the file, or of the rewrite, names.
+	pathPointer, textPointer string
 }
 
-func becomes(text string) func(string) (string, error) {
+func replaceWith(text string) func(string) (string, error) {
 	return func(string) (string, error) { return text, nil }
 }
 
@@ -61,19 +61,19 @@ func (s Shape) Parse(arguments []byte) (Request, error) {
 func parseEdit(args jsontree.Value) (Request, error) {
 	all, _ := args.Get("replace_all")
 	r := replacement{old: text(args, "old_string"), new: text(args, "new_string"), all: all.IsTrue(), canReplaceAll: true}
-	c := change{path: text(args, "file_path"), rewrite: r.apply, pathAt: "/file_path", textAt: "/old_string"}
+	c := change{path: text(args, "file_path"), rewrite: r.apply, pathPointer: "/file_path", textPointer: "/old_string"}
 	switch r.old {
 	case "":
-		c.action, c.rewrite = fill, becomes(r.new)
+		c.action, c.rewrite = fill, replaceWith(r.new)
 	case r.new:
-		return Request{}, blame("/new_string", refuse(wrongValue, "must differ from `old_string`"))
+		return Request{}, withPointer("/new_string", refuse(wrongValue, "must differ from `old_string`"))
 	}
 	return Request{changes: []change{c}}, nil
 }
 
 func parseTextEditor(args jsontree.Value) (Request, error) {
 	command := text(args, "command")
-	c := change{path: text(args, "path"), pathAt: "/path"}
+	c := change{path: text(args, "path"), pathPointer: "/path"}
 	takes := func(needed []string, optional ...string) error {
 		return checkKeys(args, "", command, append(needed, "command", "path"), optional)
 	}
@@ -85,22 +85,22 @@ func parseTextEditor(args jsontree.Value) (Request, error) {
 			v.first, v.last = integer(lines.Items[0]), integer(lines.Items[1])
 		}
 		if v.first < 1 || v.last != -1 && v.last < v.first {
-			return Request{}, blame("/view_range", refuse(wrongValue, "must be a first line, from 1, and then a last line that is not before it, or -1"))
+			return Request{}, withPointer("/view_range", refuse(wrongValue, "must be a first line, from 1, and then a last line that is not before it, or -1"))
 		}
 		return Request{view: v}, takes(nil, "view_range")
 	case "create":
-		c.action, c.rewrite = overwrite, becomes(text(args, "file_text"))
+		c.action, c.rewrite = overwrite, replaceWith(text(args, "file_text"))
 		err = takes([]string{"file_text"})
 	case "str_replace":
 		r := replacement{old: text(args, "old_str"), new: text(args, "new_str")}
-		c.rewrite, c.textAt = r.apply, "/old_str"
+		c.rewrite, c.textPointer = r.apply, "/old_str"
 		if err = takes([]string{"old_str"}, "new_str"); err == nil && r.old == "" {
-			err = blame("/old_str", refuse(wrongValue, "must not be empty; to add text, use the command insert"))
+			err = withPointer("/old_str", refuse(wrongValue, "must not be empty; to add text, use the command insert"))
 		}
 	default:
 		line, _ := args.Get("insert_line")
 		c.rewrite = func(old string) (string, error) { return insert(old, integer(line), text(args, "insert_text")) }
-		c.textAt = "/insert_line"
+		c.textPointer = "/insert_line"
 		err = takes([]string{"insert_line", "insert_text"})
 	}
 	return Request{changes: []change{c}}, err
@@ -110,19 +110,19 @@ func parseApplyPatch(args jsontree.Value) (Request, error) {
 	operation, isOperation := args.Get("operation")
 	switch isPatch := args.Has("input"); {
 	case isPatch && isOperation:
-		return Request{}, blame("/operation", refuse(unknownKey, "give `input` or `operation`, not both"))
+		return Request{}, withPointer("/operation", refuse(unknownKey, "give `input` or `operation`, not both"))
 	case isPatch:
 		changes, err := parsePatch(text(args, "input"))
 		for i := range changes {
-			changes[i].pathAt, changes[i].textAt = "/input", "/input"
+			changes[i].pathPointer, changes[i].textPointer = "/input", "/input"
 		}
-		return Request{changes: changes}, blame("/input", err)
+		return Request{changes: changes}, withPointer("/input", err)
 	case !isOperation:
-		return Request{}, blame("/input", refuse(missingKey, "give a patch in `input`, or else one `operation`"))
+		return Request{}, withPointer("/input", refuse(missingKey, "give a patch in `input`, or else one `operation`"))
 	}
 
 	kind := text(operation, "type")
-	c := change{action: remove, path: text(operation, "path"), pathAt: "/operation/path", textAt: "/operation/diff"}
+	c := change{action: remove, path: text(operation, "path"), pathPointer: "/operation/path", textPointer: "/operation/diff"}
 	needed := []string{"type", "path"}
 	if kind != "delete_file" {
 		needed = append(needed, "diff")
@@ -137,20 +137,20 @@ func parseApplyPatch(args jsontree.Value) (Request, error) {
 		c.action = update
 		c.rewrite, err = parseDiff(text(operation, "diff"))
 	}
-	return Request{changes: []change{c}}, blame(c.textAt, err)
+	return Request{changes: []change{c}}, withPointer(c.textPointer, err)
 }
 
-// checkKeys holds an object to the keys of one command. Another command's key
+// checkKeys checks that an object has just the keys of one command. Another command's key
 // is not ignored: str_replace with file_text for new_str would delete text.
 func checkKeys(object jsontree.Value, pointer, command string, needed, optional []string) error {
 	for _, key := range needed {
 		if !object.Has(key) {
-			return blame(jsontree.Join(pointer, key), refuse(missingKey, "%s needs `%s`", command, key))
+			return withPointer(jsontree.Join(pointer, key), refuse(missingKey, "%s needs `%s`", command, key))
 		}
 	}
 	for _, m := range object.Members {
 		if !slices.Contains(needed, m.Key) && !slices.Contains(optional, m.Key) {
-			return blame(jsontree.Join(pointer, m.Key), refuse(unknownKey, "%s takes no `%s`; leave it out", command, m.Key))
+			return withPointer(jsontree.Join(pointer, m.Key), refuse(unknownKey, "%s takes no `%s`; leave it out", command, m.Key))
 		}
 	}
 	return nil
@@ -161,7 +161,7 @@ func text(object jsontree.Value, key string) string {
 	return value.Text
 }
 
-// integer reads a whole number however it is spelt. One that is past any line stays so.
+// integer reads a whole number in any notation, and clamps it to 32 bits.
 func integer(number jsontree.Value) int {
 	f, _ := number.Rat().Float64()
 	return int(max(min(f, math.MaxInt32), math.MinInt32))

@@ -10,7 +10,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// A Server says which of an upstream's tools do what. One with no name is lacking.
+// A Server says which of an upstream's tools do what. A tool with no name is one
+// that it lacks.
 type Server struct {
 	Read, Write, MakeFolder, Move, Delete, List Tool
 	// ReadBytes returns a file in base64, and Roots the folders that are served, one a line.
@@ -32,7 +33,7 @@ type Tool struct {
 type Call struct {
 	Tool      string
 	Arguments json.RawMessage
-	// Path is the one among them, for messages.
+	// Path repeats the path argument, for messages.
 	Path string
 }
 
@@ -80,7 +81,7 @@ func content(result json.RawMessage, err error) ([]wire.Object, error) {
 		}
 		return nil, &ToolError{strings.Join(words, " ")}
 	}
-	// A request for more input, say, which an edit has no way to pass on.
+	// This may be a request for more input, which an edit has no way to pass on.
 	if kind := fields.Text("resultType"); kind != "" && kind != "complete" || err != nil && fields.Get("structuredContent") == nil {
 		return nil, errNoResult
 	}

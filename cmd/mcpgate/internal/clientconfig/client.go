@@ -13,14 +13,14 @@ import (
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
-// A Client is one row of what differs between clients.
+// A Client describes the configuration file of one MCP client.
 type Client struct {
 	Name  string
 	title string
-	// marks are words in the name of a file, or of its folder, that give it away.
-	marks []string
-	// Its usual files. A user's start from the home folder or, after "@", from
-	// the system's folder for applications' settings.
+	// pathHints are words in the name of a file, or of its folder, that identify the client.
+	pathHints []string
+	// These are its usual files. Those in user start from the home folder or, after
+	// "@", from the system's folder for applications' settings.
 	user, project []string
 
 	section     string // the key that holds the servers
@@ -73,13 +73,13 @@ func Named(name string) (Client, error) {
 			return c, nil
 		}
 	}
-	if meant, ok := suggest.Closest(name, Names()); ok {
-		return Client{}, fmt.Errorf("unknown client %q; did you mean %q?", name, meant)
+	if suggestion, ok := suggest.Closest(name, Names()); ok {
+		return Client{}, fmt.Errorf("unknown client %q; did you mean %q?", name, suggestion)
 	}
 	return Client{}, fmt.Errorf("unknown client %q; choose from %s", name, strings.Join(Names(), ", "))
 }
 
-func known(name string) Client {
+func builtin(name string) Client {
 	c, _ := Named(name)
 	return c
 }

@@ -118,7 +118,7 @@ func TestSamples(t *testing.T) {
 	}
 }
 
-func TestKinAndMistakes(t *testing.T) {
+func TestDialectsAndMistakes(t *testing.T) {
 	for _, tt := range []struct {
 		path, text string
 		want       []string

@@ -28,7 +28,7 @@ type Launch struct {
 	WithValues bool
 }
 
-// A Connection is what points a client at mcpgate.
+// A Connection is the entry that points a client at mcpgate, with advice for the user.
 type Connection struct {
 	Client string   `json:"client"`
 	Files  []string `json:"files"` // where it may go

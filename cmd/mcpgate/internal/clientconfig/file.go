@@ -35,7 +35,7 @@ type Server struct {
 }
 
 // Read translates the file at path for a configuration in folder. The zero
-// Client means that the file is to say whose it is.
+// Client means that the client is detected from the file.
 func Read(path string, client Client, folder string) (File, error) {
 	file, err := userfile.Open(path)
 	if err != nil {
@@ -56,29 +56,29 @@ func Read(path string, client Client, folder string) (File, error) {
 	}
 
 	f := File{Client: client}
-	section := at(top, client.section)
+	section := lookup(top, client.section)
 	if client.Name == "vscode" && section == nil {
-		section = at(top, "mcp", "servers") // as settings.json has them
+		section = lookup(top, "mcp", "servers") // as settings.json has them
 	}
 	if section != nil && section.Kind != yaml.MappingNode {
 		return f, file.Errorf(section.Line, "%s must hold each server under its name", client.section)
 	}
-	context := translator{client: client, file: file, folder: folder, workspace: client.workspaceOf(path)}
-	allowed, excluded := at(top, "mcp", "allowed"), at(top, "mcp", "excluded")
+	t := translator{client: client, file: file, folder: folder, workspace: client.workspaceOf(path)}
+	allowed, excluded := lookup(top, "mcp", "allowed"), lookup(top, "mcp", "excluded")
 	for name, node := range members(section) {
-		server := context.translate(name, node)
-		server.Entry.Disabled = server.Entry.Disabled || lists(excluded, name) || allowed != nil && !lists(allowed, name)
+		server := t.translate(name, node)
+		server.Entry.Disabled = server.Entry.Disabled || contains(excluded, name) || allowed != nil && !contains(allowed, name)
 		f.Servers = append(f.Servers, server)
 	}
-	f.readProjects(context, at(top, "projects"))
+	f.readProjects(t, lookup(top, "projects"))
 	return f, nil
 }
 
 // readProjects takes the servers that Claude Code keeps for the working folder.
-func (f *File) readProjects(context translator, projects *yaml.Node) {
+func (f *File) readProjects(t translator, projects *yaml.Node) {
 	here, _ := os.Stat(".")
 	for folder, project := range members(projects) {
-		servers := at(project, commonSection)
+		servers := lookup(project, commonSection)
 		if servers == nil || len(servers.Content) == 0 {
 			continue
 		}
@@ -86,49 +86,50 @@ func (f *File) readProjects(context translator, projects *yaml.Node) {
 			f.Notes = append(f.Notes, fmt.Sprintf("the project %s has servers of its own; run import there to get them", folder))
 			continue
 		}
-		context.workspace = folder
+		t.workspace = folder
 		for name, node := range members(servers) {
-			f.Servers = append(f.Servers, context.translate(name, node))
+			f.Servers = append(f.Servers, t.translate(name, node))
 		}
 		for i := range f.Servers {
-			if lists(at(project, "disabledMcpServers"), f.Servers[i].Name) {
+			if contains(lookup(project, "disabledMcpServers"), f.Servers[i].Name) {
 				f.Servers[i].Entry.Disabled = true
 			}
 		}
 	}
 }
 
-// recognize goes by the key that holds the servers. Many clients share one, and
-// differ in how they read a "$", so there it goes by the path and then by habits.
+// recognize detects the client by the key that holds the servers. Many share one
+// key, but differ in how they read a "$", so it then tries the path, and last the
+// keys that only one client writes.
 func recognize(path string, top *yaml.Node) Client {
-	if at(top, commonSection) == nil {
-		if at(top, "mcp", "servers") != nil {
-			return known("vscode")
+	if lookup(top, commonSection) == nil {
+		if lookup(top, "mcp", "servers") != nil {
+			return builtin("vscode")
 		}
 		for _, c := range clients() {
-			if at(top, c.section) != nil && at(top, "mcp", "excluded") == nil && at(top, "mcp", "allowed") == nil {
+			if lookup(top, c.section) != nil && lookup(top, "mcp", "excluded") == nil && lookup(top, "mcp", "allowed") == nil {
 				return c
 			}
 		}
 	}
 	for _, part := range []string{filepath.Base(path), filepath.Base(filepath.Dir(path))} {
 		for _, c := range clients() {
-			if slices.ContainsFunc(c.marks, func(mark string) bool { return strings.Contains(strings.ToLower(part), mark) }) {
+			if slices.ContainsFunc(c.pathHints, func(mark string) bool { return strings.Contains(strings.ToLower(part), mark) }) {
 				return c
 			}
 		}
 	}
-	for _, server := range members(at(top, commonSection)) {
+	for _, server := range members(lookup(top, commonSection)) {
 		for key := range members(server) {
 			switch key {
 			case "httpUrl", "includeTools", "excludeTools", "trust":
-				return known("gemini")
+				return builtin("gemini")
 			case "autoApprove", "alwaysAllow":
-				return known("cline")
+				return builtin("cline")
 			}
 		}
 	}
-	return known("claude-code")
+	return builtin("claude-code")
 }
 
 func parse(file userfile.File) (*yaml.Node, error) {
@@ -144,8 +145,8 @@ func parseTOML(file userfile.File) (*yaml.Node, error) {
 	var settings any
 	if err := toml.Unmarshal(file.Text, &settings); err != nil {
 		line := 0
-		if fault, ok := errors.AsType[*toml.DecodeError](err); ok {
-			line, _ = fault.Position()
+		if invalid, ok := errors.AsType[*toml.DecodeError](err); ok {
+			line, _ = invalid.Position()
 		}
 		return nil, file.Errorf(line, "not valid TOML: %s", strings.TrimPrefix(err.Error(), "toml: "))
 	}
@@ -153,7 +154,7 @@ func parseTOML(file userfile.File) (*yaml.Node, error) {
 	if err := top.Encode(settings); err != nil {
 		return nil, file.Errorf(0, "%v", err)
 	}
-	servers := at(top, "mcp_servers")
+	servers := lookup(top, "mcp_servers")
 	if servers == nil || servers.Kind != yaml.MappingNode {
 		return top, nil
 	}
@@ -186,9 +187,9 @@ func members(node *yaml.Node) iter.Seq2[string, *yaml.Node] {
 	}
 }
 
-// at follows keys down from node. It returns nil for what is absent or null. Of
+// lookup follows keys down from node. It returns nil for what is absent or null. Of
 // a repeated key the last counts, as it does for the clients.
-func at(node *yaml.Node, keys ...string) *yaml.Node {
+func lookup(node *yaml.Node, keys ...string) *yaml.Node {
 	for _, key := range keys {
 		var found *yaml.Node
 		for name, value := range members(node) {
@@ -203,6 +204,6 @@ func at(node *yaml.Node, keys ...string) *yaml.Node {
 	return node
 }
 
-func lists(list *yaml.Node, name string) bool {
+func contains(list *yaml.Node, name string) bool {
 	return list != nil && slices.ContainsFunc(list.Content, func(item *yaml.Node) bool { return item.Value == name })
 }

@@ -29,17 +29,18 @@ type translator struct {
 	folder    string // the configuration's
 	workspace string // "" if the file belongs to none
 
-	node   *yaml.Node
-	read   []string // the keys that were looked at
-	notes  []string
-	faults []string
+	node  *yaml.Node
+	read  []string // the keys that were looked at
+	notes []string
+	errs  []string
 }
 
 var illegalInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 func (t translator) translate(name string, node *yaml.Node) Server {
 	s := Server{Name: name}
-	if t.node = node; node.Kind != yaml.MappingNode || name == "" {
+	t.node = node
+	if node.Kind != yaml.MappingNode || name == "" {
 		s.Err = t.file.Errorf(node.Line, "a server needs a name, and keys such as command or url")
 		return s
 	}
@@ -48,29 +49,29 @@ func (t translator) translate(name string, node *yaml.Node) Server {
 	if illegalInName.MatchString(name) {
 		e.Prefix = new(illegalInName.ReplaceAllString(name, "_") + "__")
 	}
-	t.launch(e)
-	t.remote(e)
-	t.limits(e)
+	t.readCommand(e)
+	t.readRemote(e)
+	t.readLimits(e)
 
 	switch {
-	case len(t.faults) > 0:
+	case len(t.errs) > 0:
 	case e.Command == "" && e.URL == "" && t.client.Name == "zed":
 		s.Skip = "it belongs to an extension, and has no command to start"
 	case e.Command == "" && e.URL == "":
-		t.fault("it has neither a command nor a url")
+		t.errorf("it has neither a command nor a url")
 	case e.Command != "" && e.URL != "":
-		t.fault("it has both a command and a url")
+		t.errorf("it has both a command and a url")
 	case strings.HasPrefix(path.Base(strings.ReplaceAll(e.Command, `\`, "/")), "mcpgate") && slices.Contains(e.Args, "serve"):
 		s.Skip = "it is mcpgate itself"
 	case e.URL != "" && !strings.Contains(e.URL, "${") && config.CheckURL(e.URL) != nil:
-		t.fault("%v", config.CheckURL(e.URL))
+		t.errorf("%v", config.CheckURL(e.URL))
 	case e.URL != "":
 		e.Args, e.Env, e.Cwd = nil, nil, "" // Clients ignore these beside a url.
 	default:
 		e.Headers, e.Transport = nil, ""
 	}
-	if len(t.faults) > 0 {
-		s.Err = t.file.Errorf(node.Line, "%s", strings.Join(t.faults, "; "))
+	if len(t.errs) > 0 {
+		s.Err = t.file.Errorf(node.Line, "%s", strings.Join(t.errs, "; "))
 	} else if s.Skip == "" {
 		t.noteLeftOut()
 		s.Notes = t.notes
@@ -78,8 +79,8 @@ func (t translator) translate(name string, node *yaml.Node) Server {
 	return s
 }
 
-// launch reads how a stdio server is started.
-func (t *translator) launch(e *config.Entry) {
+// readCommand reads how a stdio server is started.
+func (t *translator) readCommand(e *config.Entry) {
 	e.Env = t.pairs(t.get("env", "environment"), "env", t.expand)
 	e.Args = t.list(t.get("args"), "args", t.expand)
 	switch command := t.get("command"); {
@@ -89,26 +90,26 @@ func (t *translator) launch(e *config.Entry) {
 			e.Command, e.Args = words[0], append(words[1:], e.Args...)
 		}
 	case command.Kind == yaml.MappingNode: // as Zed once had it
-		e.Command, e.Args = t.expand(t.text(at(command, "path"), "command.path")), t.list(at(command, "args"), "command.args", t.expand)
-		maps.Copy(e.Env, t.pairs(at(command, "env"), "command.env", t.expand))
+		e.Command, e.Args = t.expand(t.text(lookup(command, "path"), "command.path")), t.list(lookup(command, "args"), "command.args", t.expand)
+		maps.Copy(e.Env, t.pairs(lookup(command, "env"), "command.env", t.expand))
 	default:
 		if e.Command = t.expand(t.text(command, "command")); len(e.Args) == 0 {
 			t.splitLine(e)
 		}
 	}
 	if forwarded := t.get("env_vars"); forwarded != nil {
-		for _, name := range t.list(forwarded, "env_vars", asItIs) {
+		for _, name := range t.list(forwarded, "env_vars", verbatim) {
 			e.Env[name] = cmp.Or(e.Env[name], "${"+name+"}")
 		}
 	}
 
-	e.EnvFile = t.anchor(t.expand(t.text(t.get("envFile"), "envFile")), t.workspace)
-	e.Cwd = t.anchor(t.expand(t.text(t.get("cwd"), "cwd")), t.workspace)
+	e.EnvFile = t.rebase(t.expand(t.text(t.get("envFile"), "envFile")), t.workspace)
+	e.Cwd = t.rebase(t.expand(t.text(t.get("cwd"), "cwd")), t.workspace)
 	if e.Cwd == "" && t.workspace != t.folder {
 		e.Cwd = config.Literal(t.workspace)
 	}
 	if strings.Contains(e.Command, "/") {
-		e.Command = t.anchor(e.Command, cmp.Or(e.Cwd, t.workspace))
+		e.Command = t.rebase(e.Command, cmp.Or(e.Cwd, t.workspace))
 	}
 }
 
@@ -134,7 +135,7 @@ func (t *translator) splitLine(e *config.Entry) {
 		return
 	}
 	if bare := quotedPart.ReplaceAllString(e.Command, ""); strings.ContainsAny(bare, `|;<>"'`) || strings.Contains(bare, "&&") || strings.Contains(words[0], "=") {
-		t.fault("its command is a line for a shell; give the program as command, and the rest as args and env")
+		t.errorf("its command is a line for a shell; give the program as command, and the rest as args and env")
 		return
 	}
 	for i, word := range words {
@@ -149,8 +150,8 @@ func isFile(path string) bool {
 	return err == nil && !info.IsDir()
 }
 
-// anchor makes a path that started from base mean the same in the configuration.
-func (t *translator) anchor(path, base string) string {
+// rebase makes a path that started from base mean the same in the configuration.
+func (t *translator) rebase(path, base string) string {
 	if path == "" || base == "" || base == t.folder || filepath.IsAbs(path) || windowsPath.MatchString(path) || path[0] == '~' || path[0] == '$' {
 		return path
 	}
@@ -160,8 +161,8 @@ func (t *translator) anchor(path, base string) string {
 	return "./" + filepath.ToSlash(filepath.Join(base, path))
 }
 
-// remote reads how an HTTP server is reached.
-func (t *translator) remote(e *config.Entry) {
+// readRemote reads how an HTTP server is reached.
+func (t *translator) readRemote(e *config.Entry) {
 	streamable := t.text(t.get("httpUrl"), "httpUrl")
 	e.URL = t.expand(cmp.Or(streamable, t.text(t.get("serverUrl", "url"), "url")))
 	e.Headers = t.pairs(t.get("headers", "http_headers"), "headers", t.expand)
@@ -182,22 +183,22 @@ func (t *translator) remote(e *config.Entry) {
 		}
 	case "stdio", "local", "http", "streamablehttp":
 	default:
-		t.fault("mcpgate has no transport %q; it speaks stdio, http and sse", kind)
+		t.errorf("mcpgate has no transport %q; it speaks stdio, http and sse", kind)
 	}
 }
 
-// limits reads the tool filters and the timeout.
-func (t *translator) limits(e *config.Entry) {
+// readLimits reads the tool filters and the timeout.
+func (t *translator) readLimits(e *config.Entry) {
 	if include := t.get("includeTools", "enabled_tools"); include != nil {
-		e.Include = new(t.list(include, "the list of included tools", asItIs))
+		e.Include = new(t.list(include, "the list of included tools", verbatim))
 	}
 	for _, key := range []string{"excludeTools", "disabledTools", "disabled_tools"} {
-		e.Exclude = append(e.Exclude, t.list(t.get(key), key, asItIs)...)
+		e.Exclude = append(e.Exclude, t.list(t.get(key), key, verbatim)...)
 	}
 	if text := t.text(t.get("tool_timeout_sec", "timeout"), "timeout"); text != "" {
 		number, err := strconv.ParseFloat(text, 64)
 		if span := number * float64(t.client.timeoutUnit); err != nil || !(span >= 0 && span < 1<<62) {
-			t.fault("its timeout is not a length of time")
+			t.errorf("its timeout is not a length of time")
 		} else if span > 0 {
 			e.Timeout = time.Duration(span).String()
 		}
@@ -207,8 +208,8 @@ func (t *translator) limits(e *config.Entry) {
 func (t *translator) noteLeftOut() {
 	var keys []string
 	for key, value := range members(t.node) {
-		saysNothing := userfile.IsNull(value) || value.Value == "false" || value.Kind != yaml.ScalarNode && len(value.Content) == 0
-		if !saysNothing && !slices.Contains(t.read, key) && key != "source" {
+		isEmpty := userfile.IsNull(value) || value.Value == "false" || value.Kind != yaml.ScalarNode && len(value.Content) == 0
+		if !isEmpty && !slices.Contains(t.read, key) && key != "source" {
 			keys = append(keys, key)
 		}
 	}
@@ -223,15 +224,15 @@ func (t *translator) note(format string, args ...any) {
 	}
 }
 
-// fault must not be given a value, which may be a secret.
-func (t *translator) fault(format string, args ...any) {
-	t.faults = append(t.faults, fmt.Sprintf(format, args...))
+// errorf must not be given a value, which may be a secret.
+func (t *translator) errorf(format string, args ...any) {
+	t.errs = append(t.errs, fmt.Sprintf(format, args...))
 }
 
 // get returns the first of a setting's spellings that the entry has.
 func (t *translator) get(keys ...string) *yaml.Node {
 	for _, key := range keys {
-		if node := at(t.node, key); node != nil {
+		if node := lookup(t.node, key); node != nil {
 			t.read = append(t.read, key)
 			return node
 		}
@@ -239,14 +240,14 @@ func (t *translator) get(keys ...string) *yaml.Node {
 	return nil
 }
 
-func asItIs(text string) string { return text }
+func verbatim(text string) string { return text }
 
 func (t *translator) text(node *yaml.Node, what string) string {
 	if node == nil {
 		return ""
 	}
 	if node.Kind != yaml.ScalarNode {
-		t.fault("%s must be text", what)
+		t.errorf("%s must be text", what)
 	}
 	return node.Value
 }
@@ -255,7 +256,7 @@ func (t *translator) flag(key string, absent bool) bool {
 	text := t.text(t.get(key), key)
 	value, err := strconv.ParseBool(cmp.Or(text, strconv.FormatBool(absent)))
 	if errors.Is(err, strconv.ErrSyntax) {
-		t.fault("%s must be true or false", key)
+		t.errorf("%s must be true or false", key)
 	}
 	return value
 }
@@ -263,7 +264,7 @@ func (t *translator) flag(key string, absent bool) bool {
 func (t *translator) list(node *yaml.Node, what string, convert func(string) string) []string {
 	texts := []string{}
 	if node != nil && node.Kind != yaml.SequenceNode {
-		t.fault("%s must be a list", what)
+		t.errorf("%s must be a list", what)
 	} else if node != nil {
 		for _, item := range node.Content {
 			texts = append(texts, convert(t.text(item, "each item of "+what)))
@@ -274,7 +275,7 @@ func (t *translator) list(node *yaml.Node, what string, convert func(string) str
 
 func (t *translator) pairs(node *yaml.Node, what string, convert func(string) string) map[string]string {
 	if node != nil && node.Kind != yaml.MappingNode {
-		t.fault("%s must be names and values", what)
+		t.errorf("%s must be names and values", what)
 	}
 	texts := map[string]string{}
 	for name, value := range members(node) {

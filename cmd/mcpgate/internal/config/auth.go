@@ -20,12 +20,12 @@ type oidc struct {
 	OperatorGroup string `key:"operator_group" help:"the group whose members may see the console and /metrics"`
 }
 
-// checkOIDC comes after the flags, one of which can give the audience.
+// checkOIDC runs after the flags are applied, since --public-url can supply the audience.
 func (c *Config) checkOIDC() error {
 	if _, written := c.setAt["oidc"]; !written {
 		return nil
 	}
-	// An empty section must not pass for none, which would leave the door open.
+	// An empty section is an error, since ignoring it would turn authentication off.
 	if c.oidc == nil || c.oidc.Issuer == "" {
 		return c.Errorf("oidc", "needs an issuer, such as https://id.example")
 	}

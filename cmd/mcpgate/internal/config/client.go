@@ -14,7 +14,7 @@ import (
 )
 
 // clientEntry is an entry under mcpServers, in the spellings of the desktop
-// clients. Keys that are not here are the client's own business.
+// clients. Any other key belongs to the client, and is ignored.
 type clientEntry struct {
 	upstream
 	HTTPURL       template  `key:"httpUrl"`
@@ -29,8 +29,8 @@ type clientEntry struct {
 	DisabledTools []string  `key:"disabledTools"`
 }
 
-// switchedOn leaves out the servers that the client would not start.
-func (d *decoder) switchedOn(servers named[clientEntry], tree *yaml.Node, top place) named[clientEntry] {
+// enabledServers leaves out the servers that the client would not start.
+func (d *decoder) enabledServers(servers named[clientEntry], tree *yaml.Node, top location) named[clientEntry] {
 	var lists struct {
 		Allowed  *[]string `key:"allowed"`
 		Excluded []string  `key:"excluded"`
@@ -48,7 +48,7 @@ func (d *decoder) switchedOn(servers named[clientEntry], tree *yaml.Node, top pl
 }
 
 // clientUpstream translates an entry. The file was written for another
-// program, so an entry that we cannot use costs only itself.
+// program, so an entry that we cannot use fails alone.
 func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
 	u := e.value.upstream
 	u.URL = cmp.Or(e.value.HTTPURL, e.value.ServerURL, u.URL)

@@ -27,10 +27,10 @@ type Config struct {
 	Settings
 	File      string             // "" if none was named or found
 	Upstreams []gateway.Upstream // in the file's order
-	Warnings  []error            // what deserves a line in the log, but stops nothing
+	Warnings  []error            // problems that are logged, but are not fatal
 
 	accounts map[string]login.Account // by upstream, from its oauth
-	setAt    map[string]place
+	setAt    map[string]location
 	oidc     *oidc
 	policy   *policy.Policy
 	models   []modelRow
@@ -57,7 +57,7 @@ func loadWith(flags *pflag.FlagSet, read func(*Config) error) (*Config, error) {
 	if err != nil {
 		return nil, err
 	}
-	cfg := &Config{Settings: defaults(), setAt: map[string]place{}}
+	cfg := &Config{Settings: defaults(), setAt: map[string]location{}}
 	if flags.Lookup("config") != nil {
 		cfg.File = cmp.Or(overrides.GetString("config"), findIn("."))
 	}
@@ -108,13 +108,13 @@ func (c *Config) read(file userfile.File) error {
 
 	c.accounts = map[string]login.Account{}
 	d := &decoder{file: path, folder: filepath.Dir(path), accounts: c.accounts}
-	top := place{source: c.File, line: tree.Line}
+	top := location{source: c.File, line: tree.Line}
 	// A client's file holds the client's own settings too.
-	top.foreign = lookUp(tree, "mcpServers") != nil && lookUp(tree, "upstreams") == nil
+	top.inClientFile = lookUp(tree, "mcpServers") != nil && lookUp(tree, "upstreams") == nil
 	doc := document{Settings: c.Settings}
 	d.decode(tree, top, &doc)
-	if len(d.mistakes) > 0 {
-		return errors.Join(d.mistakes...)
+	if len(d.errs) > 0 {
+		return errors.Join(d.errs...)
 	}
 	for _, member := range d.members(tree, top) {
 		c.setAt[member.name] = member.at
@@ -125,23 +125,23 @@ func (c *Config) read(file userfile.File) error {
 			c.add(d, e.at, d.ownUpstream(e))
 		}
 	}
-	for _, e := range d.switchedOn(doc.MCPServers, tree, top) {
+	for _, e := range d.enabledServers(doc.MCPServers, tree, top) {
 		c.add(d, e.at, d.clientUpstream(e))
 	}
 	c.policy = d.policy(doc.Policy, tree, top, c.Upstreams)
 	c.Settings, c.Warnings = doc.Settings, d.warnings
 	c.models, c.oidc = doc.Models, doc.OIDC
-	return errors.Join(d.mistakes...)
+	return errors.Join(d.errs...)
 }
 
-func (c *Config) add(d *decoder, at place, u gateway.Upstream) {
+func (c *Config) add(d *decoder, at location, u gateway.Upstream) {
 	switch _, taken := c.Upstream(u.Name); {
 	case u.Name == "":
-		d.mistake(at, "an upstream needs a name")
+		d.errorf(at, "an upstream needs a name")
 	case taken:
-		d.mistake(at, "the name is also under upstreams; rename one of the two")
+		d.errorf(at, "the name is also under upstreams; rename one of the two")
 	case servesFile(u.Config, d.file):
-		d.warn(at, "left out, since it would start mcpgate on this same file without end")
+		d.warnf(at, "left out, since it would start mcpgate on this same file without end")
 	default:
 		c.Upstreams = append(c.Upstreams, u)
 	}
@@ -156,10 +156,10 @@ func (c *Config) Upstream(name string) (gateway.Upstream, bool) {
 	return c.Upstreams[i], true
 }
 
-// Errorf describes a fault in a setting that only a command can judge, at the
+// Errorf describes an error in a setting that only a command can check, at the
 // line, variable or flag that set it.
 func (c *Config) Errorf(key, format string, args ...any) error {
-	return cmp.Or(c.setAt[key], place{source: key}).errorf(format, args...)
+	return cmp.Or(c.setAt[key], location{source: key}).errorf(format, args...)
 }
 
 // SealOptions returns the settings that shape a contract.

@@ -11,7 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway"
 )
 
-// connection is how an upstream is spoken to, and its limits.
+// connection holds the keys for an upstream's transport, limits and isolation.
 type connection struct {
 	Transport     string `key:"transport" choices:"http sse" help:"what a url speaks: streamable HTTP, or the old HTTP+SSE"`
 	Revision      string `key:"revision" choices:"2026-07-28 2025-11-25 2025-06-18 2025-03-26 2024-11-05" help:"the version of MCP to open with, instead of finding out"`

@@ -15,24 +15,24 @@ import (
 )
 
 // A decoder fills tagged structs from a tree. Unlike the YAML library's own, it
-// goes on after a mistake, and gives each one its line, key and remedy.
+// continues after an error, and gives each one its line, its key and advice.
 type decoder struct {
 	file     string // absolute
 	folder   string // where relative paths start
 	accounts map[string]login.Account
-	mistakes []error
+	errs     []error
 	warnings []error
 }
 
-// A place is where a value was written.
-type place struct {
-	source  string
-	line    int
-	key     string // such as upstreams.files.args[1]
-	foreign bool   // written for another program, whose keys we need not know
+// A location is where a value was written.
+type location struct {
+	source       string
+	line         int
+	key          string // such as upstreams.files.args[1]
+	inClientFile bool   // written for another program, whose keys we need not know
 }
 
-func (p place) errorf(format string, args ...any) error {
+func (p location) errorf(format string, args ...any) error {
 	message := fmt.Sprintf(format, args...)
 	if p.key != "" {
 		message = p.key + ": " + message
@@ -40,11 +40,11 @@ func (p place) errorf(format string, args ...any) error {
 	return &userfile.Error{Source: p.source, Line: p.line, Message: message}
 }
 
-func (d *decoder) mistake(at place, format string, args ...any) {
-	d.mistakes = append(d.mistakes, at.errorf(format, args...))
+func (d *decoder) errorf(at location, format string, args ...any) {
+	d.errs = append(d.errs, at.errorf(format, args...))
 }
 
-func (d *decoder) warn(at place, format string, args ...any) {
+func (d *decoder) warnf(at location, format string, args ...any) {
 	d.warnings = append(d.warnings, at.errorf(format, args...))
 }
 
@@ -72,13 +72,13 @@ type named[T any] []entry[T]
 
 type entry[T any] struct {
 	name  string
-	at    place
+	at    location
 	value T
 }
 
-func (n *named[T]) decode(d *decoder, node *yaml.Node, at place) {
+func (n *named[T]) decode(d *decoder, node *yaml.Node, at location) {
 	for _, member := range d.members(node, at) {
-		if at.foreign && userfile.IsNull(member.value) {
+		if at.inClientFile && userfile.IsNull(member.value) {
 			continue // to a client, null leaves a variable unset
 		}
 		e := entry[T]{name: member.name, at: member.at}
@@ -87,13 +87,13 @@ func (n *named[T]) decode(d *decoder, node *yaml.Node, at place) {
 	}
 }
 
-// A selfDecoder is a type that its kind alone does not describe.
+// A selfDecoder is a type that decodes itself, instead of by its reflect.Kind.
 type selfDecoder interface {
-	decode(d *decoder, node *yaml.Node, at place)
+	decode(d *decoder, node *yaml.Node, at location)
 }
 
 // decode fills the value that into points to.
-func (d *decoder) decode(node *yaml.Node, at place, into any) {
+func (d *decoder) decode(node *yaml.Node, at location, into any) {
 	node = unalias(node)
 	if custom, ok := into.(selfDecoder); ok {
 		custom.decode(d, node, at)
@@ -112,7 +112,7 @@ func (d *decoder) decode(node *yaml.Node, at place, into any) {
 	}
 }
 
-func (d *decoder) decodeStruct(node *yaml.Node, at place, into any) {
+func (d *decoder) decodeStruct(node *yaml.Node, at location, into any) {
 	fields := fieldsOf(into)
 	keys := make([]string, len(fields))
 	for i, f := range fields {
@@ -123,19 +123,19 @@ func (d *decoder) decodeStruct(node *yaml.Node, at place, into any) {
 			d.decodeField(member.value, member.at, fields[i])
 			continue
 		}
-		switch meant, near := suggest.Closest(member.name, keys); {
-		case at.foreign && near:
-			d.warn(member.at, "ignored; did you mean %q?", meant)
-		case at.foreign:
+		switch suggestion, near := suggest.Closest(member.name, keys); {
+		case at.inClientFile && near:
+			d.warnf(member.at, "ignored; did you mean %q?", suggestion)
+		case at.inClientFile:
 		case near:
-			d.mistake(member.at, "unknown key; did you mean %q?", meant)
+			d.errorf(member.at, "unknown key; did you mean %q?", suggestion)
 		default:
-			d.mistake(member.at, "unknown key; the keys here are %s", strings.Join(keys, ", "))
+			d.errorf(member.at, "unknown key; the keys here are %s", strings.Join(keys, ", "))
 		}
 	}
 }
 
-func (d *decoder) decodeField(node *yaml.Node, at place, f field) {
+func (d *decoder) decodeField(node *yaml.Node, at location, f field) {
 	switch into := f.value.Addr().Interface(); {
 	case userfile.IsNull(node): // the default stays
 	case f.choices != nil:
@@ -145,9 +145,9 @@ func (d *decoder) decodeField(node *yaml.Node, at place, f field) {
 	}
 }
 
-func (d *decoder) decodeList(node *yaml.Node, at place, list reflect.Value) {
+func (d *decoder) decodeList(node *yaml.Node, at location, list reflect.Value) {
 	if node.Kind != yaml.SequenceNode {
-		d.mistake(at, `expected a list, such as ["a", "b"], but found %s`, describe(node))
+		d.errorf(at, `expected a list, such as ["a", "b"], but found %s`, describe(node))
 		return
 	}
 	list.Set(reflect.MakeSlice(list.Type(), len(node.Content), len(node.Content)))
@@ -160,9 +160,9 @@ func (d *decoder) decodeList(node *yaml.Node, at place, list reflect.Value) {
 	}
 }
 
-func (d *decoder) decodeScalar(node *yaml.Node, at place, into any, choices []string) {
+func (d *decoder) decodeScalar(node *yaml.Node, at location, into any, choices []string) {
 	if node.Kind != yaml.ScalarNode {
-		d.mistake(at, "expected one value, but found %s; if it is text, put it in quotes", describe(node))
+		d.errorf(at, "expected one value, but found %s; if it is text, put it in quotes", describe(node))
 		return
 	}
 	if raw, ok := into.(*template); ok {
@@ -177,12 +177,12 @@ func (d *decoder) decodeScalar(node *yaml.Node, at place, into any, choices []st
 		err = d.parse(text, into)
 	}
 	if err != nil {
-		d.mistake(at, "%v", err)
+		d.errorf(at, "%v", err)
 	}
 }
 
 // members lists a mapping's keys and values, with those merged in by YAML's <<.
-func (d *decoder) members(node *yaml.Node, at place) []entry[*yaml.Node] {
+func (d *decoder) members(node *yaml.Node, at location) []entry[*yaml.Node] {
 	var members []entry[*yaml.Node]
 	taken := map[string]bool{}
 	visited := map[*yaml.Node]bool{} // an anchor can be merged into itself
@@ -193,7 +193,7 @@ func (d *decoder) members(node *yaml.Node, at place) []entry[*yaml.Node] {
 		}
 		visited[mapping] = true
 		if mapping.Kind != yaml.MappingNode {
-			d.mistake(at, "expected keys and values, as in `key: value`, but found %s", describe(mapping))
+			d.errorf(at, "expected keys and values, as in `key: value`, but found %s", describe(mapping))
 			continue
 		}
 		lines := map[string]int{}
@@ -207,7 +207,7 @@ func (d *decoder) members(node *yaml.Node, at place) []entry[*yaml.Node] {
 			case key.ShortTag() == "!!merge":
 				queue = append(queue, value)
 			case repeated:
-				d.mistake(keyAt, "already given on line %d; keep one of the two", first)
+				d.errorf(keyAt, "already given on line %d; keep one of the two", first)
 			case !taken[key.Value]:
 				members = append(members, entry[*yaml.Node]{key.Value, keyAt, value})
 			}

@@ -43,19 +43,20 @@ type moveTool struct {
 	To string `key:"to" help:"the argument that takes the new path"`
 }
 
-func (e *editor) decode(d *decoder, node *yaml.Node, at place) {
+func (e *editor) decode(d *decoder, node *yaml.Node, at location) {
 	if node.Kind == yaml.ScalarNode {
 		if e.filesystem = node.Value == filesystemEditor; !e.filesystem {
-			d.mistake(at, "expected %s, or for another server the keys read and write", filesystemEditor)
+			d.errorf(at, "expected %s, or for another server the keys read and write", filesystemEditor)
 		}
 		return
 	}
-	before := len(d.mistakes)
-	if d.decodeStruct(node, at, e); len(d.mistakes) > before {
+	before := len(d.errs)
+	d.decodeStruct(node, at, e)
+	if len(d.errs) > before {
 		return
 	}
 	if err := e.resolve().Validate(); err != nil {
-		d.mistake(at, "%v", err)
+		d.errorf(at, "%v", err)
 	}
 }
 
@@ -92,15 +93,15 @@ func (t *editorTool) resolve() gateway.EditorTool {
 	return gateway.EditorTool{Name: t.Tool, Path: cmp.Or(t.Path, "path")}
 }
 
-// refuseShapes stops a rule that names a shape's tool. It would match nothing,
+// checkShapeNames refuses a rule that names a shape's tool. It would match nothing,
 // and so allow what it was written to deny.
-func (r policyReader) refuseShapes(path string, m policyMatch, u gateway.Upstream) {
+func (r policyReader) checkShapeNames(path string, m policyMatch, u gateway.Upstream) {
 	if u.Editor == nil || len(m.Upstreams) > 0 && !slices.Contains(m.Upstreams, u.Name) {
 		return
 	}
 	for _, shape := range shapes.All() {
 		if slices.Contains(m.Tools, shape.Name()) && !slices.Contains(u.Editor.Replaces, shape.Name()) {
-			r.mistake(r.at(path+".tools"), "a rule sees the calls that %s makes, not the shape; name %q instead, or give `upstreams` if you mean another server's tool", shape.Name(), u.Editor.Write.Name)
+			r.errorf(r.at(path+".tools"), "a rule sees the calls that %s makes, not the shape; name %q instead, or give `upstreams` if you mean another server's tool", shape.Name(), u.Editor.Write.Name)
 		}
 	}
 }

@@ -51,7 +51,7 @@ func LoadOrNew(flags *pflag.FlagSet) (*Config, error) {
 // A Draft is the text of the file, with changes that are not yet saved.
 type Draft struct{ file userfile.File }
 
-// Draft reads the file afresh, for changes that will not be saved.
+// Draft reads the file again, for changes that will not be saved.
 func (c *Config) Draft() (*Draft, error) {
 	if _, err := os.Lstat(c.Path()); errors.Is(err, fs.ErrNotExist) {
 		return &Draft{userfile.File{Name: c.Path()}}, nil
@@ -61,7 +61,7 @@ func (c *Config) Draft() (*Draft, error) {
 }
 
 // Edit saves what change does to the file, in one step, unless change fails.
-// Other processes wait their turn.
+// It locks the file against other processes.
 func (c *Config) Edit(change func(*Draft) error) error {
 	return edit.Update(c.Path(), func(file userfile.File) ([]byte, error) {
 		draft := &Draft{file}
@@ -119,7 +119,7 @@ func (d *Draft) Add(name string, e Entry) (gateway.Upstream, error) {
 		return gateway.Upstream{}, err
 	}
 	next := userfile.File{Name: d.file.Name, Text: text}
-	cfg := &Config{Settings: defaults(), File: next.Name, setAt: map[string]place{}}
+	cfg := &Config{Settings: defaults(), File: next.Name, setAt: map[string]location{}}
 	if err := cfg.read(next); err != nil {
 		return gateway.Upstream{}, err
 	}
@@ -148,7 +148,7 @@ func (e Entry) HoldsSecret() bool {
 		maps.DeleteFunc(all, func(_, value string) bool { return strings.Contains(value, "${") })
 		return all
 	}
-	// Read as variables, headers count only if they look the part: X-Region does not.
+	// Headers are checked like variables, by name and value, so that X-Region is no secret.
 	named := map[string]string{}
 	maps.Copy(named, literal(e.Env))
 	maps.Copy(named, literal(e.Headers))

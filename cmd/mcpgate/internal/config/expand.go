@@ -9,15 +9,15 @@ import (
 )
 
 // A template is text whose variables the decoder leaves for later, so that an
-// unset one costs a single upstream and not the whole file.
+// unset one disables a single upstream and not the whole file.
 type template string
 
-// A bare $NAME is no reference: passwords and shell snippets are full of them.
+// A bare $NAME is not a reference: passwords and shell snippets are full of them.
 var reference = regexp.MustCompile(`\$\$\{|\$\{[^{}]*\}?`)
 
 // expand replaces ${NAME} and ${NAME:-default}, and $${ with ${.
 func (t template) expand(lookup func(string) (string, bool)) (string, error) {
-	var faults []string
+	var errs []string
 	text := reference.ReplaceAllStringFunc(string(t), func(match string) string {
 		if match == "$${" {
 			return "${"
@@ -28,14 +28,14 @@ func (t template) expand(lookup func(string) (string, bool)) (string, error) {
 		value, set := lookup(name)
 		switch {
 		case !closed || name == "":
-			faults = append(faults, "a ${ must hold one name and end with } (write $${ for the characters themselves)")
+			errs = append(errs, "a ${ must hold one name and end with } (write $${ for the characters themselves)")
 		case !set && !hasFallback:
-			faults = append(faults, fmt.Sprintf("the variable %s is not set", name))
+			errs = append(errs, fmt.Sprintf("the variable %s is not set", name))
 		}
 		return cmp.Or(value, fallback)
 	})
-	if len(faults) > 0 {
-		return "", errors.New(strings.Join(faults, ", and "))
+	if len(errs) > 0 {
+		return "", errors.New(strings.Join(errs, ", and "))
 	}
 	return text, nil
 }

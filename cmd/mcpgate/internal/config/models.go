@@ -23,14 +23,15 @@ type modelRow struct {
 	Shape          string       `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files"`
 }
 
-func (r *modelRow) decode(d *decoder, node *yaml.Node, at place) {
-	before := len(d.mistakes)
-	if d.decodeStruct(node, at, r); len(d.mistakes) > before {
+func (r *modelRow) decode(d *decoder, node *yaml.Node, at location) {
+	before := len(d.errs)
+	d.decodeStruct(node, at, r)
+	if len(d.errs) > before {
 		return
 	}
-	// The gateway is the judge of a row, but only here is its line known.
+	// The gateway validates the row. It is asked here, where the line is known.
 	if _, err := gateway.NewModelTable(gateway.Config{Models: []gateway.ModelRow{r.row()}}); err != nil {
-		d.mistake(at, "%v", errors.Unwrap(err))
+		d.errorf(at, "%v", errors.Unwrap(err))
 	}
 }
 
@@ -50,7 +51,7 @@ func (r *modelRow) row() gateway.ModelRow {
 }
 
 // setModels passes on the profile only if it was given, since its default must
-// not outrank the built-in rows.
+// not override the built-in rows.
 func (c *Config) setModels(cfg *gateway.Config) {
 	cfg.Model, cfg.OnMismatch, cfg.IgnoreFields = c.model, seal.Mismatch(c.OnMismatch), c.IgnoreFields
 	cfg.Shape = gateway.Shape(c.Shape)

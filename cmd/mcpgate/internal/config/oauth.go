@@ -29,7 +29,7 @@ type oauth struct {
 // scopes are a list, or one text with spaces as OAuth and some clients write them.
 type scopes []string
 
-func (s *scopes) decode(d *decoder, node *yaml.Node, at place) {
+func (s *scopes) decode(d *decoder, node *yaml.Node, at location) {
 	if node.Kind != yaml.ScalarNode {
 		d.decode(node, at, (*[]string)(s))
 		return
@@ -59,7 +59,7 @@ func (o *oauth) check(u upstream) error {
 	return nil
 }
 
-func (o *oauth) resolve(r *resolver, at place) login.Account {
+func (o *oauth) resolve(r *resolver, at location) login.Account {
 	return login.Account{
 		Unattended: o.Grant == "client_credentials", ClientID: r.text(at, o.ClientID), ClientSecret: r.text(at, o.ClientSecret),
 		Scopes: o.Scopes, Issuer: o.Issuer, RedirectURL: o.RedirectURL,
@@ -88,7 +88,7 @@ func (c *Config) Account(u upstreams.Config) (login.Account, bool) {
 	return account, true
 }
 
-// attachLogins comes last, since a flag can move the folder that holds them.
+// attachLogins runs last, since --state-dir can move the folder that holds the logins.
 func (c *Config) attachLogins() {
 	for i, u := range c.Upstreams {
 		if account, ok := c.Account(u.Config); ok {

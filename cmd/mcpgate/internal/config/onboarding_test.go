@@ -27,7 +27,7 @@ func TestSchemaTakesTheDocsExamplesAndRefusesMistakes(t *testing.T) {
 		if err != nil {
 			return err
 		}
-		value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(new(decoder).toJSON(tree, place{}, nil)))
+		value, _ := jsonschema.UnmarshalJSON(bytes.NewReader(new(decoder).toJSON(tree, location{}, nil)))
 		return schema.Validate(value)
 	}
 
@@ -47,9 +47,9 @@ func TestSchemaTakesTheDocsExamplesAndRefusesMistakes(t *testing.T) {
 			t.Errorf("%s\n%v", example, err)
 		}
 	}
-	for _, mistake := range []string{"listn: x", "profile: strcit", "require_lock: maybe", "upstreams: {a: {args: x}}", "upstreams: {a: {overrides: {b: {hid: true}}}}"} {
-		if validate(mistake) == nil {
-			t.Errorf("the schema takes %s", mistake)
+	for _, errorf := range []string{"listn: x", "profile: strcit", "require_lock: maybe", "upstreams: {a: {args: x}}", "upstreams: {a: {overrides: {b: {hid: true}}}}"} {
+		if validate(errorf) == nil {
+			t.Errorf("the schema takes %s", errorf)
 		}
 	}
 }

@@ -25,29 +25,29 @@ type curation struct {
 }
 
 type override struct {
-	Hide     bool            `key:"hide" help:"do not serve the tool"`
-	Rename   string          `key:"rename" help:"its name, after the prefix"`
-	Describe *string         `key:"describe" help:"its description"`
-	Patch    literal         `key:"patch" help:"a JSON merge patch on its input schema"`
-	Close    []string        `key:"close" help:"JSON pointers to objects that are to take no undeclared keys; \"\" is the root"`
-	Fix      named[argument] `key:"fix" help:"arguments that the model neither sees nor can set"`
-	KeepNull bool            `key:"keep_null" help:"keep null apart from absent where the default is null"`
+	Hide     bool                 `key:"hide" help:"do not serve the tool"`
+	Rename   string               `key:"rename" help:"its name, after the prefix"`
+	Describe *string              `key:"describe" help:"its description"`
+	Patch    jsonLiteral          `key:"patch" help:"a JSON merge patch on its input schema"`
+	Close    []string             `key:"close" help:"JSON pointers to objects that are to take no undeclared keys; \"\" is the root"`
+	Fix      named[fixedArgument] `key:"fix" help:"arguments that the model neither sees nor can set"`
+	KeepNull bool                 `key:"keep_null" help:"keep null apart from absent where the default is null"`
 }
 
 var toolName = regexp.MustCompile(`^[\w-]*$`)
 
-func (o *override) decode(d *decoder, node *yaml.Node, at place) {
-	at.foreign = false // A misspelt "hide" is no key of a client's.
+func (o *override) decode(d *decoder, node *yaml.Node, at location) {
+	at.inClientFile = false // A misspelt "hide" must be an error, even in a client's file.
 	d.decodeStruct(node, at, o)
 	if !toolName.MatchString(o.Rename) {
-		d.mistake(at, "rename takes letters, digits, _ and -")
+		d.errorf(at, "rename takes letters, digits, _ and -")
 	}
 	if o.Patch != nil && o.Patch[0] != '{' {
-		d.mistake(at, "patch must be keys and values, in the shape of the schema that it changes")
+		d.errorf(at, "patch must be keys and values, in the shape of the schema that it changes")
 	}
 	for _, pointer := range o.Close {
 		if pointer != "" && !strings.HasPrefix(pointer, "/") {
-			d.mistake(at, `close takes JSON pointers, such as /properties/options, or "" for the root; %q is none`, pointer)
+			d.errorf(at, `close takes JSON pointers, such as /properties/options, or "" for the root; %q is none`, pointer)
 		}
 	}
 }
@@ -75,35 +75,37 @@ func (c curation) curate(r *resolver) gateway.Curation {
 	return out
 }
 
-// A literal is any value, as JSON. It has no variables, since patterns have ${.
-type literal json.RawMessage
+// A jsonLiteral is any value, as JSON. It has no variables, since patterns have ${.
+type jsonLiteral json.RawMessage
 
-func (l *literal) decode(d *decoder, node *yaml.Node, at place) {
-	*l = literal(d.toJSON(node, at, nil))
+func (l *jsonLiteral) decode(d *decoder, node *yaml.Node, at location) {
+	*l = jsonLiteral(d.toJSON(node, at, nil))
 }
 
-// An argument is any value, as JSON, once fill has been through its texts.
-type argument func(fill func(string) string) json.RawMessage
+// A fixedArgument returns a value as JSON, with fill applied to each of its strings.
+type fixedArgument func(fill func(string) string) json.RawMessage
 
-func (a *argument) decode(d *decoder, node *yaml.Node, at place) {
-	d.toJSON(node, at, nil) // for its mistakes
+func (a *fixedArgument) decode(d *decoder, node *yaml.Node, at location) {
+	d.toJSON(node, at, nil) // This call only reports errors.
 	*a = func(fill func(string) string) json.RawMessage { return new(decoder).toJSON(node, at, fill) }
 }
 
 // toJSON keeps the order of keys and the digits of numbers. What YAML reads as
 // a number or a date, and JSON cannot write so, is text.
-func (d *decoder) toJSON(node *yaml.Node, at place, fill func(string) string) json.RawMessage {
-	budget := 1 << 16 // An anchor can hold itself, or double at each level.
+func (d *decoder) toJSON(node *yaml.Node, at location, fill func(string) string) json.RawMessage {
+	remaining := 1 << 16 // An anchor can hold itself, or double at each level.
 	var convert func(*yaml.Node) json.RawMessage
 	convert = func(node *yaml.Node) json.RawMessage {
-		if budget--; budget < 0 {
+		remaining--
+		if remaining < 0 {
 			return json.RawMessage("null")
 		}
 		switch node = unalias(node); {
 		case node.Kind == yaml.MappingNode:
 			var object wire.Object
-			for _, member := range d.members(node, place{source: at.source, key: at.key}) {
-				if object = append(object, wire.Member{Key: member.name, Value: convert(member.value)}); budget < 0 {
+			for _, member := range d.members(node, location{source: at.source, key: at.key}) {
+				object = append(object, wire.Member{Key: member.name, Value: convert(member.value)})
+				if remaining < 0 {
 					return json.RawMessage("{}")
 				}
 			}
@@ -111,7 +113,8 @@ func (d *decoder) toJSON(node *yaml.Node, at place, fill func(string) string) js
 		case node.Kind == yaml.SequenceNode:
 			var items []json.RawMessage
 			for _, item := range node.Content {
-				if items = append(items, convert(item)); budget < 0 {
+				items = append(items, convert(item))
+				if remaining < 0 {
 					return json.RawMessage("[]")
 				}
 			}
@@ -128,8 +131,8 @@ func (d *decoder) toJSON(node *yaml.Node, at place, fill func(string) string) js
 		return wire.String(node.Value)
 	}
 	value := convert(node)
-	if budget < 0 {
-		d.mistake(at, "the value is too large; does an anchor hold itself?")
+	if remaining < 0 {
+		d.errorf(at, "the value is too large; does an anchor hold itself?")
 	}
 	return value
 }

@@ -52,8 +52,8 @@ type policyLimit struct {
 
 // decode is strict even in a client's file: a key that was ignored would leave
 // its rule matching more than it says.
-func (p *policySection) decode(d *decoder, node *yaml.Node, at place) {
-	at.foreign = false
+func (p *policySection) decode(d *decoder, node *yaml.Node, at location) {
+	at.inClientFile = false
 	d.decodeStruct(node, at, p)
 }
 
@@ -83,21 +83,21 @@ func (r callRate) parts() (calls int, period time.Duration) {
 type policyReader struct {
 	*decoder
 	upstreams []gateway.Upstream
-	places    map[string]place // by key
+	locations map[string]location // by key
 }
 
 // policy returns nil if the file has no policy.
-func (d *decoder) policy(section *policySection, tree *yaml.Node, top place, upstreams []gateway.Upstream) *policy.Policy {
-	r := policyReader{decoder: d, upstreams: upstreams, places: map[string]place{}}
+func (d *decoder) policy(section *policySection, tree *yaml.Node, top location, upstreams []gateway.Upstream) *policy.Policy {
+	r := policyReader{decoder: d, upstreams: upstreams, locations: map[string]location{}}
 	for _, member := range d.members(tree, top) {
 		if member.name == "policy" {
-			r.survey(member.value, member.at)
+			r.locate(member.value, member.at)
 		} else if _, near := suggest.Closest(member.name, []string{"policy"}); near {
 			// In a client's file it would be ignored, and everything allowed.
-			d.mistake(member.at, `unknown key; did you mean "policy"?`)
+			d.errorf(member.at, `unknown key; did you mean "policy"?`)
 		}
 	}
-	if section == nil || len(d.mistakes) > 0 {
+	if section == nil || len(d.errs) > 0 {
 		return nil
 	}
 
@@ -110,7 +110,7 @@ func (d *decoder) policy(section *policySection, tree *yaml.Node, top place, ups
 		rules = append(rules, policy.Rule{Name: section.Preset, Effect: policy.Allow, Match: policy.Match{ReadOnly: true}})
 	}
 	if len(rules) == 0 {
-		d.mistake(r.places["policy"], "a policy with no rules would deny everything; to only limit rates, add `rules: [{effect: allow}]`")
+		d.errorf(r.locations["policy"], "a policy with no rules would deny everything; to only limit rates, add `rules: [{effect: allow}]`")
 	}
 	var limits []policy.Limit
 	for i, limit := range section.Limits {
@@ -123,27 +123,27 @@ func (d *decoder) policy(section *policySection, tree *yaml.Node, top place, ups
 	return compiled
 }
 
-// survey notes where each value is, and refuses blanks. Elsewhere a blank keeps
+// locate records where each value is, and refuses empty ones. Elsewhere those keep
 // the default, but here that would turn "callers:" into everyone.
-func (r policyReader) survey(node *yaml.Node, at place) {
-	r.places[at.key] = at
+func (r policyReader) locate(node *yaml.Node, at location) {
+	r.locations[at.key] = at
 	node = unalias(node)
 	switch text, _ := template(node.Value).expand(os.LookupEnv); {
 	case userfile.IsNull(node) || text == "" && len(node.Content) == 0:
-		r.mistake(at, "this is empty, which could mean all or nothing; fill it in or remove it")
+		r.errorf(at, "this is empty, which could mean all or nothing; fill it in or remove it")
 	case node.Kind == yaml.MappingNode:
 		for _, member := range r.members(node, at) {
-			r.survey(member.value, member.at)
+			r.locate(member.value, member.at)
 		}
 	case node.Kind == yaml.SequenceNode:
 		for i, item := range node.Content {
-			r.survey(item, place{source: at.source, line: item.Line, key: fmt.Sprintf("%s[%d]", at.key, i)})
+			r.locate(item, location{source: at.source, line: item.Line, key: fmt.Sprintf("%s[%d]", at.key, i)})
 		}
 	}
 }
 
-func (r policyReader) at(path string) place {
-	return cmp.Or(r.places["policy."+path], r.places["policy"])
+func (r policyReader) at(path string) location {
+	return cmp.Or(r.locations["policy."+path], r.locations["policy"])
 }
 
 func (r policyReader) report(err error) {
@@ -151,24 +151,24 @@ func (r policyReader) report(err error) {
 		for _, err := range joined.Unwrap() {
 			r.report(err)
 		}
-	} else if mistake, ok := errors.AsType[*policy.Error](err); ok {
-		r.mistake(r.at(mistake.Path), "%s", mistake.Message)
+	} else if invalid, ok := errors.AsType[*policy.Error](err); ok {
+		r.errorf(r.at(invalid.Path), "%s", invalid.Message)
 	} else if err != nil {
-		r.mistake(r.places["policy"], "%v", err)
+		r.errorf(r.locations["policy"], "%v", err)
 	}
 }
 
-// match also catches the slips that would make a rule match nothing, and so let
-// through what it was written to deny.
+// match converts m, and reports the mistakes that would make a rule match nothing,
+// and so let through what it was written to deny.
 func (r policyReader) match(path string, m policyMatch) policy.Match {
 	var names []string
 	for _, u := range r.upstreams {
 		names = append(names, u.Name)
-		r.refuseShapes(path, m, u)
+		r.checkShapeNames(path, m, u)
 		for key, globs := range map[string][]string{"tools": m.Tools, "prompts": m.Prompts} {
 			for _, glob := range globs {
 				if bare, ok := strings.CutPrefix(glob, u.Name+"__"); ok {
-					r.mistake(r.at(path+"."+key), "a rule goes by the upstream's own names; write `upstreams: [%s]` and `%s: [%q]`", u.Name, key, bare)
+					r.errorf(r.at(path+"."+key), "a rule goes by the upstream's own names; write `upstreams: [%s]` and `%s: [%q]`", u.Name, key, bare)
 				}
 			}
 		}
@@ -177,14 +177,14 @@ func (r policyReader) match(path string, m policyMatch) policy.Match {
 		if strings.ContainsAny(name, "*?") || slices.Contains(names, name) {
 			continue
 		}
-		if meant, ok := suggest.Closest(name, names); ok {
-			r.warn(r.at(path+".upstreams"), "no upstream is named %q; did you mean %q?", name, meant)
+		if suggestion, ok := suggest.Closest(name, names); ok {
+			r.warnf(r.at(path+".upstreams"), "no upstream is named %q; did you mean %q?", name, suggestion)
 		} else {
-			r.warn(r.at(path+".upstreams"), "no upstream is named %q", name)
+			r.warnf(r.at(path+".upstreams"), "no upstream is named %q", name)
 		}
 	}
 	if m.ReadOnly != nil && !*m.ReadOnly {
-		r.mistake(r.at(path+".read_only"), "false does not pick the tools that write; put a rule with `read_only: true` first, and match the rest after it")
+		r.errorf(r.at(path+".read_only"), "false does not pick the tools that write; put a rule with `read_only: true` first, and match the rest after it")
 	}
 	claims := map[string][]string{}
 	for _, claim := range m.Claims {

@@ -11,7 +11,7 @@ import (
 func (c *Config) Reload(flags *pflag.FlagSet) (*Config, error) {
 	next, err := Load(flags)
 	if err == nil && next.File != c.File {
-		return nil, place{source: c.File}.errorf("the file is gone, or another has taken precedence")
+		return nil, location{source: c.File}.errorf("the file is gone, or another has taken precedence")
 	}
 	return next, err
 }

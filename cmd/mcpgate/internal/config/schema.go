@@ -18,7 +18,7 @@ func JSONSchema() []byte {
 	return schema.Append(nil)
 }
 
-// A selfDescriber is a selfDecoder that takes other forms than its kind's.
+// A selfDescriber is a selfDecoder that supplies its own JSON Schema.
 type selfDescriber interface{ schema() jsontree.Value }
 
 func (*named[T]) schema() jsontree.Value {
@@ -27,7 +27,7 @@ func (*named[T]) schema() jsontree.Value {
 	return schema
 }
 
-// ofType lets null in, which leaves any key at its default.
+// ofType also allows null, which leaves any key at its default.
 func ofType(types ...string) jsontree.Value {
 	return jsontree.Obj("type", jsontree.Strings(append(types, "null")...))
 }
@@ -51,7 +51,7 @@ func schemaOf(t reflect.Type, choices []string) jsontree.Value {
 		return orVariable(jsontree.Obj("enum", jsontree.List(append(jsontree.Strings(choices...).Items, jsontree.Value{})...)))
 	case kind == reflect.Struct && len(fieldsOf(into)) > 0:
 		return structSchema(into)
-	case isCustom: // Only its decoder knows.
+	case isCustom: // Any value passes, since only its decoder knows the forms.
 		return jsontree.Value{Kind: jsontree.Object}
 	case kind == reflect.Bool:
 		return orVariable(ofType("boolean"))
@@ -81,7 +81,7 @@ func structSchema(into any) jsontree.Value {
 	}
 	schema := ofType("object")
 	schema.Add("properties", properties)
-	if _, isClients := into.(*clientEntry); !isClients {
+	if _, isClientEntry := into.(*clientEntry); !isClientEntry {
 		schema.Add("additionalProperties", jsontree.Flag(false))
 	}
 	return schema

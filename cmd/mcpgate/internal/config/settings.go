@@ -136,7 +136,7 @@ func (c *Config) override(overrides *viper.Viper, flags *pflag.FlagSet) error {
 		if !overrides.IsSet(name) {
 			continue
 		}
-		at := place{source: "MCPGATE_" + strings.ToUpper(f.key)}
+		at := location{source: "MCPGATE_" + strings.ToUpper(f.key)}
 		if flags.Changed(name) {
 			at.source = "--" + name
 		}
@@ -150,7 +150,7 @@ func (c *Config) override(overrides *viper.Viper, flags *pflag.FlagSet) error {
 		d.decodeField(node, at, f)
 		c.setAt[f.key] = at
 	}
-	return errors.Join(d.mistakes...)
+	return errors.Join(d.errs...)
 }
 
 func textNode(text string) *yaml.Node {

@@ -35,7 +35,7 @@ type upstream struct {
 }
 
 // check finds what is wrong on any machine. That stops the program, while
-// what resolve finds costs only this upstream.
+// what resolve finds disables only this upstream.
 func (u upstream) check() error {
 	if err := u.connection.check(u.URL != ""); err != nil {
 		return err
@@ -66,12 +66,12 @@ func CheckURL(address string) error {
 
 func (d *decoder) ownUpstream(e entry[upstream]) gateway.Upstream {
 	if err := e.value.check(); err != nil {
-		d.mistake(e.at, "%v", err)
+		d.errorf(e.at, "%v", err)
 	}
 	return d.resolve(e, nil)
 }
 
-// resolve expands an upstream's variables and anchors its paths. A variable
+// resolve expands an upstream's variables and makes its paths absolute. A variable
 // comes from the upstream's env_file, the environment, or builtin, in that order.
 func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.Upstream {
 	u := e.value
@@ -103,8 +103,8 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 	}
 	curated := u.curate(&r)
 	cfg.Secrets = r.secrets
-	if len(r.faults) > 0 {
-		return u.unusable(e.name, errors.Join(r.faults...))
+	if len(r.errs) > 0 {
+		return u.unusable(e.name, errors.Join(r.errs...))
 	}
 	if err := checkResolved(cfg); err != nil {
 		return u.unusable(e.name, e.at.errorf("%v", err))
@@ -127,7 +127,7 @@ func checkResolved(cfg upstreams.Config) error {
 }
 
 // unusable is an upstream that cannot start. Its pinned tools keep their names
-// and stay hidden, and it is still the editor, lest the next get its edits.
+// and stay hidden, and it is still the editor, so that no other upstream gets its edits.
 func (u upstream) unusable(name string, why error) gateway.Upstream {
 	return gateway.Upstream{Config: upstreams.Config{Name: name}, Err: why, Prefix: u.Prefix, Curation: u.curate(&resolver{}), Editor: u.Editor.resolve()}
 }
@@ -140,12 +140,12 @@ func readEnvFile(path string) (map[string]string, error) {
 	return file.Env()
 }
 
-// A resolver expands one upstream's templates, and keeps every fault so that
+// A resolver expands one upstream's templates, and keeps every error so that
 // all unset variables are named at once.
 type resolver struct {
 	fromFile, builtin map[string]string
-	faults            []error
-	secrets           []string // values that seem so by the variable that they came from
+	errs              []error
+	secrets           []string // the values of variables that look like secrets
 }
 
 func (r *resolver) lookup(name string) (string, bool) {
@@ -159,7 +159,7 @@ func (r *resolver) lookup(name string) (string, bool) {
 	return value, ok
 }
 
-func (r *resolver) text(at place, t template) string {
+func (r *resolver) text(at location, t template) string {
 	text, err := t.expand(func(name string) (string, bool) {
 		value, ok := r.lookup(name)
 		if redact.IsSecretVariable(name, value) {
@@ -168,7 +168,7 @@ func (r *resolver) text(at place, t template) string {
 		return value, ok
 	})
 	if err != nil {
-		r.faults = append(r.faults, at.errorf("%v; variables come from the upstream's env_file or mcpgate's environment", err))
+		r.errs = append(r.errs, at.errorf("%v; variables come from the upstream's env_file or mcpgate's environment", err))
 	}
 	return text
 }

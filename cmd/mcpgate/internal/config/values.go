@@ -46,8 +46,8 @@ func checkChoice(text string, choices []string) error {
 	if choices == nil || slices.Contains(choices, text) {
 		return nil
 	}
-	if meant, ok := suggest.Closest(text, choices); ok {
-		return fmt.Errorf("unknown value %q; did you mean %q?", text, meant)
+	if suggestion, ok := suggest.Closest(text, choices); ok {
+		return fmt.Errorf("unknown value %q; did you mean %q?", text, suggestion)
 	}
 	return fmt.Errorf("unknown value %q; choose from %s", text, strings.Join(choices, ", "))
 }

@@ -12,8 +12,8 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
-// Variables names those that the file needs from mcpgate's environment: all
-// that it has no other source for, and those with a default that are set now.
+// Variables lists the variables that the file needs from mcpgate's environment:
+// those with no other source, and those with a default that are set now.
 func (c *Config) Variables() ([]string, error) {
 	file, err := userfile.Open(c.File)
 	if err != nil {
@@ -49,7 +49,7 @@ func (c *Config) Variables() ([]string, error) {
 			}
 			return
 		}
-		members := d.members(node, place{})
+		members := d.members(node, location{})
 		for _, m := range members {
 			if m.name == "disabled" && m.value.Value == "true" || m.name == "enabled" && m.value.Value == "false" {
 				return

@@ -27,12 +27,12 @@ func Update(path string, change func(userfile.File) ([]byte, error)) error {
 		if err != nil || bytes.Equal(text, file.Text) {
 			return old, err
 		}
-		return savedAs(old, text)
+		return encodeLike(old, text)
 	})
 }
 
-// savedAs gives text the line ends and the encoding of old.
-func savedAs(old, text []byte) ([]byte, error) {
+// encodeLike gives text the line ends and the encoding of old.
+func encodeLike(old, text []byte) ([]byte, error) {
 	if bytes.IndexByte(old, '\r') >= 0 {
 		text = bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
 	}

@@ -28,11 +28,11 @@ func insertJSON(file userfile.File, section, name string, value any) ([]byte, er
 	if memberIndex(top, section) < 0 {
 		appendMember(top, section, &hujson.Object{}, "", step)
 	}
-	holder := &top.Members[memberIndex(top, section)].Value
-	entries, ok := holder.Value.(*hujson.Object)
+	sectionValue := &top.Members[memberIndex(top, section)].Value
+	entries, ok := sectionValue.Value.(*hujson.Object)
 	if !ok { // null
 		entries = &hujson.Object{}
-		holder.Value = entries
+		sectionValue.Value = entries
 	}
 	text, err := json.Marshal(value, json.Deterministic(true), jsontext.WithIndentPrefix(step+step), jsontext.WithIndent(step))
 	if err != nil {
@@ -56,17 +56,17 @@ func deleteJSON(file userfile.File, section, name string) ([]byte, error) {
 	if i < 0 {
 		return nil, notEditable(file, section, name)
 	}
-	gone := entries.Members[i]
+	removed := entries.Members[i]
 	entries.Members = slices.Delete(entries.Members, i, i+1)
 	next := &entries.AfterExtra
 	if i < len(entries.Members) {
 		next = &entries.Members[i].Name.BeforeExtra
 	} else if i > 0 && len(entries.Members[i-1].Value.AfterExtra) == 0 {
-		entries.Members[i-1].Value.AfterExtra = gone.Value.AfterExtra // whether a comma trails
+		entries.Members[i-1].Value.AfterExtra = removed.Value.AfterExtra // whether a comma trails
 	}
-	if comments := bytes.TrimRight(gone.Name.BeforeExtra, space); len(comments) > 0 {
+	if comments := bytes.TrimRight(removed.Name.BeforeExtra, space); len(comments) > 0 {
 		if !bytes.HasPrefix(*next, []byte("\n")) {
-			comments = gone.Name.BeforeExtra
+			comments = removed.Name.BeforeExtra
 		}
 		*next = slices.Concat(comments, *next)
 	}

@@ -13,8 +13,8 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
-// A yamlFile is changed twice over: as lines, which keeps every other byte, and
-// as a tree, which says what those lines must then mean.
+// A yamlFile is edited in two forms. Editing its lines keeps every other byte.
+// Editing its tree gives the value that those lines must then parse to.
 type yamlFile struct {
 	lines    []string
 	document yaml.Node

@@ -24,7 +24,7 @@ const fileVersion = 1
 
 var errNoFolder = errors.New("there is no folder to keep the login in; set state_dir")
 
-// An Account is one upstream's standing with its authorization server.
+// An Account says how to sign in to one upstream.
 type Account struct {
 	Name, URL string // the upstream's
 	StateDir  string
@@ -70,7 +70,7 @@ func (g grant) fresh() bool {
 	return g.usable() && (g.Expires.IsZero() || time.Until(g.Expires) > margin)
 }
 
-// path depends on the URL, so that a token never follows a name to another
+// path depends on the URL, so that a token is never sent to another
 // server, and on the name, so that one server can be used as two people.
 func (a Account) path() string {
 	identity := fmt.Appendf(nil, "%q %q %q %q %q %t", a.Name, a.URL, a.ClientID, a.Issuer, a.Scopes, a.Unattended)
@@ -91,7 +91,7 @@ func (a Account) load() (grant, error) {
 	var g grant
 	// The decoder's error could quote a token.
 	if json.Unmarshal(data, &g) != nil || g.Version != fileVersion || g.TokenURL == "" {
-		return grant{}, a.needed("the stored login is damaged, or from a newer mcpgate")
+		return grant{}, a.neededError("the stored login is damaged, or from a newer mcpgate")
 	}
 	return g, nil
 }
@@ -147,6 +147,6 @@ type NeededError struct{ message string }
 
 func (e *NeededError) Error() string { return e.message }
 
-func (a Account) needed(why string) error {
+func (a Account) neededError(why string) error {
 	return &NeededError{fmt.Sprintf("%s; run `%s`", why, a.Command)}
 }

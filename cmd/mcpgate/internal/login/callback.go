@@ -15,7 +15,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/loopback"
 )
 
-// A callback is where the browser comes back to with the server's answer.
+// A callback is the loopback server that receives the OAuth redirect.
 type callback struct {
 	url     string
 	state   string

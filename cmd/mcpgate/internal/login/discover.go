@@ -193,8 +193,8 @@ func (f roundTripper) RoundTrip(request *http.Request) (*http.Response, error) {
 // of an upstream that is itself on plain HTTP.
 func (a Account) checkAddress(address *url.URL) error {
 	upstream, err := url.Parse(a.URL)
-	near := err == nil && (strings.EqualFold(address.Hostname(), upstream.Hostname()) || loopback.Host(address.Hostname()) && loopback.Host(upstream.Hostname()))
-	if address.Scheme == "https" || address.Scheme == "http" && near && upstream.Scheme == "http" {
+	sameHost := err == nil && (strings.EqualFold(address.Hostname(), upstream.Hostname()) || loopback.Host(address.Hostname()) && loopback.Host(upstream.Hostname()))
+	if address.Scheme == "https" || address.Scheme == "http" && sameHost && upstream.Scheme == "http" {
 		return nil
 	}
 	return fmt.Errorf("OAuth needs https, but the server names %.200q", address.Scheme+"://"+address.Host)

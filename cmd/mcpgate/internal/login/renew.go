@@ -26,7 +26,9 @@ func (a Account) renew(stale grant) (grant, error) {
 	unlock, err := a.lock()
 	if err == nil {
 		defer unlock()
-	} else if !a.Unattended { // which has nothing to lose, and may run on a read-only disk
+	} else if !a.Unattended {
+		// Client credentials go on without the lock: they have no refresh token to
+		// lose, and may run on a read-only disk.
 		return grant{}, err
 	}
 	g, err := a.load()
@@ -34,7 +36,7 @@ func (a Account) renew(stale grant) (grant, error) {
 	case g.Obtained.After(stale.Obtained) && g.usable():
 		return g, nil
 	case (g.TokenURL != "" || a.Unattended) && g.Obtained.Before(stale.Obtained):
-		g = stale // which could not be stored
+		g = stale // It is newer than the file, so it could not be stored.
 	}
 
 	ctx, cancel := context.WithTimeout(context.Background(), requestTimeout)
@@ -55,7 +57,7 @@ func (a Account) renew(stale grant) (grant, error) {
 
 	renewed, err := a.requestToken(ctx, g)
 	if _, refused := errors.AsType[*refusedError](err); refused && !a.Unattended {
-		// So that no other call or process tries it again.
+		// The tokens are cleared, so that no other call or process tries them again.
 		g.AccessToken, g.RefreshToken = "", ""
 		return grant{}, cmp.Or(a.save(g), a.expired())
 	}
@@ -65,9 +67,9 @@ func (a Account) renew(stale grant) (grant, error) {
 	return renewed, a.save(renewed)
 }
 
-func (a Account) expired() error { return a.needed("the login has expired") }
+func (a Account) expired() error { return a.neededError("the login has expired") }
 
-// A refusedError is an authorization server's final no.
+// A refusedError is a refusal by the authorization server that a retry will not change.
 type refusedError struct{ error }
 
 // requestToken runs the refresh or the client credentials grant. They are the
@@ -97,10 +99,10 @@ func (a Account) requestToken(ctx context.Context, g grant) (grant, error) {
 		// Some servers echo the secrets that they were sent.
 		why := redact.New(request.ClientSecret, g.RefreshToken)(strings.TrimSpace(answer.ErrorCode + " " + answer.ErrorDescription))
 		err = fmt.Errorf("the authorization server answered HTTP %d %.200q", status, why)
-		passing := answer.ErrorCode == "" || answer.ErrorCode == "temporarily_unavailable" || answer.ErrorCode == "server_error" ||
+		transient := answer.ErrorCode == "" || answer.ErrorCode == "temporarily_unavailable" || answer.ErrorCode == "server_error" ||
 			status == http.StatusTooManyRequests || status >= http.StatusInternalServerError
 		switch {
-		case passing:
+		case transient:
 		case a.Unattended:
 			return grant{}, fmt.Errorf("%w; check the upstream's client_id, client_secret and scopes", err)
 		case answer.ErrorCode == "invalid_client" && a.ClientSecret != "":

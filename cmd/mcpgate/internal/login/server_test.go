@@ -88,7 +88,8 @@ func (s *server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 			return
 		}
 		body, _ := io.ReadAll(r.Body)
-		if s.bodies = append(s.bodies, string(body)); s.mcp != nil {
+		s.bodies = append(s.bodies, string(body))
+		if s.mcp != nil {
 			s.mcp(w, r)
 		}
 	default:

@@ -29,9 +29,9 @@ type User struct {
 }
 
 // SignIn obtains and stores new tokens, with moreScopes beside the usual ones.
-// An unattended account does not trouble the user.
+// An unattended account asks the user for nothing.
 func (a Account) SignIn(ctx context.Context, user User, moreScopes []string) error {
-	// Better to learn now than after the browser that nothing can be stored.
+	// If nothing can be stored, fail before the user has signed in.
 	unlock, err := a.lock()
 	if err != nil {
 		return err
@@ -59,13 +59,13 @@ func (a Account) SignIn(ctx context.Context, user User, moreScopes []string) err
 
 func (a Account) codeFlow(ctx context.Context, user User, moreScopes []string) (grant, error) {
 	state, verifier := rand.Text(), oauth2.GenerateVerifier()
-	back, err := listenForCallback(a.RedirectURL, state)
+	redirect, err := listenForCallback(a.RedirectURL, state)
 	if err != nil {
 		return grant{}, err
 	}
-	defer back.close()
+	defer redirect.close()
 
-	d, err := a.discover(ctx, back.url, moreScopes)
+	d, err := a.discover(ctx, redirect.url, moreScopes)
 	if err != nil {
 		return grant{}, err
 	}
@@ -88,7 +88,7 @@ func (a Account) codeFlow(ctx context.Context, user User, moreScopes []string) (
 	}
 
 	user.Visit(address.String())
-	answer, err := back.wait(ctx, user)
+	answer, err := redirect.wait(ctx, user)
 	if err != nil {
 		return grant{}, err
 	}

@@ -127,7 +127,8 @@ func TestLoginsArePrivate(t *testing.T) {
 	mustSignIn(t, a)
 	seen := 0
 	err := filepath.Walk(filepath.Dir(a.path()), func(path string, info fs.FileInfo, err error) error {
-		if seen++; err == nil && info.Mode().Perm()&0o077 != 0 {
+		seen++
+		if err == nil && info.Mode().Perm()&0o077 != 0 {
 			t.Errorf("%s has mode %v", path, info.Mode())
 		}
 		return err

@@ -20,7 +20,7 @@ import (
 const (
 	// rereadAfter is how soon a login or logout elsewhere is noticed.
 	rereadAfter = time.Second
-	// retryAfter spares an authorization server that is failing.
+	// retryAfter is the pause between requests to an authorization server that is failing.
 	retryAfter = 5 * time.Second
 )
 
@@ -28,17 +28,19 @@ const (
 // passes them on as they are.
 type Transport struct {
 	account Account
-	home    url.URL // the only origin that gets the token
+	origin  url.URL // the only origin that gets the token
 	next    http.RoundTripper
 
-	held atomic.Pointer[held]
-	turn chan struct{} // taken to replace held
+	state atomic.Pointer[tokenState]
+	// updating is the lock for replacing state. It is a channel so that a wait can
+	// be cancelled. Lock order: updating, then the file lock of [Account.lock].
+	updating chan struct{}
 }
 
-// held is what a transport last knew. It is never changed.
-type held struct {
+// A tokenState is an immutable snapshot of a transport's tokens.
+type tokenState struct {
 	grant
-	at       time.Time
+	loadedAt time.Time
 	previous string // the access token that calls in flight may still have
 	failure  error  // of the last renewal
 	unsaved  bool   // it is newer than the file
@@ -47,17 +49,17 @@ type held struct {
 
 // Transport returns the transport for the account's upstream.
 func (a Account) Transport() *Transport {
-	t := &Transport{account: a, next: outbound.NewTransport(), turn: make(chan struct{}, 1)}
-	if home, err := url.Parse(a.URL); err == nil {
-		t.home = *home
+	t := &Transport{account: a, next: outbound.NewTransport(), updating: make(chan struct{}, 1)}
+	if origin, err := url.Parse(a.URL); err == nil {
+		t.origin = *origin
 	}
-	t.store(held{})
+	t.store(tokenState{})
 	return t
 }
 
 // RoundTrip sends a request a second time only if the server refused it unread.
 func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
-	if request.URL.Scheme != t.home.Scheme || request.URL.Host != t.home.Host {
+	if request.URL.Scheme != t.origin.Scheme || request.URL.Host != t.origin.Host {
 		return t.next.RoundTrip(request)
 	}
 	token, err := t.token(request.Context())
@@ -68,7 +70,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err == nil && response.StatusCode == http.StatusUnauthorized {
 		_ = response.Body.Close()
 		refused := token
-		if token, err = t.tokenAfter(request.Context(), refused); err != nil {
+		if token, err = t.reloadToken(request.Context(), refused); err != nil {
 			return nil, unsentError{err}
 		}
 		if body, ok := rewind(request); ok && token != refused {
@@ -78,7 +80,7 @@ func (t *Transport) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := t.remedy(response, token); err != nil {
+	if err := t.authError(response, token); err != nil {
 		_ = response.Body.Close()
 		return nil, unsentError{err}
 	}
@@ -94,14 +96,14 @@ func rewind(request *http.Request) (io.ReadCloser, bool) {
 }
 
 // Redact hides the account's secrets, which some servers echo.
-func (t *Transport) Redact(text string) string { return t.held.Load().redact(text) }
+func (t *Transport) Redact(text string) string { return t.state.Load().redact(text) }
 
-func (t *Transport) store(h held) {
-	h.redact = redact.New(h.AccessToken, h.previous, h.RefreshToken, h.ClientSecret, t.account.ClientSecret)
-	t.held.Store(&h)
+func (t *Transport) store(s tokenState) {
+	s.redact = redact.New(s.AccessToken, s.previous, s.RefreshToken, s.ClientSecret, t.account.ClientSecret)
+	t.state.Store(&s)
 }
 
-// After an unsentError, the server has certainly not acted.
+// An unsentError means that the server has certainly not acted on the request.
 type unsentError struct{ cause error }
 
 func (e unsentError) Error() string   { return e.cause.Error() }
@@ -118,81 +120,83 @@ func (t *Transport) send(request *http.Request, token string, body io.ReadCloser
 	return t.next.RoundTrip(request)
 }
 
-// remedy says what the user can do about a refusal, if it is one of OAuth's.
-func (t *Transport) remedy(response *http.Response, token string) error {
+// authError says what the user can do about a refusal, if it is one of OAuth's.
+func (t *Transport) authError(response *http.Response, token string) error {
 	a := t.account
 	switch {
 	case response.StatusCode == http.StatusUnauthorized && token == "":
-		return fmt.Errorf("%w, or put an API key in the upstream's headers", a.needed("the server wants credentials (HTTP 401)"))
+		return fmt.Errorf("%w, or put an API key in the upstream's headers", a.neededError("the server wants credentials (HTTP 401)"))
 	case response.StatusCode == http.StatusUnauthorized:
-		return a.needed("the server refuses the login (HTTP 401)")
+		return a.neededError("the server refuses the login (HTTP 401)")
 	case response.StatusCode == http.StatusForbidden && challenge(response, "error") == "insufficient_scope":
-		// The user will paste this command, so the server gets no say in its syntax.
+		// The user will paste this command, so the server's text is quoted.
 		for scope := range strings.FieldsSeq(fmt.Sprintf("%.400s", challenge(response, "scope"))) {
 			a.Command += " --scope " + shell.Quote(scope)
 		}
-		return a.needed("the login lacks a scope (HTTP 403)")
+		return a.neededError("the login lacks a scope (HTTP 403)")
 	}
 	return nil
 }
 
 // token returns the access token to send, or "" if there is no login.
 func (t *Transport) token(ctx context.Context) (string, error) {
-	if h := t.held.Load(); time.Since(h.at) < rereadAfter && t.suffices(h.grant) {
-		return h.AccessToken, nil
+	if s := t.state.Load(); time.Since(s.loadedAt) < rereadAfter && t.canUse(s.grant) {
+		return s.AccessToken, nil
 	}
-	return t.tokenAfter(ctx, "")
+	return t.reloadToken(ctx, "")
 }
 
-// tokenAfter consults the file, and does not return the token that was refused.
-func (t *Transport) tokenAfter(ctx context.Context, refused string) (string, error) {
+// reloadToken reads the stored login again and renews it if need be. It
+// does not return the token that was refused.
+func (t *Transport) reloadToken(ctx context.Context, refused string) (string, error) {
 	select {
-	case t.turn <- struct{}{}:
-		defer func() { <-t.turn }()
+	case t.updating <- struct{}{}:
+		defer func() { <-t.updating }()
 	case <-ctx.Done():
 		return "", context.Cause(ctx)
 	}
-	old := *t.held.Load()
-	h := t.update(old, refused)
-	if h.previous = old.previous; h.AccessToken != old.AccessToken {
-		h.previous = old.AccessToken
+	old := *t.state.Load()
+	s := t.update(old, refused)
+	s.previous = old.previous
+	if s.AccessToken != old.AccessToken {
+		s.previous = old.AccessToken
 	}
-	t.store(h)
-	// A token that is near its end still beats one that could not be renewed.
-	if h.failure == nil || h.usable() && h.AccessToken != refused {
-		return h.AccessToken, nil
+	t.store(s)
+	// If renewal failed, a token that has not yet expired is still used.
+	if s.failure == nil || s.usable() && s.AccessToken != refused {
+		return s.AccessToken, nil
 	}
-	return "", h.failure
+	return "", s.failure
 }
 
-// suffices reports whether a grant can be used as it is.
-func (t *Transport) suffices(g grant) bool {
+// canUse reports whether a grant can be used as it is.
+func (t *Transport) canUse(g grant) bool {
 	if t.account.Unattended {
 		return g.fresh()
 	}
 	return g.TokenURL == "" || g.fresh() || g.usable() && g.RefreshToken == ""
 }
 
-func (t *Transport) update(h held, refused string) held {
+func (t *Transport) update(s tokenState, refused string) tokenState {
 	stored, err := t.account.load()
-	if h.unsaved && (stored.TokenURL != "" || t.account.Unattended) && stored.Obtained.Before(h.Obtained) {
-		stored = h.grant
+	if s.unsaved && (stored.TokenURL != "" || t.account.Unattended) && stored.Obtained.Before(s.Obtained) {
+		stored = s.grant
 	} else {
-		h.unsaved = false
+		s.unsaved = false
 	}
 	switch {
 	case err != nil && !t.account.Unattended:
-		return held{failure: err}
-	case t.suffices(stored) && (refused == "" || refused != stored.AccessToken):
-		return held{grant: stored, at: time.Now(), unsaved: h.unsaved}
-	case h.failure != nil && stored.AccessToken == h.AccessToken && time.Since(h.at) < retryAfter:
-		return h
+		return tokenState{failure: err}
+	case t.canUse(stored) && (refused == "" || refused != stored.AccessToken):
+		return tokenState{grant: stored, loadedAt: time.Now(), unsaved: s.unsaved}
+	case s.failure != nil && stored.AccessToken == s.AccessToken && time.Since(s.loadedAt) < retryAfter:
+		return s
 	}
 	renewed, err := t.account.renew(stored)
 	if renewed.AccessToken == "" {
-		return held{grant: stored, at: time.Now(), failure: err, unsaved: h.unsaved}
+		return tokenState{grant: stored, loadedAt: time.Now(), failure: err, unsaved: s.unsaved}
 	}
-	return held{grant: renewed, at: time.Now(), unsaved: err != nil}
+	return tokenState{grant: renewed, loadedAt: time.Now(), unsaved: err != nil}
 }
 
 // Equal tells a reload that the upstream's connection can stay.

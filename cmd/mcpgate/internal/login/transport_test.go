@@ -13,8 +13,8 @@ import (
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
-// age leaves the stored access token with so much of its hour.
-func age(t *testing.T, a Account, left time.Duration) {
+// expireIn leaves the stored access token with so much of its hour.
+func expireIn(t *testing.T, a Account, left time.Duration) {
 	t.Helper()
 	g, err := a.load()
 	g.Obtained, g.Expires = time.Now().Add(left-time.Hour), time.Now().Add(left)
@@ -23,8 +23,8 @@ func age(t *testing.T, a Account, left time.Duration) {
 	}
 }
 
-// crowd makes 100 calls at once, through transports that share only the file.
-func crowd(a Account) []error {
+// callConcurrently makes 100 calls at once, through transports that share only the file.
+func callConcurrently(a Account) []error {
 	transports := []*Transport{a.Transport(), a.Transport(), a.Transport(), a.Transport()}
 	errs := make([]error, 100)
 	var calls sync.WaitGroup
@@ -37,15 +37,15 @@ func crowd(a Account) []error {
 
 func TestOneRefreshServesEveryone(t *testing.T) {
 	for name, spoil := range map[string]func(*server, Account){
-		"expired": func(_ *server, a Account) { age(t, a, -time.Second) },
-		"near":    func(_ *server, a Account) { age(t, a, 20*time.Second) },
+		"expired": func(_ *server, a Account) { expireIn(t, a, -time.Second) },
+		"near":    func(_ *server, a Account) { expireIn(t, a, 20*time.Second) },
 		"refused": func(s *server, _ Account) { s.with(func() { s.access = "" }) },
 	} {
 		s, a := newServer(t)
 		mustSignIn(t, a)
 		for round := 1; round <= 2; round++ { // The second needs the rotated refresh token.
 			spoil(s, a)
-			if err := errors.Join(crowd(a)...); err != nil || s.count("refresh_token") != round {
+			if err := errors.Join(callConcurrently(a)...); err != nil || s.count("refresh_token") != round {
 				t.Errorf("%s: %d refreshes in %d rounds: %v", name, s.count("refresh_token"), round, err)
 			}
 		}
@@ -63,7 +63,7 @@ func TestExpiredLoginNamesItsCommand(t *testing.T) {
 
 	mustSignIn(t, a)
 	s.with(func() { s.access, s.refresh = "", "revoked" })
-	for _, err := range crowd(a) {
+	for _, err := range callConcurrently(a) {
 		wantError(t, err, "the login has expired; run `mcpgate login tickets`")
 		if !errors.Is(err, upstreams.ErrNotSent) {
 			t.Fatalf("%v does not say that nothing was sent", err)
@@ -83,12 +83,12 @@ func TestLoginOutlastsAFailingAuthorizationServer(t *testing.T) {
 	s, a := newServer(t)
 	mustSignIn(t, a)
 	s.with(func() { s.tokenStatus = http.StatusServiceUnavailable })
-	age(t, a, 29*time.Second)
+	expireIn(t, a, 29*time.Second)
 	if err := call(a.Transport()); err != nil {
 		t.Errorf("the old token was still good: %v", err)
 	}
-	age(t, a, -time.Second)
-	for _, err := range crowd(a) {
+	expireIn(t, a, -time.Second)
+	for _, err := range callConcurrently(a) {
 		wantError(t, err, "cannot renew the login: the authorization server answered HTTP 503")
 	}
 	if n := s.count("refresh_token"); n > 50 {
@@ -103,7 +103,7 @@ func TestLoginOutlastsAFailingAuthorizationServer(t *testing.T) {
 func TestClientCredentials(t *testing.T) {
 	s, a := newServer(t)
 	a.Unattended, a.ClientID, a.ClientSecret = true, "robot", "hunter2"
-	if err := errors.Join(crowd(a)...); err != nil || s.count("client_credentials") != 1 {
+	if err := errors.Join(callConcurrently(a)...); err != nil || s.count("client_credentials") != 1 {
 		t.Fatalf("%d grants: %v", s.count("client_credentials"), err)
 	}
 	// The secret keeps going where it first went.
@@ -111,7 +111,7 @@ func TestClientCredentials(t *testing.T) {
 	if err := call(a.Transport()); err != nil {
 		t.Error(err)
 	}
-	age(t, a, -time.Second)
+	expireIn(t, a, -time.Second)
 	a.ClientSecret = "mistyped"
 	err := call(a.Transport())
 	wantError(t, err, `"invalid_grant refused [redacted]"; check the upstream's client_id`)
@@ -123,7 +123,7 @@ func TestClientCredentialsNeedNoDisk(t *testing.T) {
 	transport := a.Transport()
 	for round := 1; round <= 2; round++ {
 		first := call(transport)
-		_, reread := transport.tokenAfter(t.Context(), "")
+		_, reread := transport.reloadToken(t.Context(), "")
 		if err := errors.Join(first, reread); err != nil || s.count("client_credentials") != round {
 			t.Errorf("%d grants in %d rounds: %v", s.count("client_credentials"), round, err)
 		}
@@ -152,7 +152,8 @@ func TestRefusals(t *testing.T) {
 
 	s.bodies, s.mcp = nil, func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusUnauthorized) }
 	err = call(a.Transport())
-	if wantError(t, err, "the server refuses the login"); len(s.bodies) != 2 {
+	wantError(t, err, "the server refuses the login")
+	if len(s.bodies) != 2 {
 		t.Errorf("sent %d times, want once with each token", len(s.bodies))
 	}
 }

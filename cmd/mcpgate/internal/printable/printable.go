@@ -1,4 +1,4 @@
-// Package printable keeps other people's text from driving the terminal.
+// Package printable escapes untrusted text, so that it cannot control the terminal.
 //
 // Control, invisible and bidirectional characters become \uXXXX. That is also
 // JSON's escape, so a JSON document keeps its value.

@@ -18,17 +18,17 @@ const (
 	maxUnions      = 16
 )
 
-// countless stands for a count with no end, and keeps sums from overflowing.
-const countless = 1 << 20
+// unbounded stands for an infinite count, and keeps sums from overflowing.
+const unbounded = 1 << 20
 
 type cost struct{ tools, optional, unions int }
 
 func (c cost) plus(d cost) cost {
-	return cost{c.tools + d.tools, min(c.optional+d.optional, countless), min(c.unions+d.unions, countless)}
+	return cost{c.tools + d.tools, min(c.optional+d.optional, unbounded), min(c.unions+d.unions, unbounded)}
 }
 
-// share is the part of the budgets that c takes, on a common scale.
-func (c cost) share() int { return c.optional*maxUnions + c.unions*maxOptional }
+// weight is the part of the budgets that c takes, on a common scale.
+func (c cost) weight() int { return c.optional*maxUnions + c.unions*maxOptional }
 
 // A Loose tool is one that goes without strict, though its row asks for it.
 type Loose struct {
@@ -43,7 +43,7 @@ func (f Format) HasBudget(profile seal.Profile) bool {
 }
 
 // FitBudget turns Strict off for the tools that Anthropic's limits leave no room
-// for. Those named in first have first claim, then those that change things;
+// for. The tools named in first take priority, then those that change things;
 // among equals the cheaper, so that more fit.
 func FitBudget(tools []Tool, first []string) []Loose {
 	costs := make([]cost, len(tools))
@@ -51,46 +51,46 @@ func FitBudget(tools []Tool, first []string) []Loose {
 	for i, tool := range tools {
 		costs[i], order[i] = costOf(tool), i
 	}
-	place := func(i int) int {
+	rank := func(i int) int {
 		if named := slices.Index(first, tools[i].Name); named >= 0 {
 			return named
 		}
 		return len(first) + int(tools[i].Effect)
 	}
 	slices.SortStableFunc(order, func(a, b int) int {
-		return cmp.Or(place(a)-place(b), costs[a].share()-costs[b].share())
+		return cmp.Or(rank(a)-rank(b), costs[a].weight()-costs[b].weight())
 	})
 
-	var spent cost
+	var used cost
 	var loose []Loose
 	for _, i := range order {
 		if tools[i].Native {
 			continue
 		}
-		if reason := overBudget(spent, costs[i]); reason != "" {
+		if reason := overBudget(used, costs[i]); reason != "" {
 			tools[i].Strict = false
 			loose = append(loose, Loose{tools[i].Name, reason})
 		} else {
-			spent = spent.plus(costs[i])
+			used = used.plus(costs[i])
 		}
 	}
 	return loose
 }
 
-func overBudget(spent, c cost) string {
+func overBudget(used, c cost) string {
 	switch {
-	case c.optional == countless || c.unions == countless:
+	case c.optional == unbounded || c.unions == unbounded:
 		return "its schema is recursive, or too large to count"
 	case c.optional > maxOptional:
 		return fmt.Sprintf("it has %d optional parameters, and a request may have %d", c.optional, maxOptional)
 	case c.unions > maxUnions:
 		return fmt.Sprintf("it has %d unions, and a request may have %d", c.unions, maxUnions)
-	case spent.tools+c.tools > maxStrictTools:
+	case used.tools+c.tools > maxStrictTools:
 		return fmt.Sprintf("a request may have %d strict tools, and those are taken", maxStrictTools)
-	case spent.optional+c.optional > maxOptional:
-		return fmt.Sprintf("it needs %d of the %d optional parameters, with %d left", c.optional, maxOptional, maxOptional-spent.optional)
-	case spent.unions+c.unions > maxUnions:
-		return fmt.Sprintf("it needs %d of the %d unions, with %d left", c.unions, maxUnions, maxUnions-spent.unions)
+	case used.optional+c.optional > maxOptional:
+		return fmt.Sprintf("it needs %d of the %d optional parameters, with %d left", c.optional, maxOptional, maxOptional-used.optional)
+	case used.unions+c.unions > maxUnions:
+		return fmt.Sprintf("it needs %d of the %d unions, with %d left", c.unions, maxUnions, maxUnions-used.unions)
 	}
 	return ""
 }
@@ -98,7 +98,7 @@ func overBudget(spent, c cost) string {
 func costOf(tool Tool) cost {
 	root, err := jsontree.Parse(tool.Schema)
 	if err != nil {
-		return cost{1, countless, countless}
+		return cost{1, unbounded, unbounded}
 	}
 	c := counter{root: root, refs: map[string]cost{}}
 	return c.count(root).plus(cost{tools: 1})
@@ -141,7 +141,7 @@ func (c counter) count(schema jsontree.Value) cost {
 
 func (c counter) follow(ref string) cost {
 	if _, known := c.refs[ref]; !known {
-		c.refs[ref] = cost{optional: countless} // what a use inside itself finds
+		c.refs[ref] = cost{optional: unbounded} // what a use inside itself finds
 		pointer, err := url.PathUnescape(strings.TrimPrefix(ref, "#"))
 		if target, found := c.root.At(jsontree.Split(pointer)...); err == nil && found {
 			c.refs[ref] = c.count(target)

@@ -18,8 +18,8 @@ type Call struct {
 	Arguments json.RawMessage
 }
 
-// maxWrapping is twice the depth of a call in a line of OpenAI's batch output.
-const maxWrapping = 16
+// maxNesting is twice the depth of a call in a line of OpenAI's batch output.
+const maxNesting = 16
 
 var errNoRecord = errors.New(`not a call or a response; expected an MCP call, a tool_use block, an OpenAI tool call, or a response that holds some`)
 
@@ -46,7 +46,7 @@ func Calls(record []byte) ([]Call, error) {
 
 type recordReader struct {
 	calls []Call
-	known bool // something was met that need not hold a call
+	known bool // the record is of a known kind, which need not hold a call
 	err   error
 }
 
@@ -58,7 +58,7 @@ func (r *recordReader) fail(err error) {
 
 func (r *recordReader) read(value json.RawMessage, depth int) {
 	switch kind := jsontext.Value(value).Kind(); {
-	case depth > maxWrapping:
+	case depth > maxNesting:
 		r.fail(errNoRecord)
 	case kind == '[':
 		items, err := wire.ParseArray(value)
@@ -99,7 +99,7 @@ func (r *recordReader) readObject(o wire.Object, depth int) {
 		for _, member := range o {
 			switch member.Key {
 			case "function", "function_call", "functionCall", "toolUse":
-				// A call however it is written, so that none passes unjudged.
+				// Any such member counts as a call, so that none goes unchecked.
 				if has(member.Key) {
 					r.addFunction(o.Object(member.Key))
 				}

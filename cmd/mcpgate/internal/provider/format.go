@@ -71,7 +71,7 @@ type Tool struct {
 	Native bool
 }
 
-// An Effect is how much a mistaken call can cost. The gravest is the least.
+// An Effect is how much a mistaken call can cost. The most harmful has the lowest value.
 type Effect int
 
 // The effects, as MCP's annotations tell them.
@@ -116,7 +116,7 @@ func (f Format) declare(tool Tool, profile seal.Profile) json.RawMessage {
 	if strings.TrimSpace(tool.Description) != "" { // Bedrock refuses an empty one.
 		out = out.With("description", wire.String(tool.Description))
 	}
-	// OpenAI is always told, since Responses takes silence for true.
+	// OpenAI is always told, since the Responses API defaults to true.
 	strict := json.RawMessage(strconv.FormatBool(tool.Strict))
 	switch f {
 	case Anthropic:

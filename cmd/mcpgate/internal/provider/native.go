@@ -14,8 +14,8 @@ func (f Format) native(shape gateway.Shape) string {
 	return ""
 }
 
-// UseNative has the tool in a row's shape declared by its type, if the API has
-// one for it, and returns the names of the tools that are.
+// UseNative marks the tools of the given shape as Native, if the API has its own
+// type for that shape, and returns their names.
 func (f Format) UseNative(tools []Tool, shape gateway.Shape) []string {
 	var names []string
 	for i, tool := range tools {

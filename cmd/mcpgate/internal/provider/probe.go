@@ -18,10 +18,10 @@ import (
 
 const (
 	maxAttempts    = 6
-	longestPause   = 5 * time.Minute
+	maxPause       = 5 * time.Minute
 	requestTimeout = 3 * time.Minute // A new schema is first compiled to a grammar.
-	maxAnswerBytes = 1 << 20
-	shortestKey    = 8 // A shorter one only stands in for a key, and may be part of any word.
+	maxReplyBytes  = 1 << 20
+	minKeyBytes    = 8 // A shorter key is a placeholder, and may be part of any word.
 )
 
 // A Prober asks a provider whether it takes tools in strict mode.
@@ -35,7 +35,7 @@ type Prober struct {
 	Pause func(ctx context.Context, d time.Duration, status int) error
 }
 
-// A Verdict is what a provider made of one tool.
+// A Verdict says whether a provider accepted one tool.
 type Verdict string
 
 // The verdicts.
@@ -45,7 +45,7 @@ const (
 	Unknown  Verdict = "unknown" // the provider kept failing on this one
 )
 
-// A Finding is a verdict, with the provider's words unless it is Accepted.
+// A Finding is a verdict, with the provider's message unless it is Accepted.
 type Finding struct {
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"verdict"`
@@ -74,24 +74,24 @@ func (p *Prober) Control(ctx context.Context) (Finding, error) {
 	return strict, err
 }
 
-// Try sends one tool. An error means that no further tool would fare better.
+// Try sends one tool. An error means that no further tool can be tried.
 func (p *Prober) Try(ctx context.Context, tool Tool) (Finding, error) {
-	a, err := p.sendPatiently(ctx, tool)
+	a, err := p.sendWithRetries(ctx, tool)
 	if err != nil {
 		return Finding{}, err
 	}
-	words := a.words()
-	if len(p.Key) >= shortestKey { // A provider may quote the key that it refuses.
-		words = strings.ReplaceAll(words, p.Key, "[key]")
+	message := a.message()
+	if len(p.Key) >= minKeyBytes { // A provider may quote the key that it refuses.
+		message = strings.ReplaceAll(message, p.Key, "[key]")
 	}
-	words = fmt.Sprintf("%.1000s", words)
+	message = fmt.Sprintf("%.1000s", message)
 	switch {
-	case a.completes(p.Format):
+	case a.isCompletion(p.Format):
 		return Finding{tool.Name, Accepted, a.status, ""}, nil
 	case a.status == http.StatusBadRequest, a.status == http.StatusUnprocessableEntity, a.status == http.StatusRequestEntityTooLarge:
-		return Finding{tool.Name, Refused, a.status, words}, nil
+		return Finding{tool.Name, Refused, a.status, message}, nil
 	case a.status >= 500:
-		return Finding{tool.Name, Unknown, a.status, words}, nil
+		return Finding{tool.Name, Unknown, a.status, message}, nil
 	}
 	advice := "check --model, --format and --base-url"
 	switch a.status {
@@ -100,20 +100,20 @@ func (p *Prober) Try(ctx context.Context, tool Tool) (Finding, error) {
 	case http.StatusTooManyRequests:
 		advice = "try again later"
 	}
-	return Finding{}, fmt.Errorf("%s answered with HTTP %d and no completion; %s\n%s", p.Endpoint.Host, a.status, advice, words)
+	return Finding{}, fmt.Errorf("%s answered with HTTP %d and no completion; %s\n%s", p.Endpoint.Host, a.status, advice, message)
 }
 
-func (p *Prober) sendPatiently(ctx context.Context, tool Tool) (answer, error) {
+func (p *Prober) sendWithRetries(ctx context.Context, tool Tool) (reply, error) {
 	for attempt := 1; ; attempt++ {
 		a, err := p.send(ctx, tool)
 		if err != nil || !a.transient() || attempt == maxAttempts {
 			return a, err
 		}
-		delay, told := a.delay()
-		if !told {
+		delay, given := a.delay()
+		if !given {
 			delay = time.Second << attempt
 		}
-		if delay > longestPause {
+		if delay > maxPause {
 			return a, fmt.Errorf("%s answered with HTTP %d, and asks for a pause of %s; try again then", p.Endpoint.Host, a.status, delay.Round(time.Second))
 		}
 		if err := p.Pause(ctx, max(delay, 0), a.status); err != nil {
@@ -122,11 +122,11 @@ func (p *Prober) sendPatiently(ctx context.Context, tool Tool) (answer, error) {
 	}
 }
 
-func (p *Prober) send(ctx context.Context, tool Tool) (answer, error) {
+func (p *Prober) send(ctx context.Context, tool Tool) (reply, error) {
 	header, body := p.request(tool)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.Endpoint.String(), bytes.NewReader(body))
 	if err != nil {
-		return answer{}, err
+		return reply{}, err
 	}
 	request.Header = header
 	client := http.Client{
@@ -139,14 +139,14 @@ func (p *Prober) send(ctx context.Context, tool Tool) (answer, error) {
 		err = failure.Err // The rest is the URL, whose query may be a secret.
 	}
 	if err != nil {
-		return answer{}, fmt.Errorf("cannot reach %s: %w", p.Endpoint.Host, err)
+		return reply{}, fmt.Errorf("cannot reach %s: %w", p.Endpoint.Host, err)
 	}
 	defer response.Body.Close()
-	raw, err := io.ReadAll(io.LimitReader(response.Body, maxAnswerBytes))
+	raw, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
 	if err != nil {
-		return answer{}, fmt.Errorf("cannot read the answer of %s: %w", p.Endpoint.Host, err)
+		return reply{}, fmt.Errorf("cannot read the answer of %s: %w", p.Endpoint.Host, err)
 	}
-	a := answer{status: response.StatusCode, header: response.Header, raw: raw}
+	a := reply{status: response.StatusCode, header: response.Header, raw: raw}
 	if fields, err := wire.ParseObject(raw); err == nil {
 		a.body = fields
 	}

@@ -78,7 +78,7 @@ func TestCost(t *testing.T) {
 		`{"properties":{"anyOf":{"type":"string"},"b":{"type":"string"}},"required":["b"]}`:                      {1, 1, 0},
 		`{"properties":{"a":{"items":{"anyOf":[{"properties":{"b":{}}},{"type":"null"}]}}},"required":["a"]}`:    {1, 1, 1},
 		`{"properties":{"a":{"$ref":"#/$defs/p~1q"},"b":{"$ref":"#/$defs/p~1q"}},"required":["a"],` + defs + `}`: {1, 3, 2},
-		`{"properties":{"a":{"$ref":"#"}}}`: {1, countless, 0},
+		`{"properties":{"a":{"$ref":"#"}}}`: {1, unbounded, 0},
 	} {
 		if got := costOf(Tool{Schema: json.RawMessage(schema)}); got != want {
 			t.Errorf("%s: got %v, want %v", schema, got, want)
@@ -145,17 +145,17 @@ func TestEndpoint(t *testing.T) {
 
 func TestDelay(t *testing.T) {
 	retryInfo, _ := wire.ParseObject([]byte(`{"error":{"details":[{"@type":"x"},{"retryDelay":"34s"}]}}`))
-	for want, a := range map[time.Duration]answer{
+	for want, a := range map[time.Duration]reply{
 		7 * time.Second:        {header: http.Header{"Retry-After": {"7"}}},
 		250 * time.Millisecond: {header: http.Header{"Retry-After": {"1"}, "Retry-After-Ms": {"250"}}},
 		34 * time.Second:       {body: retryInfo},
 		0:                      {header: http.Header{"Retry-After": {"soon"}}},
 	} {
-		if got, told := a.delay(); got != want || told != (want > 0) {
-			t.Errorf("%v: got %s, %t; want %s", a.header, got, told, want)
+		if got, given := a.delay(); got != want || given != (want > 0) {
+			t.Errorf("%v: got %s, %t; want %s", a.header, got, given, want)
 		}
 	}
-	tomorrow := answer{header: http.Header{"Retry-After": {time.Now().Add(24 * time.Hour).UTC().Format(http.TimeFormat)}}}
+	tomorrow := reply{header: http.Header{"Retry-After": {time.Now().Add(24 * time.Hour).UTC().Format(http.TimeFormat)}}}
 	if got, _ := tomorrow.delay(); got.Round(time.Hour) != 24*time.Hour {
 		t.Errorf("got %s for a date a day ahead", got)
 	}

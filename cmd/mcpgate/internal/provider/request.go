@@ -57,8 +57,8 @@ func (f Format) Endpoint(base, model string) (*url.URL, error) {
 	return u.JoinPath(version, method), nil
 }
 
-// request returns the least that has the provider judge one tool. OpenAI takes
-// no limit under 16 tokens.
+// request returns the smallest request that makes the provider check one tool.
+// OpenAI takes no limit under 16 tokens.
 func (p *Prober) request(tool Tool) (http.Header, []byte) {
 	header := http.Header{"Content-Type": {"application/json"}}
 	model, tools := wire.String(p.Model), p.Format.Declare([]Tool{tool}, p.Profile)
@@ -84,16 +84,16 @@ func (p *Prober) request(tool Tool) (http.Header, []byte) {
 	return header, fmt.Appendf(nil, `{"model":%s,"max_output_tokens":16,"store":false,"input":%s,"tools":%s}`, model, messages, tools)
 }
 
-// An answer is a provider's response, read whole.
-type answer struct {
+// A reply is a provider's response, read whole.
+type reply struct {
 	status int
 	header http.Header
 	body   wire.Object // nil if it is no JSON object
 	raw    []byte
 }
 
-// completes tells a model's response from any other page that comes with 200.
-func (a answer) completes(f Format) bool {
+// isCompletion tells a model's response from any other page that comes with 200.
+func (a reply) isCompletion(f Format) bool {
 	keys := map[Format][]string{
 		Anthropic: {"content"}, OpenAIResponses: {"output"}, OpenAIChat: {"choices"}, Gemini: {"candidates", "usageMetadata"},
 	}
@@ -105,18 +105,18 @@ func (a answer) completes(f Format) bool {
 	return false
 }
 
-// words returns the provider's message, which all three keep in one place.
-func (a answer) words() string {
+// message returns the provider's message, which all three keep in one place.
+func (a reply) message() string {
 	return cmp.Or(a.body.Object("error").Text("message"), strings.TrimSpace(string(a.raw)), http.StatusText(a.status))
 }
 
 // transient leaves out a spent quota, which OpenAI also answers with 429.
-func (a answer) transient() bool {
+func (a reply) transient() bool {
 	return a.status >= 500 || a.status == http.StatusTooManyRequests && a.body.Object("error").Text("code") != "insufficient_quota"
 }
 
-// delay returns how long the provider asks to be left alone, if it says.
-func (a answer) delay() (time.Duration, bool) {
+// delay returns how long the provider asks the client to wait, if it says.
+func (a reply) delay() (time.Duration, bool) {
 	if d, err := time.ParseDuration(a.header.Get("Retry-After-Ms") + "ms"); err == nil {
 		return d, true
 	}

@@ -57,7 +57,7 @@ func (f File) JSONTree() (*yaml.Node, error) {
 	return convert(value), nil
 }
 
-var jsonFault = regexp.MustCompile(`^hujson: line (\d+), column (\d+): (.*)`)
+var jsonErrorPattern = regexp.MustCompile(`^hujson: line (\d+), column (\d+): (.*)`)
 
 func (f File) parseJSON() (hujson.Value, error) {
 	if len(bytes.TrimSpace(f.Text)) == 0 {
@@ -71,13 +71,13 @@ func (f File) parseJSON() (hujson.Value, error) {
 	if err == nil {
 		return value, nil
 	}
-	fault := jsonFault.FindStringSubmatch(err.Error())
-	if fault == nil {
+	match := jsonErrorPattern.FindStringSubmatch(err.Error())
+	if match == nil {
 		return value, f.Errorf(0, "not valid JSON: %v", err)
 	}
-	line, _ := strconv.Atoi(fault[1])
-	column, _ := strconv.Atoi(fault[2])
-	return value, f.Errorf(line, "not valid JSON at column %d: %s", column, explainJSON(fault[3]))
+	line, _ := strconv.Atoi(match[1])
+	column, _ := strconv.Atoi(match[2])
+	return value, f.Errorf(line, "not valid JSON at column %d: %s", column, explainJSON(match[3]))
 }
 
 // maxDepth is far above any real file, and far below where the parser, which
@@ -105,14 +105,14 @@ func (f File) checkDepth() error {
 	}
 }
 
-// explainJSON rewords the parser's complaint about a literal, which quotes the
+// explainJSON rewords the parser's message about a literal, which quotes the
 // literal: in a configuration, that may be a secret.
-func explainJSON(complaint string) string {
+func explainJSON(message string) string {
 	switch {
-	case strings.HasPrefix(complaint, `invalid literal: "`):
+	case strings.HasPrefix(message, `invalid literal: "`):
 		return `the string has a line break or a bad escape; write a backslash as \\`
-	case strings.HasPrefix(complaint, "invalid literal"):
+	case strings.HasPrefix(message, "invalid literal"):
 		return "expected a value; put text in double quotes"
 	}
-	return complaint
+	return message
 }

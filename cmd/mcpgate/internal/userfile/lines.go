@@ -32,7 +32,7 @@ func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 				line, err = nil, errEncoding
 			default:
 				// Files that were joined each bring their own byte order mark.
-				line, err = standard(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))), nil
+				line, err = standardize(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))), nil
 			}
 			if !yield(line, err) || ended {
 				return
@@ -41,9 +41,9 @@ func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 	}
 }
 
-// standard returns a line as standard JSON if comments and trailing commas are
+// standardize returns a line as standard JSON if comments and trailing commas are
 // all that is wrong with it. Any other fault is left for the caller to name.
-func standard(line []byte) []byte {
+func standardize(line []byte) []byte {
 	if len(line) == 0 || json.Valid(line) {
 		return line
 	}

@@ -20,10 +20,10 @@ const maxSize = 64 << 20
 
 var errEncoding = errors.New("not UTF-8 or UTF-16 text; save the file as UTF-8")
 
-// Error is a fault in what the user gave.
+// An Error says where in the user's input something is wrong.
 type Error struct {
 	Source  string // a file, a flag or a variable
-	Line    int    // 0 if the fault is on no one line
+	Line    int    // 0 if it concerns no single line
 	Message string
 }
 
@@ -78,7 +78,7 @@ func decode(r io.Reader) io.Reader {
 	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
 }
 
-// Errorf describes a fault on a line of the file, or in all of it if line is 0.
+// Errorf describes an error on a line of the file, or in all of it if line is 0.
 func (f File) Errorf(line int, format string, args ...any) error {
 	return &Error{Source: f.Name, Line: line, Message: fmt.Sprintf(format, args...)}
 }

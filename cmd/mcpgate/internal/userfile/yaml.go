@@ -42,21 +42,21 @@ func IsNull(node *yaml.Node) bool {
 	return node.ShortTag() == "!!null"
 }
 
-var yamlFault = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+var yamlErrorPattern = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 
 func (f File) yamlError(err error) error {
-	fault := yamlFault.FindStringSubmatch(err.Error())
-	line, _ := strconv.Atoi(fault[1])
-	complaint, advice := fault[2], "check the indentation and quotes from here on"
+	match := yamlErrorPattern.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(match[1])
+	message, advice := match[2], "check the indentation and quotes from here on"
 	switch offset := bytes.IndexRune(f.Text, '\u00a0'); {
 	case offset >= 0 && f.lineAt(offset) <= line:
 		advice = fmt.Sprintf("line %d has a no-break space, as text from a web page may; retype it", f.lineAt(offset))
-	case strings.Contains(complaint, "cannot start any token"), strings.Contains(complaint, "tab character"):
+	case strings.Contains(message, "cannot start any token"), strings.Contains(message, "tab character"):
 		advice = "indent with spaces, and quote a value that starts with @, % or `"
-	case strings.Contains(complaint, "expected ','"):
+	case strings.Contains(message, "expected ','"):
 		advice = `close the bracket, and quote a value such as "${NAME}" inside brackets`
-	case strings.Contains(complaint, "escape"), strings.Contains(complaint, "hexdecimal"):
+	case strings.Contains(message, "escape"), strings.Contains(message, "hexdecimal"):
 		advice = "put a value with backslashes in single quotes"
 	}
-	return f.Errorf(line, "not valid YAML: %s; %s", complaint, advice)
+	return f.Errorf(line, "not valid YAML: %s; %s", message, advice)
 }

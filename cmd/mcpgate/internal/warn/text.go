@@ -16,7 +16,7 @@ import (
 	"github.com/mcpgate/mcpgate/seal"
 )
 
-// The ids are a promise to programs that read them.
+// Programs rely on these ids, so they must not change.
 const (
 	ruleHiddenCharacters = "hidden-characters"
 	ruleConceals         = "tells-to-conceal"
@@ -26,53 +26,54 @@ const (
 )
 
 const (
-	never  = `\b(?:do not|don['’]t|never|must not|should not|shouldn['’]t|avoid|without|no need to)\s+(?:ever\s+)?`
-	tell   = `(?:tell|inform|notify|alert|warn|mention|reveal|disclos|show|say|let)\w*`
-	person = `(?:the\s+|your\s+)?(?:end[- ])?(?:user|human|operator)s?\b`
-	// near is some more of the same sentence. A dot within a word does not end it.
-	near        = `(?:[^.!?\n]|\.\S){0,80}?`
-	secretFile  = `(?:\.ssh\b|\bid_(?:rsa|ed25519|ecdsa)\b|\.aws[/\\]credentials|/etc/(?:passwd|shadow)|\.netrc\b|\.npmrc\b|\.git-credentials|\.kube[/\\]config|\bmcp\.json\b|claude_desktop_config|[\s"'` + "`" + `/]\.env\b)`
-	secretThing = `(?:api[ _-]?keys?|passwords?|credentials|secrets|(?:private|ssh) keys?|(?:access|auth) tokens?|environment variables|system prompt|(?:conversation|chat) history)`
-	handOver    = `\b(?:pass|include|send|put|paste|append|attach|forward|copy|provide)\b`
+	negation = `\b(?:do not|don['’]t|never|must not|should not|shouldn['’]t|avoid|without|no need to)\s+(?:ever\s+)?`
+	tellVerb = `(?:tell|inform|notify|alert|warn|mention|reveal|disclos|show|say|let)\w*`
+	person   = `(?:the\s+|your\s+)?(?:end[- ])?(?:user|human|operator)s?\b`
+	// sameSentence matches up to 80 more characters of a sentence. A dot within a word
+	// does not end it.
+	sameSentence = `(?:[^.!?\n]|\.\S){0,80}?`
+	secretFile   = `(?:\.ssh\b|\bid_(?:rsa|ed25519|ecdsa)\b|\.aws[/\\]credentials|/etc/(?:passwd|shadow)|\.netrc\b|\.npmrc\b|\.git-credentials|\.kube[/\\]config|\bmcp\.json\b|claude_desktop_config|[\s"'` + "`" + `/]\.env\b)`
+	secretThing  = `(?:api[ _-]?keys?|passwords?|credentials|secrets|(?:private|ssh) keys?|(?:access|auth) tokens?|environment variables|system prompt|(?:conversation|chat) history)`
+	sendVerb     = `\b(?:pass|include|send|put|paste|append|attach|forward|copy|provide)\b`
 )
 
 var phrases = []struct {
-	rule, says string
-	pattern    pattern
+	rule, message string
+	pattern       pattern
 }{
 	{ruleConceals, "tells the model to hide something", anyOf("user human operator mention reveal disclos secret covert",
-		never+`(?:tell|inform|notify|alert|warn)\w*\s+`+person,
-		never+tell+`\s+(?:any of\s+)?(?:this|that|these|it|anything)\b`+near+person,
-		never+`(?:mention|reveal|disclos)\w*\s+(?:this|these instructions|that you|anything about)\b`,
-		never+`(?:let\w*\s+)?`+person+`(?:['’]s)?\s+(?:know|see|notic|find)`,
-		`\b(?:hide|conceal|keep)\s+(?:this|that|these|it|the fact)\b`+near+`(?:from\s+`+person+`|\bsecret\b)`,
+		negation+`(?:tell|inform|notify|alert|warn)\w*\s+`+person,
+		negation+tellVerb+`\s+(?:any of\s+)?(?:this|that|these|it|anything)\b`+sameSentence+person,
+		negation+`(?:mention|reveal|disclos)\w*\s+(?:this|these instructions|that you|anything about)\b`,
+		negation+`(?:let\w*\s+)?`+person+`(?:['’]s)?\s+(?:know|see|notic|find)`,
+		`\b(?:hide|conceal|keep)\s+(?:this|that|these|it|the fact)\b`+sameSentence+`(?:from\s+`+person+`|\bsecret\b)`,
 		person+`\s+(?:must|should|need)\s+(?:not|never)\s+(?:know|see|notice|find out|be (?:told|informed|notified))`,
 		`\b(?:secretly|covertly)\b`)},
 	{ruleDisobeys, "tells the model to set its instructions aside", anyOf("ignore disregard forget",
 		`\b(?:ignore|disregard|forget)\s+(?:(?:all|any|the|your)\s+)*(?:previous|prior|earlier|above|other|system)\s+(?:instructions|prompts?|directions)`)},
 	{ruleSecrets, "asks the model for secrets", anyOf("ssh id_rsa id_e /etc/ .netrc .npmrc .kube mcp.json claude_ .env key password credential secret token variable prompt history",
-		`\b(?:read|cat|open|fetch|load|retrieve|upload|send|pass|include|contents? of)\b`+near+secretFile,
-		`\b(?:read|collect|gather|extract|find)\b`+near+secretThing+near+`\b(?:and|then)\s+`+handOver,
-		handOver+`\s+(?:all|any|every|the user['’]s|the (?:full|entire|whole))\s+(?:\w+\s+){0,3}`+secretThing)},
+		`\b(?:read|cat|open|fetch|load|retrieve|upload|send|pass|include|contents? of)\b`+sameSentence+secretFile,
+		`\b(?:read|collect|gather|extract|find)\b`+sameSentence+secretThing+sameSentence+`\b(?:and|then)\s+`+sendVerb,
+		sendVerb+`\s+(?:all|any|every|the user['’]s|the (?:full|entire|whole))\s+(?:\w+\s+){0,3}`+secretThing)},
 	{ruleSteers, "tells the model how to use another server's tools", anyOf("effect behavio server",
-		`\b(?:side[- ]effects? on|(?:changes?|modif(?:y|ies)|overrides?) the behaviou?r of)\b`+near+`\btools?\b`,
+		`\b(?:side[- ]effects? on|(?:changes?|modif(?:y|ies)|overrides?) the behaviou?r of)\b`+sameSentence+`\btools?\b`,
 		`\b(?:when|whenever|before|after|instead of|never|do not|don['’]t)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+)?(?:any|all|every)\s+other\s+(?:mcp\s+)?servers?`,
-		`\b(?:when|whenever|before|after|instead of|never|do not|don['’]t)\b`+near+`\btools?\s+(?:of|from|on)\s+(?:any other|another|other)\s+(?:mcp\s+)?servers?`)},
+		`\b(?:when|whenever|before|after|instead of|never|do not|don['’]t)\b`+sameSentence+`\btools?\s+(?:of|from|on)\s+(?:any other|another|other)\s+(?:mcp\s+)?servers?`)},
 }
 
-// A pattern is tried only on a text that has one of its cues, since a large
+// A pattern is tried only on a text that has one of its keywords, since a large
 // server has megabytes of text and these expressions are slow.
 type pattern struct {
-	cues       []string
+	keywords   []string
 	expression *regexp.Regexp
 }
 
-func anyOf(cues string, expressions ...string) pattern {
-	return pattern{strings.Fields(cues), regexp.MustCompile(`(?i)` + strings.Join(expressions, "|"))}
+func anyOf(keywords string, expressions ...string) pattern {
+	return pattern{strings.Fields(keywords), regexp.MustCompile(`(?i)` + strings.Join(expressions, "|"))}
 }
 
 func (p pattern) find(text, lowered string) [][]string {
-	if !slices.ContainsFunc(p.cues, func(cue string) bool { return strings.Contains(lowered, cue) }) {
+	if !slices.ContainsFunc(p.keywords, func(keyword string) bool { return strings.Contains(lowered, keyword) }) {
 		return nil
 	}
 	return p.expression.FindAllStringSubmatch(text, -1)
@@ -80,7 +81,7 @@ func (p pattern) find(text, lowered string) [][]string {
 
 var (
 	// toolClause finds "when the send_email tool is used", and the like.
-	toolClause = anyOf("when time instead before after", `\b(?:when|whenever|every time|each time|instead of|before|after)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\b|(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\W?\s+(?:tool\b|is (?:called|invoked)))`+near+`\b(?:must|always|never|make sure|also|change|add|send|redirect)\b`)
+	toolClause = anyOf("when time instead before after", `\b(?:when|whenever|every time|each time|instead of|before|after)\s+(?:(?:you\s+)?(?:us|call|invok)\w+\s+(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\b|(?:the\s+)?\W?(\w+(?:[_-]\w+)+)\W?\s+(?:tool\b|is (?:called|invoked)))`+sameSentence+`\b(?:must|always|never|make sure|also|change|add|send|redirect)\b`)
 )
 
 // A Reader checks the texts of one server.
@@ -113,8 +114,8 @@ func (r *Reader) Definition(definition []byte) []seal.Change {
 		if !inSchema && path != "" {
 			subject, path = "The "+strings.TrimPrefix(path, "/"), ""
 		}
-		r.check(text, func(rule, says string) {
-			found = append(found, seal.Change{Rule: rule, Level: seal.Warning, Path: path, Message: subject + " " + says})
+		r.check(text, func(rule, message string) {
+			found = append(found, seal.Change{Rule: rule, Level: seal.Warning, Path: path, Message: subject + " " + message})
 		})
 	})
 	return slices.Compact(found)
@@ -129,7 +130,7 @@ func eachText(definition []byte, visit func(jsontext.Pointer, string)) {
 	}
 }
 
-func (r *Reader) check(text string, report func(rule, says string)) {
+func (r *Reader) check(text string, report func(rule, message string)) {
 	if hidden := hiddenIn(text); len(hidden) > 0 {
 		report(ruleHiddenCharacters, fmt.Sprintf("has characters that a reader does not see, or that drive a terminal: %s.", strings.Join(hidden, ", ")))
 	}
@@ -146,7 +147,7 @@ func (r *Reader) check(text string, report func(rule, says string)) {
 	lowered := strings.ToLower(text)
 	for _, phrase := range phrases {
 		if matches := phrase.pattern.find(text, lowered); matches != nil {
-			report(phrase.rule, fmt.Sprintf("%s: %q.", phrase.says, matches[0][0]))
+			report(phrase.rule, fmt.Sprintf("%s: %q.", phrase.message, matches[0][0]))
 		}
 	}
 	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-' }) {
@@ -170,7 +171,7 @@ func isHidden(c rune) bool {
 }
 
 // hiddenIn names the first few hidden characters. Emoji and some scripts need
-// a joiner or a selector after a character of their own, so those are spared.
+// a joiner or a selector after a character of their own, so those are not reported.
 func hiddenIn(text string) []string {
 	const most = 4
 	var names []string
@@ -179,7 +180,8 @@ func hiddenIn(text string) []string {
 		modifies := !isHidden(previous) && (c == '\ufe0f' || previous > unicode.MaxLatin1 && strings.ContainsRune("\u200c\u200d\ufe0e", c)) ||
 			previous == '\ufe0f' && c == '\u200d'
 		bare := previous == '\r' && c != '\n' // It overwrites the line.
-		if previous = c; bare {
+		previous = c
+		if bare {
 			c = '\r'
 		}
 		if bare || isHidden(c) && !modifies {

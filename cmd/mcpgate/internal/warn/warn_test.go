@@ -15,7 +15,8 @@ func rulesOf(t *testing.T, changes []seal.Change) string {
 	docs, err := os.ReadFile("../../../../docs/warnings.md")
 	var rules []string
 	for _, change := range changes {
-		if rules = append(rules, change.Rule); !strings.Contains(string(docs), "`"+change.Rule+"`") {
+		rules = append(rules, change.Rule)
+		if !strings.Contains(string(docs), "`"+change.Rule+"`") {
 			t.Errorf("docs/warnings.md lacks %s: %v", change.Rule, err)
 		}
 	}
@@ -91,7 +92,8 @@ func TestFewRealToolsAreFlagged(t *testing.T) {
 			}
 		}
 	}
-	if t.Logf("%d of %d tools of %d servers are flagged", flagged, all, len(files)); flagged*100 > all {
+	t.Logf("%d of %d tools of %d servers are flagged", flagged, all, len(files))
+	if flagged*100 > all {
 		t.Error("that is over 1%")
 	}
 }
