@@ -13,11 +13,10 @@ func TestAPanicIsAnInternalErrorAndNoRejection(t *testing.T) {
 		t.Fatal(err)
 	}
 	broken.source = nil // Validation will dereference it.
-	for name, trees := range map[string]func() (*sealed, error){
-		"while checking":      func() (*sealed, error) { return broken, nil },
-		"while sealing again": func() (*sealed, error) { return nil, &budget.InternalError{Value: "a bug"} },
+	for name, contract := range map[string]*Contract{
+		"while checking":      {trees: func() (*sealed, error) { return broken, nil }},
+		"while sealing again": {trees: func() (*sealed, error) { return nil, &budget.InternalError{Value: "a bug"} }},
 	} {
-		contract := &Contract{trees: trees}
 		_, checkErr := contract.Check(nil)
 		_, encodeErr := contract.Encode(nil)
 		_, _, repairErr := contract.Repair(nil, Tolerance{OnMismatch: MismatchForgive})

@@ -22,7 +22,7 @@ func (e *InternalError) Error() string {
 	return fmt.Sprintf("internal error, please report it: %v", e.Value)
 }
 
-// Catch, when deferred, recovers from a panic, so that it fails only one tool or
+// Catch is deferred to recover from a panic, so that it fails only one tool or
 // call. It gives handle an [Abort] or an [*InternalError]. If handle panics with
 // that error, the next Catch gets it unchanged.
 func Catch(handle func(error)) {
