@@ -14,13 +14,13 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
 type callsFlags struct {
-	query        story.Query
+	query        explain.Query
 	before       string
 	limit        int
 	follow, json bool
@@ -51,7 +51,7 @@ func newCalls() *cobra.Command {
 	return cmd
 }
 
-func addQueryFlags(flags *pflag.FlagSet, q *story.Query) {
+func addQueryFlags(flags *pflag.FlagSet, q *explain.Query) {
 	flags.StringVar(&q.Tool, "tool", "", "only the tool that callers know by this `name`")
 	flags.StringVar(&q.Model, "model", "", "only the model with this `id`, or unknown")
 	flags.StringVar(&q.Client, "client", "", "only the client with this `name`, or unknown")
@@ -88,8 +88,8 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	if f.json {
 		return printRecord(cmd.OutOrStdout(), struct {
-			Calls []story.Call `json:"calls"`
-		}{story.Calls(records...)}, "  ")
+			Calls []explain.Call `json:"calls"`
+		}{explain.Calls(records...)}, "  ")
 	}
 	return f.print(cmd.OutOrStdout(), records)
 }
@@ -112,7 +112,7 @@ func (f *callsFlags) keepUp(cmd *cobra.Command, filter ledger.Filter) error {
 		if !f.json {
 			return f.print(cmd.OutOrStdout(), records)
 		}
-		for _, call := range story.Calls(records...) {
+		for _, call := range explain.Calls(records...) {
 			if err := printRecord(cmd.OutOrStdout(), call, ""); err != nil {
 				return err
 			}
@@ -132,8 +132,8 @@ func (f *callsFlags) print(w io.Writer, records []ledger.Record) error {
 		rows = [][]string{{"TIME", "ID", "OUTCOME", "TOOL", "MODEL", "CALLER", "TOOK", ""}}
 		f.widths = make([]int, len(rows[0]))
 	}
-	for _, c := range story.Calls(records...) {
-		rows = append(rows, []string{c.Time.Format("Jan _2 15:04:05"), c.ID, string(c.Outcome), c.Tool, c.Model, c.Caller, c.Took(), c.Gist()})
+	for _, c := range explain.Calls(records...) {
+		rows = append(rows, []string{c.Time.Format("Jan _2 15:04:05"), c.ID, string(c.Outcome), c.Tool, c.Model, c.Caller, c.Took(), c.Summary()})
 	}
 	for _, row := range rows {
 		for i := range row {

@@ -50,8 +50,8 @@ func markFailures(cmd *cobra.Command) {
 	}
 }
 
-// explain prints err and returns the exit code.
-func explain(cmd *cobra.Command, err error) int {
+// printError prints err, if there is one, and returns the exit code.
+func printError(cmd *cobra.Command, err error) int {
 	switch {
 	case err == nil:
 		return exitFine

@@ -18,7 +18,7 @@ import (
 
 func main() {
 	cmd, err := newRoot().ExecuteC()
-	os.Exit(explain(cmd, err))
+	os.Exit(printError(cmd, err))
 }
 
 func newRoot() *cobra.Command {

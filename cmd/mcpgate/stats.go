@@ -11,14 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
 type statsFlags struct {
-	query   story.Query
+	query   explain.Query
 	by      string
 	compare bool
 }

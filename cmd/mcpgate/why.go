@@ -10,8 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
@@ -47,7 +47,7 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 		return err
 	}
 	defer l.Close()
-	s, err := story.Tell(cmd.Context(), l, reference)
+	s, err := explain.Find(cmd.Context(), l, reference)
 	switch {
 	case errors.Is(err, ledger.ErrNotFound) && reference == "":
 		return fmt.Errorf("there is no rejection in the ledger %s; %s", l.Name(), otherLedger)

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
@@ -20,19 +20,19 @@ const (
 	ratesPerPage = 100
 )
 
-func queryOf(form url.Values) story.Query {
+func queryOf(form url.Values) explain.Query {
 	get := func(name string) string { return strings.TrimSpace(form.Get(name)) }
-	return story.Query{
+	return explain.Query{
 		Outcome: get("outcome"), Tool: get("tool"), Model: get("model"), Client: get("client"),
 		Caller: get("caller"), Trace: get("trace"), Since: get("since"), Until: get("until"),
 	}
 }
 
 type callsPage struct {
-	story.Query
-	Outcomes              []string
-	Calls                 []story.Call
-	Mistake, Older, Where string
+	explain.Query
+	Outcomes            []string
+	Calls               []explain.Call
+	Error, Older, Where string
 }
 
 func calls(r *http.Request, l *ledger.Ledger) (view, error) {
@@ -42,9 +42,9 @@ func calls(r *http.Request, l *ledger.Ledger) (view, error) {
 	for _, outcome := range ledger.Outcomes() {
 		page.Outcomes = append(page.Outcomes, string(outcome))
 	}
-	filter, mistake := page.Filter(time.Now())
-	if mistake != nil {
-		page.Mistake, v.status = mistake.Error(), http.StatusBadRequest
+	filter, invalid := page.Filter(time.Now())
+	if invalid != nil {
+		page.Error, v.status = invalid.Error(), http.StatusBadRequest
 		return v, nil //nolint:nilerr // The form comes back, with the mistake beside it.
 	}
 	if page.Outcome != "" && !slices.Contains(page.Outcomes, page.Outcome) {
@@ -57,31 +57,31 @@ func calls(r *http.Request, l *ledger.Ledger) (view, error) {
 		form.Set("before", records[callsPerPage-1].ID)
 		page.Older = "/calls?" + form.Encode()
 	}
-	page.Calls = story.Calls(records...)
+	page.Calls = explain.Calls(records...)
 	return v, err
 }
 
 func call(r *http.Request, l *ledger.Ledger) (view, error) {
-	s, err := story.Tell(r.Context(), l, strings.TrimSpace(r.PathValue("id")))
+	s, err := explain.Find(r.Context(), l, strings.TrimSpace(r.PathValue("id")))
 	if err != nil {
 		return view{}, err
 	}
 	return view{Title: "Call " + s.ID, Section: "calls", template: "call", Data: struct {
-		*story.Story
-		ContractLines []story.Line
-	}{s, story.Lines(s.Schema)}}, nil
+		*explain.Explanation
+		ContractLines []explain.Line
+	}{s, explain.Lines(s.Schema)}}, nil
 }
 
 type ratesPage struct {
 	By, Since          string
 	Groupings, Periods []string
-	Rows               []plotted
+	Rows               []plottedRate
 	Ticks              []tick
 	More               int
 }
 
-// A plotted rate has its places along the axis, as SVG lengths.
-type plotted struct {
+// A plottedRate has its positions along the axis, as SVG lengths.
+type plottedRate struct {
 	rates.Rate
 	X, XLow, XHigh string
 	Calls          string // the address of its failures
@@ -95,13 +95,13 @@ func failureRates(r *http.Request, l *ledger.Ledger) (view, error) {
 		By: cmp.Or(form.Get("by"), "model"), Since: cmp.Or(form.Get("since"), "7d"),
 		Groupings: rates.Groupings(), Periods: []string{"1h", "24h", "7d", "all"},
 	}
-	query := story.Query{Since: strings.TrimPrefix(page.Since, "all")}
-	filter, mistake := query.Filter(time.Now())
-	if mistake == nil && !slices.Contains(page.Groupings, page.By) {
-		mistake = fmt.Errorf("by: choose from %s", strings.Join(page.Groupings, ", "))
+	query := explain.Query{Since: strings.TrimPrefix(page.Since, "all")}
+	filter, invalid := query.Filter(time.Now())
+	if invalid == nil && !slices.Contains(page.Groupings, page.By) {
+		invalid = fmt.Errorf("by: choose from %s", strings.Join(page.Groupings, ", "))
 	}
-	if mistake != nil {
-		return trouble(http.StatusBadRequest, "The address cannot be read", mistake.Error()), nil
+	if invalid != nil {
+		return errorPage(http.StatusBadRequest, "The address cannot be read", invalid.Error()), nil
 	}
 	all, err := rates.Read(r.Context(), l, filter, page.By)
 	page.More = max(0, len(all)-ratesPerPage)
@@ -119,7 +119,7 @@ func failureRates(r *http.Request, l *ledger.Ledger) (view, error) {
 	}
 	for _, rate := range all {
 		failures := url.Values{page.By: {rate.Name}, "outcome": {"rejected,repaired"}, "since": {query.Since}}
-		page.Rows = append(page.Rows, plotted{rate, x(rate.Rate), x(rate.Low), x(rate.High), "/calls?" + failures.Encode()})
+		page.Rows = append(page.Rows, plottedRate{rate, x(rate.Rate), x(rate.Low), x(rate.High), "/calls?" + failures.Encode()})
 	}
 	return view{Title: "Failure rates", Section: "rates", Data: page, template: "rates"}, err
 }

@@ -29,10 +29,10 @@ const securityPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; fo
 
 // A Console is an [http.Handler]. Whoever mounts it decides who may see it.
 type Console struct {
-	where     ledger.Config
-	scope     string
-	mux       *http.ServeMux
-	templates func() *template.Template
+	ledgerConfig ledger.Config
+	scope        string
+	mux          *http.ServeMux
+	templates    func() *template.Template
 
 	mu     sync.Mutex
 	ledger *ledger.Ledger
@@ -40,8 +40,8 @@ type Console struct {
 
 // New returns a console that opens the ledger when it is first looked at. The
 // upstreams of the configuration scope come first.
-func New(where ledger.Config, scope string) *Console {
-	c := &Console{where: where, scope: scope, mux: http.NewServeMux(), templates: sync.OnceValue(parse)}
+func New(ledgerConfig ledger.Config, scope string) *Console {
+	c := &Console{ledgerConfig: ledgerConfig, scope: scope, mux: http.NewServeMux(), templates: sync.OnceValue(parse)}
 	c.mux.Handle("GET /{$}", c.page(c.overview))
 	c.mux.Handle("GET /upstreams/{key}", c.page(upstreamPage))
 	c.mux.Handle("GET /upstreams/{key}/{tool}", c.page(toolPage))
@@ -59,7 +59,7 @@ func New(where ledger.Config, scope string) *Console {
 			http.Error(w, "the console is read-only; the MCP endpoint is /mcp", http.StatusMethodNotAllowed)
 			return
 		}
-		c.render(w, trouble(http.StatusNotFound, "There is no such page", "The MCP endpoint is /mcp."))
+		c.render(w, errorPage(http.StatusNotFound, "There is no such page", "The MCP endpoint is /mcp."))
 	})
 	return c
 }
@@ -88,7 +88,7 @@ func (c *Console) open(ctx context.Context) (l *ledger.Ledger, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.ledger == nil {
-		c.ledger, err = ledger.OpenExisting(ctx, c.where)
+		c.ledger, err = ledger.OpenExisting(ctx, c.ledgerConfig)
 	}
 	return c.ledger, err
 }
@@ -101,8 +101,8 @@ type view struct {
 	status         int
 }
 
-func trouble(status int, title, text string) view {
-	return view{Title: title, Data: text, template: "trouble", status: status}
+func errorPage(status int, title, text string) view {
+	return view{Title: title, Data: text, template: "error", status: status}
 }
 
 func (c *Console) page(build func(*http.Request, *ledger.Ledger) (view, error)) http.Handler {
@@ -114,13 +114,13 @@ func (c *Console) page(build func(*http.Request, *ledger.Ledger) (view, error)) 
 		}
 		switch ambiguous := new(ledger.AmbiguousError); {
 		case errors.Is(err, ledger.ErrNoLedger):
-			v = trouble(http.StatusOK, "Nothing to show yet", fmt.Sprintf("So far %v. A gateway makes it when it starts.", err))
+			v = errorPage(http.StatusOK, "Nothing to show yet", fmt.Sprintf("So far %v. A gateway makes it when it starts.", err))
 		case errors.Is(err, ledger.ErrNotFound):
-			v = trouble(http.StatusNotFound, "There is no such call", "It is not in the ledger "+l.Name()+". It may have been pruned.")
+			v = errorPage(http.StatusNotFound, "There is no such call", "It is not in the ledger "+l.Name()+". It may have been pruned.")
 		case errors.As(err, &ambiguous):
-			v = trouble(http.StatusBadRequest, "Which call?", err.Error())
+			v = errorPage(http.StatusBadRequest, "Which call?", err.Error())
 		case err != nil:
-			v = trouble(http.StatusInternalServerError, "The ledger cannot be read", err.Error())
+			v = errorPage(http.StatusInternalServerError, "The ledger cannot be read", err.Error())
 		}
 		c.render(w, v)
 	})
@@ -134,17 +134,17 @@ func (c *Console) render(w http.ResponseWriter, v view) {
 	}
 	w.Header().Set("Content-Type", "text/html; charset=utf-8")
 	w.WriteHeader(max(v.status, http.StatusOK))
-	_, _ = page.WriteTo(w) // A browser that has gone needs no telling.
+	_, _ = page.WriteTo(w) // It fails only if the browser has disconnected.
 }
 
 func parse() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		// The template escapes markup; this shows what would be invisible, or reorder the page's text.
-		"text":   printable.Text,
-		"moment": func(t time.Time) string { return t.Format("Jan 2 15:04:05") },
-		"count":  func(n int) string { return humanize.Comma(int64(n)) },
-		"spans":  spansOf,
-		"kind":   kindOf,
+		"text":  printable.Text,
+		"time":  func(t time.Time) string { return t.Format("Jan 2 15:04:05") },
+		"count": func(n int) string { return humanize.Comma(int64(n)) },
+		"spans": spansOf,
+		"kind":  kindOf,
 	}).ParseFS(files, "pages/*.html"))
 }
 

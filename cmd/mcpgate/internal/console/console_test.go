@@ -39,8 +39,8 @@ func check(t *testing.T, err error) {
 // sample serves a ledger of made-up calls, and returns the address of each page
 // with some text that it must show.
 func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
-	where := ledger.Config{Dir: t.TempDir()}
-	l, err := ledger.Start(t.Context(), where)
+	ledgerConfig := ledger.Config{Dir: t.TempDir()}
+	l, err := ledger.Start(t.Context(), ledgerConfig)
 	check(t, err)
 	t.Cleanup(func() { l.Close() })
 	now := time.Now().Add(-time.Minute)
@@ -101,7 +101,7 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 		check(t, err)
 	}
 
-	c := New(where, project1)
+	c := New(ledgerConfig, project1)
 	server := httptest.NewServer(c)
 	t.Cleanup(func() { server.Close(); c.Close() })
 	const shown = "&lt;b id=injected&gt;bold"

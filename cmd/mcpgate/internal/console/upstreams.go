@@ -6,7 +6,7 @@ import (
 	"net/http"
 	"slices"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/story"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -46,9 +46,9 @@ func (c *Console) overview(r *http.Request, l *ledger.Ledger) (view, error) {
 	stopped, err := l.Calls.List(r.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Rejected, ledger.Denied, ledger.NotSent, ledger.Unknown}}, 8)
 	return view{Title: "Upstreams", Section: "upstreams", template: "overview", Data: struct {
 		Projects []project
-		Calls    []story.Call
+		Calls    []explain.Call
 		Where    string
-	}{projects, story.Calls(stopped...), l.Name()}}, err
+	}{projects, explain.Calls(stopped...), l.Name()}}, err
 }
 
 func findUpstream(r *http.Request, l *ledger.Ledger) (upstream, bool, error) {
@@ -61,8 +61,9 @@ func findUpstream(r *http.Request, l *ledger.Ledger) (upstream, bool, error) {
 	return upstream{}, false, err
 }
 
-// A sealed tool is one as its gateway has it, or would under another profile.
-type sealed struct {
+// A sealedTool is a tool with the contract that its gateway serves, or would serve
+// under another profile.
+type sealedTool struct {
 	ledger.Tool
 	Description string
 	Profile     seal.Profile
@@ -72,14 +73,15 @@ type sealed struct {
 	source, contract json.RawMessage
 }
 
-func sealTool(tool ledger.Tool, profile seal.Profile) (sealed, error) {
+func sealTool(tool ledger.Tool, profile seal.Profile) (sealedTool, error) {
 	definition, _ := wire.ParseObject(tool.Definition) // The gateway wrote it from an object.
-	s := sealed{Tool: tool, Description: definition.Text("description"), source: definition.Get("inputSchema")}
+	s := sealedTool{Tool: tool, Description: definition.Text("description"), source: definition.Get("inputSchema")}
 	var opts seal.Options
 	if err := json.Unmarshal(tool.Sealing, &opts); err != nil {
 		return s, err
 	}
-	if s.Profile = opts.Profile; tool.Overridden != nil {
+	s.Profile = opts.Profile
+	if tool.Overridden != nil {
 		s.contract, s.SetAside = tool.Overridden.Contract, tool.Overridden.Error
 		return s, json.Unmarshal(tool.Overridden.Changes, &s.Changes)
 	}
@@ -93,13 +95,13 @@ func sealTool(tool ledger.Tool, profile seal.Profile) (sealed, error) {
 	return s, nil
 }
 
-// Warnings counts the changes that need a person's eye.
-func (s sealed) Warnings() int {
+// Warnings counts the changes that are warnings.
+func (s sealedTool) Warnings() int {
 	return len(slices.DeleteFunc(slices.Clone(s.Changes), func(c seal.Change) bool { return c.Level != seal.Warning }))
 }
 
 func noSuch(what string) view {
-	return trouble(http.StatusNotFound, "There is no such "+what, "No gateway that uses this ledger has it now.")
+	return errorPage(http.StatusNotFound, "There is no such "+what, "No gateway that uses this ledger has it now.")
 }
 
 func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
@@ -107,7 +109,7 @@ func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
 	if !ok {
 		return noSuch("upstream"), err
 	}
-	tools := make([]sealed, len(u.Tools))
+	tools := make([]sealedTool, len(u.Tools))
 	for i, tool := range u.Tools {
 		if tools[i], err = sealTool(tool, ""); err != nil {
 			return view{}, err
@@ -115,24 +117,24 @@ func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
 	}
 	return view{Title: u.Name, Section: "upstreams", template: "upstream", Data: struct {
 		Upstream upstream
-		Tools    []sealed
+		Tools    []sealedTool
 	}{u, tools}}, nil
 }
 
-// A compared line is marked if the other side lacks it.
-type compared struct {
-	story.Line
+// A comparedLine is marked if the other side lacks it.
+type comparedLine struct {
+	explain.Line
 	Differs bool
 }
 
-func compare(these, those []story.Line) []compared {
+func compare(these, those []explain.Line) []comparedLine {
 	there := map[[2]string]bool{}
 	for _, line := range those {
 		there[[2]string{line.Path, line.Value}] = true
 	}
-	lines := make([]compared, len(these))
+	lines := make([]comparedLine, len(these))
 	for i, line := range these {
-		lines[i] = compared{line, those != nil && !there[[2]string{line.Path, line.Value}]}
+		lines[i] = comparedLine{line, those != nil && !there[[2]string{line.Path, line.Value}]}
 	}
 	return lines
 }
@@ -148,11 +150,11 @@ func toolPage(r *http.Request, l *ledger.Ledger) (view, error) {
 		return noSuch("profile"), nil
 	}
 	s, err := sealTool(u.Tools[i], profile)
-	source, contract := story.Lines(s.source), story.Lines(s.contract)
+	source, contract := explain.Lines(s.source), explain.Lines(s.contract)
 	return view{Title: s.Name, Section: "upstreams", template: "tool", Data: struct {
 		Upstream         upstream
-		Tool             sealed
+		Tool             sealedTool
 		Profiles         []seal.Profile
-		Source, Contract []compared
+		Source, Contract []comparedLine
 	}{u, s, seal.Profiles(), compare(source, contract), compare(contract, source)}}, err
 }

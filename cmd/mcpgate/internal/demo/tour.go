@@ -18,8 +18,8 @@ import (
 	"github.com/mcpgate/mcpgate/seal"
 )
 
-// Tour tells the story on out, with real calls to the server and to the gateway
-// at gatewayURL. It fails if a call does not end as the story says.
+// Tour makes real calls to the server and to the gateway at gatewayURL, and
+// describes each on out. It fails if a call does not end as described.
 func (s *Server) Tour(ctx context.Context, out io.Writer, gatewayURL string, opts seal.Options) error {
 	diff, err := editDiff(opts)
 	if err != nil {
@@ -28,8 +28,8 @@ func (s *Server) Tour(ctx context.Context, out io.Writer, gatewayURL string, opt
 	fmt.Fprintf(out, "1. mcpgate seals a server's loose schema into a contract.\n\n%s", indent(diff))
 
 	for i, step := range []struct {
-		story, url, tool, arguments string
-		arrives                     bool
+		caption, url, tool, arguments string
+		arrives                       bool
 	}{
 		{
 			"Without the gateway, a model asks for a preview but writes dry_run. The note is overwritten.",
@@ -49,7 +49,7 @@ func (s *Server) Tour(ctx context.Context, out io.Writer, gatewayURL string, opt
 		if err != nil {
 			return fmt.Errorf("calling %s at %s: %w", step.tool, step.url, err)
 		}
-		fmt.Fprintf(out, "\n%d. %s\n\n   > %s %s\n", i+2, step.story, step.tool, step.arguments)
+		fmt.Fprintf(out, "\n%d. %s\n\n   > %s %s\n", i+2, step.caption, step.tool, step.arguments)
 		for _, content := range answer.Content {
 			fmt.Fprintln(out, indent(mcp.GetTextFromContent(content)))
 		}

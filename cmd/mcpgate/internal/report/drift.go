@@ -38,7 +38,7 @@ func Drifts(drifts []lock.Drift) string {
 	return out.String()
 }
 
-// Tally counts drifts by their gravest class.
+// Tally counts drifts by their most severe class.
 func Tally(drifts []lock.Drift) string {
 	counts := map[lock.Class]int{}
 	for _, drift := range drifts {

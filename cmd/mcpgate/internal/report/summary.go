@@ -1,4 +1,5 @@
-// Package report shows what sealing did: a summary, one tool's diff, or JSON.
+// Package report formats what sealing did to a server's tools, and how they
+// have drifted from their pins, as text or JSON.
 package report
 
 import (
@@ -19,7 +20,7 @@ const (
 	widestColumn = 40  // one long name must not push every line out
 )
 
-// Summary describes sealed tools, those that need a person's eye first. The
+// Summary describes sealed tools, those with errors or warnings first. The
 // totals come last, where they stay on the screen.
 func Summary(tools toollist.List, profile seal.Profile) string {
 	if len(tools) == 0 {
@@ -77,7 +78,7 @@ func spellOut(level seal.Level) func(*strings.Builder, toollist.List) {
 	return func(out *strings.Builder, tools toollist.List) {
 		for _, tool := range tools {
 			fmt.Fprintf(out, "  %s\n", printable.Line(tool.Name))
-			// A tool's gravest changes come first, so the rest follow these.
+			// A tool's most severe changes come first, so the rest follow these.
 			shown := min(len(changesAt(tool, level)), maxShown)
 			changes := tool.Changes()
 			for _, change := range changes[:shown] {
@@ -129,7 +130,8 @@ func countRules(changes []seal.Change) string {
 	var rules []string
 	counts := map[string]int{}
 	for _, change := range changes {
-		if counts[change.Rule]++; counts[change.Rule] == 1 {
+		counts[change.Rule]++
+		if counts[change.Rule] == 1 {
 			rules = append(rules, change.Rule)
 		}
 	}

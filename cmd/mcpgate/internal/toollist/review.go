@@ -15,7 +15,7 @@ import (
 	"github.com/mcpgate/mcpgate/seal"
 )
 
-// A Review is what a careful person wants to know of a server.
+// A Review holds a server's sealed tools, and the warnings about the server.
 type Review struct {
 	Tools List
 	// Warnings are about no one tool: the instructions, a prompt, or a glob or
@@ -54,9 +54,9 @@ func (s Server) Review(opts seal.Options) Review {
 	review.Tools.Seal(opts)
 	for i := range review.Tools {
 		t := &review.Tools[i]
-		t.remarks = slices.Concat(reader.Definition(t.written()), t.overridden())
+		t.reviewChanges = slices.Concat(reader.Definition(t.written()), t.overridden())
 		if t.Contract != nil && t.Hidden == "" {
-			t.remarks = append(t.remarks, warn.Limits(s.prefix()+cmp.Or(t.Override.Rename, t.Name), t.Description(), t.Contract.Schema())...)
+			t.reviewChanges = append(t.reviewChanges, warn.Limits(s.prefix()+cmp.Or(t.Override.Rename, t.Name), t.Description(), t.Contract.Schema())...)
 		}
 	}
 
@@ -128,9 +128,9 @@ func (t Tool) overridden() []seal.Change {
 }
 
 // Changes returns what sealing and overrides change, with the warnings of a
-// review, gravest first.
+// review, most severe first.
 func (t Tool) Changes() []seal.Change {
-	changes := slices.Clone(t.remarks)
+	changes := slices.Clone(t.reviewChanges)
 	if t.Contract != nil {
 		changes = append(changes, t.Contract.Changes()...)
 	}

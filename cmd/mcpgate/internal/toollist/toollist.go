@@ -26,9 +26,9 @@ type Tool struct {
 	Err      error // why it is set aside
 
 	// These are set by a [Server.Review].
-	Hidden   string // why it is not served
-	Override gateway.Override
-	remarks  []seal.Change
+	Hidden        string // why it is not served
+	Override      gateway.Override
+	reviewChanges []seal.Change
 
 	definition jsontext.Value
 }

@@ -1,4 +1,4 @@
-package story
+package explain
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 )
 
-// Text tells the story for a terminal.
-func (s *Story) Text() string {
+// Text formats the explanation for a terminal.
+func (e *Explanation) Text() string {
 	var out strings.Builder
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	// Each argument may be someone else's text, and only the format is ours.
@@ -22,36 +22,37 @@ func (s *Story) Text() string {
 		}
 		fmt.Fprintf(table, format+"\n", safe...)
 	}
-	say("%s %s: %s\n%s", string(s.Outcome), s.ID, s.Tool, s.Headline())
-	if s.Error != "" {
-		say("%s", s.Error)
+	say("%s %s: %s\n%s", string(e.Outcome), e.ID, e.Tool, e.Headline())
+	if e.Error != "" {
+		say("%s", e.Error)
 	}
 
-	if lines := s.Sent(); lines != nil {
+	if lines := e.Sent(); lines != nil {
 		say("\nSent:")
 		for _, line := range lines {
 			marks := ""
 			for _, fault := range line.Faults {
 				marks += fmt.Sprintf("[%d]", fault.Number)
 			}
-			if line.Value = shorten(line.Value, 160); marks != "" {
+			line.Value = shorten(line.Value, 160)
+			if marks != "" {
 				marks = "  <-- " + marks
 			}
 			say("  %s%s", line.String(), marks)
 		}
-		if s.Truncated {
+		if e.Truncated {
 			say("  (cut to fit the ledger)")
 		}
-	} else if len(s.Faults()) > 0 {
+	} else if len(e.Faults()) > 0 {
 		say("\nThe arguments were not kept; see record_arguments.")
 	}
-	for _, fault := range s.Faults() {
-		say("\n[%s] %s at %s, %s\n    %s", fmt.Sprint(fault.Number), fault.Rule, cmp.Or(fault.Path, "(arguments)"), fault.Whose(), fault.Message)
+	for _, fault := range e.Faults() {
+		say("\n[%s] %s at %s, %s\n    %s", fmt.Sprint(fault.Number), fault.Rule, cmp.Or(fault.Path, "(arguments)"), fault.Source(), fault.Message)
 	}
-	if s.Omitted > 0 {
-		say("\nand %s more", fmt.Sprint(s.Omitted))
+	if e.Omitted > 0 {
+		say("\nand %s more", fmt.Sprint(e.Omitted))
 	}
-	for _, object := range s.Wanted() {
+	for _, object := range e.Wanted() {
 		say("\nThe contract wanted%s:", strings.TrimSuffix(" at "+object.Path, " at "))
 		for _, field := range object.Fields {
 			if !field.Required {
@@ -66,19 +67,19 @@ func (s *Story) Text() string {
 
 	listing := func(calls []Call) {
 		for _, c := range calls {
-			say("  %s", strings.TrimSpace(fmt.Sprint(c.ID, "  ", c.Outcome, "  ", c.Tool, "  ", c.Gist())))
+			say("  %s", strings.TrimSpace(fmt.Sprint(c.ID, "  ", c.Outcome, "  ", c.Tool, "  ", c.Summary())))
 		}
 	}
-	if recovery := s.Recovery(); recovery != "" {
+	if recovery := e.Recovery(); recovery != "" {
 		say("\n%s", recovery)
-		listing(s.Later)
+		listing(e.Later)
 	}
-	if len(s.Inner) > 0 {
+	if len(e.Inner) > 0 {
 		say("\nThe gateway made these calls for it:")
-		listing(s.Inner)
+		listing(e.Inner)
 	}
 	say("")
-	for _, fact := range s.Facts() {
+	for _, fact := range e.Facts() {
 		say("%s\t%s", fact.Name, fact.Value)
 	}
 	_ = table.Flush() // A builder never fails.
@@ -93,20 +94,20 @@ type Fact struct {
 }
 
 // Facts returns the details that the call has.
-func (s *Story) Facts() []Fact {
-	took := s.Took()
-	if s.UpstreamTook() != "" {
-		took += ", " + s.UpstreamTook() + " of it upstream"
+func (e *Explanation) Facts() []Fact {
+	took := e.Took()
+	if e.UpstreamTook() != "" {
+		took += ", " + e.UpstreamTook() + " of it upstream"
 	}
 	var facts []Fact
 	for _, fact := range []Fact{
-		{"time", s.Time.Format(time.DateTime + " MST"), false}, {"took", took, false},
-		{"caller", s.Caller, false}, {"client", s.Client, false}, {"model", s.Model, false},
-		{"upstream", s.Upstream, false}, {"profile", s.Profile, false},
-		{"contract digest", s.Contract, false}, {"arguments digest", s.Digest, false},
-		{"first with its key", s.FirstID, true}, {"that call's digest", s.FirstDigest, false},
-		{"made for", s.Parent, true}, {"provider's call id", s.CallID, false}, {"thread", s.Thread, false},
-		{"trace", s.TraceID, false}, {"configuration", s.Config, false},
+		{"time", e.Time.Format(time.DateTime + " MST"), false}, {"took", took, false},
+		{"caller", e.Caller, false}, {"client", e.Client, false}, {"model", e.Model, false},
+		{"upstream", e.Upstream, false}, {"profile", e.Profile, false},
+		{"contract digest", e.Contract, false}, {"arguments digest", e.Digest, false},
+		{"first with its key", e.FirstID, true}, {"that call's digest", e.FirstDigest, false},
+		{"made for", e.Parent, true}, {"provider's call id", e.CallID, false}, {"thread", e.Thread, false},
+		{"trace", e.TraceID, false}, {"configuration", e.Config, false},
 	} {
 		if fact.Value != "" {
 			facts = append(facts, fact)

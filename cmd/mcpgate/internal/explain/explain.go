@@ -1,6 +1,6 @@
-// Package story tells what became of a call, for the terminal, the console and
-// JSON alike.
-package story
+// Package explain says what became of a recorded call, and why. The terminal,
+// the console and JSON output all show the same explanation.
+package explain
 
 import (
 	"cmp"
@@ -14,7 +14,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
-// How far a story follows a caller's retries, and a call's inner calls.
+// An explanation shows at most this many retries and inner calls.
 const (
 	maxLater = 20
 	maxInner = 100
@@ -57,17 +57,17 @@ func Calls(records ...ledger.Record) []Call {
 }
 
 // Took gives the call's duration to two or three digits.
-func (c Call) Took() string { return brief(time.Duration(c.Ms * float64(time.Millisecond))) }
+func (c Call) Took() string { return formatDuration(time.Duration(c.Ms * float64(time.Millisecond))) }
 
 // UpstreamTook gives the upstream's part of it, or "".
 func (c Call) UpstreamTook() string {
 	if c.UpstreamMs == 0 {
 		return ""
 	}
-	return brief(time.Duration(c.UpstreamMs * float64(time.Millisecond)))
+	return formatDuration(time.Duration(c.UpstreamMs * float64(time.Millisecond)))
 }
 
-func brief(d time.Duration) string {
+func formatDuration(d time.Duration) string {
 	switch {
 	case d < 10*time.Millisecond:
 		return fmt.Sprintf("%.1fms", d.Seconds()*1000)
@@ -79,19 +79,19 @@ func brief(d time.Duration) string {
 	return d.Round(time.Second).String()
 }
 
-// Gist says in a few words what went wrong, if anything did.
-func (c Call) Gist() string {
+// Summary says in a few words what went wrong, if anything did.
+func (c Call) Summary() string {
 	faults := slices.Concat(c.Violations, c.Repairs)
 	switch {
 	case len(faults) > 0:
-		gist := faults[0].Rule
+		summary := faults[0].Rule
 		if faults[0].Path != "" {
-			gist += " at " + faults[0].Path
+			summary += " at " + faults[0].Path
 		}
 		if more := len(faults) - 1 + c.Omitted; more > 0 {
-			gist += fmt.Sprintf(", and %d more", more)
+			summary += fmt.Sprintf(", and %d more", more)
 		}
-		return gist
+		return summary
 	case c.Outcome == ledger.Replayed:
 		return "from " + c.FirstID
 	}
@@ -127,8 +127,8 @@ func (c Call) Headline() string {
 	return "It was sent, and the upstream answered."
 }
 
-// A Story is a call with what surrounds it.
-type Story struct {
+// An Explanation is a call with its contract, its retries and its inner calls.
+type Explanation struct {
 	Call
 	// Schema is the contract that the call was held to, if the call was at fault.
 	Schema json.RawMessage `json:"contract,omitempty"`
@@ -139,15 +139,16 @@ type Story struct {
 	Inner     []Call `json:"inner_calls,omitempty"`
 }
 
-// Tell finds a call as [ledger.Ledger.Find] does, and what surrounds it.
-func Tell(ctx context.Context, l *ledger.Ledger, reference string) (*Story, error) {
+// Find looks a call up by its id or its trace id, and explains it. An empty
+// reference means the latest rejection.
+func Find(ctx context.Context, l *ledger.Ledger, reference string) (*Explanation, error) {
 	r, err := l.Find(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
-	s := &Story{Call: Calls(r)[0], Later: []Call{}}
+	e := &Explanation{Call: Calls(r)[0], Later: []Call{}}
 	if r.Refused() || len(r.Repairs) > 0 {
-		if s.Schema, err = l.Contract(ctx, r.Contract); err != nil {
+		if e.Schema, err = l.Contract(ctx, r.Contract); err != nil {
 			return nil, err
 		}
 	}
@@ -156,36 +157,37 @@ func Tell(ctx context.Context, l *ledger.Ledger, reference string) (*Story, erro
 		if err != nil {
 			return nil, err
 		}
-		if s.Later = Calls(later...); len(later) > 0 {
-			s.Recovered = new(!later[len(later)-1].Refused())
+		e.Later = Calls(later...)
+		if len(later) > 0 {
+			e.Recovered = new(!later[len(later)-1].Refused())
 		}
 	}
 	inner, err := l.Calls.List(ctx, ledger.Filter{Parent: r.ID}, maxInner)
 	slices.Reverse(inner)
-	s.Inner = Calls(inner...)
-	return s, err
+	e.Inner = Calls(inner...)
+	return e, err
 }
 
 // Recovery says what the caller did next, or "" if there was nothing to recover from.
-func (s *Story) Recovery() string {
-	if s.Outcome != ledger.Rejected && s.Outcome != ledger.Denied {
+func (e *Explanation) Recovery() string {
+	if e.Outcome != ledger.Rejected && e.Outcome != ledger.Denied {
 		return ""
 	}
-	if len(s.Later) == 0 {
+	if len(e.Later) == 0 {
 		return "The caller has not called this tool since."
 	}
-	last := s.Later[len(s.Later)-1]
-	switch after := brief(last.Time.Sub(s.Time)); {
-	case !*s.Recovered && len(s.Later) == 1:
+	last := e.Later[len(e.Later)-1]
+	switch after := formatDuration(last.Time.Sub(e.Time)); {
+	case !*e.Recovered && len(e.Later) == 1:
 		return "The caller did not recover: its next call to this tool was refused too."
-	case !*s.Recovered:
-		return fmt.Sprintf("The caller did not recover: its next %d calls to this tool were refused too.", len(s.Later))
+	case !*e.Recovered:
+		return fmt.Sprintf("The caller did not recover: its next %d calls to this tool were refused too.", len(e.Later))
 	case len(last.Repairs) > 0:
 		return fmt.Sprintf("The caller got through %s later, but only with repairs.", after)
-	case len(s.Later) == 1:
+	case len(e.Later) == 1:
 		return fmt.Sprintf("The caller recovered with its next call, %s later.", after)
 	default:
-		return fmt.Sprintf("The caller recovered after %d more tries, %s later.", len(s.Later), after)
+		return fmt.Sprintf("The caller recovered after %d more tries, %s later.", len(e.Later), after)
 	}
 }
 
@@ -197,16 +199,16 @@ type Fault struct {
 }
 
 // Faults returns the violations, then the repairs.
-func (s *Story) Faults() []Fault {
+func (e *Explanation) Faults() []Fault {
 	var faults []Fault
-	for i, v := range slices.Concat(s.Violations, s.Repairs) {
-		faults = append(faults, Fault{v, i + 1, i >= len(s.Violations)})
+	for i, v := range slices.Concat(e.Violations, e.Repairs) {
+		faults = append(faults, Fault{v, i + 1, i >= len(e.Violations)})
 	}
 	return faults
 }
 
-// Whose says where a fault's rule came from.
-func (f Fault) Whose() string {
+// Source says where a fault's rule came from.
+func (f Fault) Source() string {
 	switch {
 	case f.Repair:
 		return "repaired by the gateway"

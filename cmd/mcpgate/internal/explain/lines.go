@@ -1,4 +1,4 @@
-package story
+package explain
 
 import (
 	"bytes"
@@ -11,7 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
 
-// A Line is one line of indented JSON that knows its place.
+// A Line is one line of indented JSON, with the JSON pointer of its value.
 type Line struct {
 	Path   string
 	Indent string
@@ -31,7 +31,8 @@ func (l Line) String() string {
 	if l.Key != "" {
 		text += l.Key + ": "
 	}
-	if text += l.Value; l.Comma {
+	text += l.Value
+	if l.Comma {
 		text += ","
 	}
 	return text
@@ -47,7 +48,8 @@ func Lines(data []byte) []Line {
 		kind := dec.PeekKind()
 		if kind != '{' && kind != '[' {
 			value, err := dec.ReadValue()
-			if line.Value = string(value); err == nil && kind == '"' {
+			line.Value = string(value)
+			if err == nil && kind == '"' {
 				text, _ := jsontext.AppendUnquote(nil, value) // to undo needless escapes
 				line.Value = jsontree.Str(string(text)).String()
 			}
@@ -84,10 +86,10 @@ func Lines(data []byte) []Line {
 
 // Sent lays out the arguments with each fault on its line, and returns nil if
 // they were not kept.
-func (s *Story) Sent() []Line {
-	lines := Lines(s.Arguments)
-	for _, fault := range s.Faults() {
-		if len(lines) == 0 || fault.Path == "" && !fault.Repair && s.Reason != "invalid_arguments" {
+func (e *Explanation) Sent() []Line {
+	lines := Lines(e.Arguments)
+	for _, fault := range e.Faults() {
+		if len(lines) == 0 || fault.Path == "" && !fault.Repair && e.Reason != "invalid_arguments" {
 			continue // It is the call that was refused, and no part of it.
 		}
 		// A path may lead to what is missing, or was cut; then its nearest ancestor will do.

@@ -1,4 +1,4 @@
-package story
+package explain
 
 import (
 	"errors"
@@ -12,7 +12,7 @@ import (
 )
 
 func TestFaultsFindTheirLines(t *testing.T) {
-	s := &Story{
+	s := &Explanation{
 		Call: Call{Outcome: ledger.Rejected, Detail: ledger.Detail{
 			Reason: ledger.InvalidArguments, Arguments: []byte(`{"a/b":[{"n":9007199254740993}],"x":1,"x":"\u001b[2J"}`),
 			Violations: []ledger.Violation{
@@ -50,7 +50,7 @@ func BenchmarkScale(b *testing.B) {
 	small, large := filled(b, 100_000), filled(b, 1_000_000)
 	why := func(reference string) func(*ledger.Ledger) error {
 		return func(l *ledger.Ledger) error {
-			s, err := Tell(b.Context(), l, reference)
+			s, err := Find(b.Context(), l, reference)
 			if err == nil && s.Text() == "" {
 				err = errors.New("no story")
 			}

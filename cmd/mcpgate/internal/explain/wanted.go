@@ -1,4 +1,4 @@
-package story
+package explain
 
 import (
 	"slices"
@@ -20,17 +20,17 @@ type Field struct {
 }
 
 // Wanted describes each object of the contract in which there is a fault.
-func (s *Story) Wanted() []Object {
-	root, err := jsontree.Parse(s.Schema)
-	if err != nil || s.Reason != "invalid_arguments" && len(s.Repairs) == 0 {
+func (e *Explanation) Wanted() []Object {
+	root, err := jsontree.Parse(e.Schema)
+	if err != nil || e.Reason != "invalid_arguments" && len(e.Repairs) == 0 {
 		return nil
 	}
 	c := contract{root}
 	var objects []Object
 	var described []int
-	for _, fault := range s.Faults() {
+	for _, fault := range e.Faults() {
 		steps := jsontree.Split(fault.Path)
-		path, schema := c.around(steps[:max(0, len(steps)-1)])
+		path, schema := c.enclosing(steps[:max(0, len(steps)-1)])
 		if !slices.Contains(described, schema.Pos) {
 			described, objects = append(described, schema.Pos), append(objects, Object{path, c.fields(schema)})
 		}
@@ -40,31 +40,33 @@ func (s *Story) Wanted() []Object {
 
 type contract struct{ root jsontree.Value }
 
-// forms returns the alternatives that a schema stands for, references followed.
-func (c contract) forms(schema jsontree.Value, depth int) []jsontree.Value {
+// alternatives returns the alternatives that a schema stands for, references followed.
+func (c contract) alternatives(schema jsontree.Value, depth int) []jsontree.Value {
 	if depth > 4 {
 		return nil
 	}
 	if ref, ok := schema.Get("$ref"); ok {
 		target, _ := c.root.At(jsontree.Split(strings.TrimPrefix(ref.Text, "#"))...)
-		return c.forms(target, depth+1)
+		return c.alternatives(target, depth+1)
 	}
 	anyOf, _ := schema.Get("anyOf")
 	oneOf, _ := schema.Get("oneOf")
-	var forms []jsontree.Value
+	var alternatives []jsontree.Value
 	for _, branch := range slices.Concat(anyOf.Items, oneOf.Items) {
-		if forms = append(forms, c.forms(branch, depth+1)...); len(forms) > 50 {
+		alternatives = append(alternatives, c.alternatives(branch, depth+1)...)
+		if len(alternatives) > 50 {
 			break
 		}
 	}
-	if forms == nil || schema.Has("properties") {
+	if alternatives == nil || schema.Has("properties") {
 		return []jsontree.Value{schema}
 	}
-	return forms
+	return alternatives
 }
 
-// around returns the innermost object along steps of which there is no doubt.
-func (c contract) around(steps []string) (path string, object jsontree.Value) {
+// enclosing returns the innermost object along steps. It stops at a union of
+// several objects, where it cannot tell which one was meant.
+func (c contract) enclosing(steps []string) (path string, object jsontree.Value) {
 	object = c.root
 	here, at := c.root, ""
 	for _, step := range steps {
@@ -72,11 +74,12 @@ func (c contract) around(steps []string) (path string, object jsontree.Value) {
 		if !ok {
 			next, ok = here.Get("items")
 		}
-		forms := slices.DeleteFunc(c.forms(next, 0), func(f jsontree.Value) bool { return !f.Has("properties") && !f.Has("items") })
-		if !ok || len(forms) != 1 {
+		alternatives := slices.DeleteFunc(c.alternatives(next, 0), func(f jsontree.Value) bool { return !f.Has("properties") && !f.Has("items") })
+		if !ok || len(alternatives) != 1 {
 			break
 		}
-		if here, at = forms[0], jsontree.Join(at, step); here.Has("properties") {
+		here, at = alternatives[0], jsontree.Join(at, step)
+		if here.Has("properties") {
 			path, object = at, here
 		}
 	}
@@ -90,17 +93,17 @@ func (c contract) fields(object jsontree.Value) []Field {
 	for _, m := range properties.Members {
 		description, _ := m.Value.Get("description")
 		fields = append(fields, Field{
-			Name: m.Key, Type: shorten(c.sketch(m.Value, 0), 120), Description: shorten(description.Text, 160),
+			Name: m.Key, Type: shorten(c.typeOf(m.Value, 0), 120), Description: shorten(description.Text, 160),
 			Required: slices.ContainsFunc(required.Items, func(v jsontree.Value) bool { return v.Text == m.Key }),
 		})
 	}
 	return fields
 }
 
-// sketch writes a schema much as TypeScript would.
-func (c contract) sketch(schema jsontree.Value, depth int) string {
+// typeOf writes a schema much as TypeScript would.
+func (c contract) typeOf(schema jsontree.Value, depth int) string {
 	var parts []string
-	for _, form := range c.forms(schema, 0) {
+	for _, form := range c.alternatives(schema, 0) {
 		enum, _ := form.Get("enum")
 		if value, ok := form.Get("const"); ok {
 			enum = jsontree.List(value)
@@ -111,7 +114,7 @@ func (c contract) sketch(schema jsontree.Value, depth int) string {
 		types, _ := form.Get("type")
 		for _, name := range append(slices.Clone(types.Items), types) {
 			if name.Text != "" && len(enum.Items) == 0 {
-				parts = append(parts, c.sketchType(name.Text, form, depth))
+				parts = append(parts, c.namedType(name.Text, form, depth))
 			}
 		}
 	}
@@ -121,9 +124,9 @@ func (c contract) sketch(schema jsontree.Value, depth int) string {
 	return strings.Join(slices.Compact(parts), " | ")
 }
 
-func (c contract) sketchType(name string, form jsontree.Value, depth int) string {
+func (c contract) namedType(name string, form jsontree.Value, depth int) string {
 	if items, ok := form.Get("items"); ok && name == "array" && depth < 2 {
-		return "[" + c.sketch(items, depth+1) + "]"
+		return "[" + c.typeOf(items, depth+1) + "]"
 	}
 	if properties, ok := form.Get("properties"); ok && name == "object" {
 		keys := make([]string, len(properties.Members))
