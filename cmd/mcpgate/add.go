@@ -6,12 +6,18 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/approval"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/lock"
 )
 
@@ -53,7 +59,7 @@ as a variable, which is how to keep a secret out of the file.`,
 	flags.BoolVar(&f.login, "login", false, "if --url wants credentials, sign in without asking")
 	flags.BoolVar(&f.noBrowser, "no-browser", false, "to sign in, only print the address")
 	flags.BoolP("yes", "y", false, "do not ask")
-	f.register(cmd, "state_dir", "profile", "formats")
+	f.add(cmd, "state_dir", "profile", "formats")
 	return cmd
 }
 
@@ -93,20 +99,11 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := f.complete(cmd, args[1:], filepath.Dir(cfg.Path())); err != nil {
 		return err
 	}
-	// The server is started from the text that will be saved, so what works now
-	// works under serve.
-	draft, err := cfg.Draft()
+	upstream, err := onboard.Preview(cfg, name, f.entry)
 	if err != nil {
 		return err
 	}
-	upstream, err := draft.Add(name, f.entry)
-	if err != nil {
-		return err
-	}
-	if _, err := os.Stat(upstream.Dir); err != nil {
-		upstream.Dir = "" // The configuration's folder is not made until there is a yes.
-	}
-	sightings, undoLogin, err := f.surveyNew(cmd, cfg, upstream, log)
+	results, undoLogin, err := f.surveyNew(cmd, cfg, upstream, log)
 	defer func() {
 		if err != nil {
 			undoLogin()
@@ -115,32 +112,23 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	s := sightings[0]
-	if s.err != nil {
-		return fmt.Errorf("%s did not start, so nothing was written: %w", name, s.err)
+	listed := results[0]
+	if listed.Err != nil {
+		return fmt.Errorf("%s did not start, so nothing was written: %w", name, listed.Err)
 	}
 
 	delete(pins, name) // one that an entry removed by hand has left behind
-	finding := compare(s, pins, cfg)
-	if err := show(cmd, finding, finding.text(f.full)); err != nil {
+	comparison := approval.Compare(listed, pins, cfg)
+	if err := show(cmd, comparison, comparison.Text(f.full)); err != nil {
 		return err
 	}
-	if arg := exposing(args[1:], cfg.Path()); arg != "" {
+	if arg := onboard.ArgumentExposing(args[1:], cfg.Path()); arg != "" {
 		conclude(cmd, "Careful: the folder %q holds %s. If this server can write there, a model can make mcpgate run any command; give it another folder.", arg, cfg.Path())
 	}
 	if err := confirm(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path())); err != nil {
 		return err
 	}
-	// The pin is written first, so that the upstream is never there without it.
-	if err := cfg.Edit(func(draft *config.Draft) error {
-		if _, err := draft.Add(name, f.entry); err != nil {
-			return err
-		}
-		return lock.Update(cfg.LockFile(), func(pins lock.File) error {
-			pins[name] = s.found
-			return nil
-		})
-	}); err != nil {
+	if err := onboard.Add(cfg, name, f.entry, listed.Found); err != nil {
 		return err
 	}
 	conclude(cmd, "\nAdded %s to %s, and pinned it in %s.", name, cfg.Path(), cfg.LockFile())
@@ -157,14 +145,15 @@ func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string)
 	e.Env, e.Headers = map[string]string{}, map[string]string{}
 	for _, variable := range f.env {
 		name, value, given := strings.Cut(variable, "=")
-		if e.Env[name] = value; !given {
-			e.Env[name] = "${" + name + "}"
+		if !given {
+			value = "${" + name + "}"
 		}
+		e.Env[name] = value
 	}
 	for _, header := range f.headers {
 		name, value, err := splitHeader(header)
 		if err != nil {
-			return usageError{err}
+			return usage.Error{Err: err}
 		}
 		e.Headers[name] = value
 	}
@@ -174,76 +163,38 @@ func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string)
 	if cmd.Flags().Changed("include") {
 		e.Include = &f.include
 	}
-
-	// Paths were typed from the working folder, and will be read from the file's.
-	here := config.Rebase(".", folder)
-	e.EnvFile = config.Rebase(e.EnvFile, folder)
 	if len(command) > 0 {
-		if e.Command, e.Args = command[0], command[1:]; strings.ContainsRune(filepath.ToSlash(e.Command), '/') {
-			e.Command = config.Rebase(e.Command, folder)
-		}
-		if here != "." && slices.ContainsFunc(e.Args, namesLocalFile) {
-			e.Cwd = here
-		}
+		e.Command, e.Args = command[0], command[1:]
 	}
+	onboard.RebasePaths(e, folder)
 	return nil
 }
 
-func namesLocalFile(arg string) bool {
-	if _, value, joined := strings.Cut(arg, "="); joined {
-		arg = value
+// surveyNew reads the lists of a server that is not in the file yet, and offers to sign
+// in if it asks for that. undo deletes a login that was made here.
+func (f *addFlags) surveyNew(cmd *cobra.Command, cfg *config.Config, u gateway.Upstream, log *slog.Logger) (_ []survey.Result, undo func(), _ error) {
+	undo = func() {}
+	account, canSignIn := cfg.Account(u.Config)
+	if canSignIn {
+		u.RoundTripper = account.Transport()
 	}
-	_, err := os.Stat(arg)
-	return !filepath.IsAbs(arg) && (err == nil || strings.HasPrefix(arg, "."))
-}
+	results, err := f.survey(cmd, []gateway.Upstream{u}, log)
+	if err != nil || !is[*login.NeededError](results[0].Err) {
+		return results, undo, err
+	}
 
-func newRemove() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "remove UPSTREAM",
-		Short:   "Take an upstream out of the configuration and the lock",
-		Example: `  mcpgate remove files`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("remove needs the name of one upstream")
-			}
-			return nil
-		},
-		RunE: runRemove,
+	typed := shareInput(cmd)
+	yes, _ := cmd.Flags().GetBool("yes")
+	// A script must not be left waiting for a browser that it did not ask for.
+	unattended := yes && !term.IsTerminal(int(os.Stdin.Fd()))
+	if !f.login && (unattended || confirm(cmd, u.Name+" wants credentials (HTTP 401). Sign in with OAuth?") != nil) {
+		return nil, undo, fmt.Errorf("%s wants credentials (HTTP 401), so nothing was written; "+
+			"pass --login to sign in as `mcpgate login` does, or give an API key with --header", u.Name)
 	}
-	cmd.Flags().BoolP("yes", "y", false, "accepted as in add; remove does not ask")
-	config.AddFlags(cmd.Flags())
-	return cmd
-}
-
-func runRemove(cmd *cobra.Command, args []string) error {
-	cfg, _, err := configureQuietly(cmd)
-	if err != nil {
-		return err
+	if err := signIn(cmd, account, typed, !f.noBrowser, nil); err != nil {
+		return nil, undo, errors.Join(err, errors.New("nothing was written"))
 	}
-	pins, err := lock.Read(cfg.LockFile())
-	if err != nil {
-		return err
-	}
-	name := args[0]
-	var from []string
-	if err := cfg.Edit(func(draft *config.Draft) error {
-		if !draft.Has(name) {
-			return nil
-		}
-		from = append(from, cfg.File)
-		return draft.Remove(name)
-	}); err != nil {
-		return err
-	}
-	if _, pinned := pins[name]; pinned {
-		from = append(from, cfg.LockFile())
-		if err := lock.Update(cfg.LockFile(), func(pins lock.File) error { delete(pins, name); return nil }); err != nil {
-			return err
-		}
-	}
-	if len(from) == 0 {
-		return noSuchUpstream(cfg, name)
-	}
-	conclude(cmd, "Removed %s from %s.", name, strings.Join(from, " and "))
-	return forgetLogin(cfg, name)
+	u.RoundTripper = account.Transport()
+	results, err = f.survey(cmd, []gateway.Upstream{u}, log)
+	return results, func() { _, _ = account.SignOut() }, err
 }

@@ -22,7 +22,7 @@ func runInProcess(t *testing.T, args ...string) (stdout, stderr string, code int
 	root.SetOut(&out)
 	root.SetErr(&notes)
 	root.SetArgs(append(args, "--config", config))
-	code = explain(root.ExecuteContextC(t.Context()))
+	code = printError(root.ExecuteContextC(t.Context()))
 	return out.String(), notes.String(), code
 }
 

@@ -11,11 +11,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
@@ -51,24 +51,15 @@ func newCalls() *cobra.Command {
 	return cmd
 }
 
-func addQueryFlags(flags *pflag.FlagSet, q *explain.Query) {
-	flags.StringVar(&q.Tool, "tool", "", "only the tool that callers know by this `name`")
-	flags.StringVar(&q.Model, "model", "", "only the model with this `id`, or unknown")
-	flags.StringVar(&q.Client, "client", "", "only the client with this `name`, or unknown")
-	flags.StringVar(&q.Caller, "caller", "", "only the caller with this `name`")
-	flags.StringVar(&q.Since, "since", "", "only from this `time` on: 90m, 7d, 2026-01-31 or 2026-01-31T14:00")
-	flags.StringVar(&q.Until, "until", "", "only before this `time`")
-}
-
 func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	filter, err := f.query.Filter(time.Now())
 	switch {
 	case err != nil:
-		return usagef("--%v", err)
+		return usage.Errorf("--%v", err)
 	case f.limit < 0 || f.limit == 0 && !f.follow:
-		return usagef("--limit: %d calls are too few to show", f.limit)
+		return usage.Errorf("--limit: %d calls are too few to show", f.limit)
 	case f.follow:
-		return f.keepUp(cmd, filter)
+		return f.followLedger(cmd, filter)
 	}
 	l, err := readLedger(cmd)
 	if err != nil {
@@ -94,8 +85,9 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	return f.print(cmd.OutOrStdout(), records)
 }
 
-// keepUp may be started before any gateway has made the ledger.
-func (f *callsFlags) keepUp(cmd *cobra.Command, filter ledger.Filter) error {
+// followLedger prints calls as they are recorded. It may be started before any
+// gateway has made the ledger.
+func (f *callsFlags) followLedger(cmd *cobra.Command, filter ledger.Filter) error {
 	ctx, stop := untilStopped(cmd)
 	defer stop()
 	cfg, err := config.Load(cmd.Flags())
@@ -108,7 +100,7 @@ func (f *callsFlags) keepUp(cmd *cobra.Command, filter ledger.Filter) error {
 	}
 	defer l.Close()
 	fmt.Fprintf(cmd.ErrOrStderr(), "Following the ledger %s. Press Ctrl-C to stop.\n", printable.Line(l.Name()))
-	err = l.Follow(ctx, filter, f.limit, func(records []ledger.Record) error {
+	err = l.Calls.Follow(ctx, filter, f.limit, func(records []ledger.Record) error {
 		if !f.json {
 			return f.print(cmd.OutOrStdout(), records)
 		}

@@ -2,18 +2,18 @@ package main
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"io"
+	"os"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/offline"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
-	"github.com/mcpgate/mcpgate/gateway"
-	"github.com/mcpgate/mcpgate/seal"
 )
 
 type checkFlags struct {
@@ -47,45 +47,8 @@ The exit code is 1 if a call fails or a line cannot be read.`,
 	return cmd
 }
 
-// The verdicts.
-const (
-	verdictOK          = "ok"
-	verdictRepaired    = "repaired"
-	verdictAsk         = "ask"
-	verdictRejected    = "rejected"
-	verdictUnknownTool = "unknown_tool"
-	verdictDenied      = "denied"
-	verdictBadLine     = "bad_line"
-)
-
-// A verdict is on one call, or on a line that could not be read.
-type verdict struct {
-	Line       int              `json:"line"`
-	Name       string           `json:"name,omitzero"`
-	Verdict    string           `json:"verdict"`
-	Rule       string           `json:"rule,omitzero"`      // the policy's
-	Arguments  jsontext.Value   `json:"arguments,omitzero"` // as they would be forwarded
-	Repairs    []seal.Repair    `json:"repairs,omitempty"`
-	Violations []seal.Violation `json:"violations,omitempty"`
-	Message    string           `json:"message,omitzero"`
-}
-
-type checkReport struct {
-	Profile    seal.Profile  `json:"profile"`
-	OnMismatch seal.Mismatch `json:"on_mismatch"`
-	Verdicts   []verdict     `json:"verdicts"`
-	Calls      int           `json:"calls"`
-	Repaired   int           `json:"repaired"`
-	Denied     int           `json:"denied"`
-	Failures   int           `json:"format_failures"`
-	Rate       float64       `json:"format_failure_rate"`
-	BadLines   int           `json:"bad_lines"`
-
-	failed bool
-}
-
 func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
-	in, err := input(cmd, append(args, "-")[0])
+	in, err := openInput(cmd, append(args, "-")[0])
 	if err != nil {
 		return err
 	}
@@ -98,32 +61,33 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	defer v.Close()
 
-	r := checkReport{Profile: v.row.Profile, OnMismatch: v.row.OnMismatch}
+	r := offline.CheckReport{Profile: v.Row.Profile, OnMismatch: v.Row.OnMismatch}
 	number := 0
-	for line, err := range userfile.Lines(until(ctx, in)) {
+	for line, err := range userfile.Lines(terminal.Interruptible(ctx, in)) {
 		number++
-		verdicts, err := judgeLine(ctx, v, line, err)
+		verdicts, err := v.CheckLine(ctx, line, err)
 		if err != nil {
 			return fmt.Errorf("line %d: %w", number, err)
 		}
 		for _, verdict := range verdicts {
 			verdict.Line = number
-			if r.count(verdict); f.json {
+			r.Count(verdict)
+			if f.json {
 				r.Verdicts = append(r.Verdicts, verdict)
 			} else {
-				verdict.print(cmd.OutOrStdout())
+				printVerdict(cmd.OutOrStdout(), verdict)
 			}
 		}
 	}
 	if f.json {
 		err = printJSON(cmd.OutOrStdout(), r)
 	} else {
-		r.print(cmd.OutOrStdout())
+		printTotals(cmd.OutOrStdout(), r)
 	}
 	switch {
 	case err != nil:
 		return err
-	case r.failed:
+	case r.Failed:
 		return errFinding
 	case r.Calls == 0:
 		return errors.New("the input holds no calls, so nothing was checked")
@@ -131,112 +95,51 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-// until ends a stream with ctx, so that an interrupt ends a wait for input. A
-// read of a terminal cannot be called off, and is left to end with the program.
-func until(ctx context.Context, in io.Reader) io.Reader {
-	r, w := io.Pipe()
-	context.AfterFunc(ctx, func() { w.CloseWithError(context.Cause(ctx)) })
-	go func() {
-		_, err := io.Copy(w, in)
-		w.CloseWithError(err)
-	}()
-	return r
-}
-
-// judgeLine returns an error only if no further line could be judged either.
-func judgeLine(ctx context.Context, v *view, line []byte, unreadable error) ([]verdict, error) {
-	var calls []provider.Call
-	if unreadable == nil && len(line) > 0 {
-		calls, unreadable = provider.Calls(line)
-	}
-	var verdicts []verdict
-	for _, call := range calls {
-		verdict, err := judge(ctx, v, call)
-		if err != nil {
-			return nil, err
-		}
-		verdicts = append(verdicts, verdict)
-	}
-	if unreadable != nil {
-		verdicts = append(verdicts, verdict{Verdict: verdictBadLine, Message: unreadable.Error()})
-	}
-	return verdicts, context.Cause(ctx)
-}
-
-func judge(ctx context.Context, v *view, call provider.Call) (verdict, error) {
-	checked, err := v.CheckCall(ctx, v.caller, gateway.Call{Name: call.Name, Arguments: call.Arguments})
-	out := verdict{Name: call.Name, Verdict: verdictOK, Rule: checked.Rule, Arguments: jsontext.Value(checked.Arguments), Repairs: checked.Repairs}
-	rejection, rejected := errors.AsType[*seal.Rejection](err)
-	denial, denied := errors.AsType[*gateway.Denial](err)
-	switch {
-	case denied:
-		out.Verdict, out.Rule, out.Message = verdictDenied, denial.Rule, denial.Message
-	case rejected && rejection.Violations[0].Rule == "unapproved":
-		out.Verdict, out.Message = verdictDenied, "the tool has changed since it was approved; see `mcpgate diff`"
-	case rejected:
-		out.Verdict, out.Violations = verdictRejected, rejection.Violations
-		if rejection.Omitted > 0 {
-			out.Message = fmt.Sprintf("and %d more", rejection.Omitted)
-		}
-	case errors.Is(err, gateway.ErrUnknownTool):
-		out.Verdict, out.Message = verdictUnknownTool, err.Error()
-	case err != nil:
-		return out, err
-	case checked.Ask:
-		out.Verdict = verdictAsk
-	case len(checked.Repairs) > 0:
-		out.Verdict = verdictRepaired
-	}
-	return out, nil
-}
-
-func (r *checkReport) count(v verdict) {
-	r.failed = r.failed || v.Verdict != verdictOK && v.Verdict != verdictRepaired && v.Verdict != verdictAsk
-	switch v.Verdict {
-	case verdictBadLine:
-		r.BadLines++
-		return
-	case verdictRepaired, verdictAsk:
-		r.Repaired += min(len(v.Repairs), 1)
-	case verdictDenied:
-		r.Denied++
-	case verdictRejected, verdictUnknownTool:
-		r.Failures++
-	}
-	r.Calls++
-	r.Rate = float64(r.Failures) / float64(r.Calls)
-}
-
-func (v verdict) print(w io.Writer) {
+func printVerdict(w io.Writer, v offline.Verdict) {
 	if v.Name == "" {
-		say(w, "line %d: %s: %s", v.Line, v.Verdict, v.Message)
+		terminal.Linef(w, "line %d: %s: %s", v.Line, v.Verdict, v.Message)
 		return
 	}
 	rule := ""
 	if v.Rule != "" {
 		rule = " [" + v.Rule + "]"
 	}
-	say(w, "line %d: %s %.128s%s", v.Line, v.Verdict, v.Name, rule)
+	terminal.Linef(w, "line %d: %s %.128s%s", v.Line, v.Verdict, v.Name, rule)
 	for _, repair := range v.Repairs {
-		say(w, "  %s: %s [%s]", cmp.Or(repair.Path, "(arguments)"), repair.Message, repair.Rule)
+		terminal.Linef(w, "  %s: %s [%s]", cmp.Or(repair.Path, "(arguments)"), repair.Message, repair.Rule)
 	}
 	for _, violation := range v.Violations {
-		say(w, "  %s: %s [%s]", cmp.Or(violation.Path, "(arguments)"), violation.Message, violation.Rule)
+		terminal.Linef(w, "  %s: %s [%s]", cmp.Or(violation.Path, "(arguments)"), violation.Message, violation.Rule)
 	}
 	if v.Message != "" {
-		say(w, "  %s", v.Message)
+		terminal.Linef(w, "  %s", v.Message)
 	}
 }
 
-func (r *checkReport) print(w io.Writer) {
-	fmt.Fprintf(w, "\nFormat failures: %d of %s (%.1f%%), under the %s profile.\n", r.Failures, counted(r.Calls, "call"), 100*r.Rate, r.Profile)
+func printTotals(w io.Writer, r offline.CheckReport) {
+	fmt.Fprintf(w, "\nFormat failures: %d of %s (%.1f%%), under the %s profile.\n", r.Failures, report.Count(r.Calls, "call"), 100*r.Rate, r.Profile)
 	if r.Repaired > 0 {
-		say(w, "Passed only after repair: %d.", r.Repaired)
+		terminal.Linef(w, "Passed only after repair: %d.", r.Repaired)
 	}
 	if r.Denied > 0 {
-		say(w, "Denied, which is no fault of format: %d.", r.Denied)
+		terminal.Linef(w, "Denied, which is no fault of format: %d.", r.Denied)
 	}
 	if r.BadLines > 0 {
-		say(w, "Lines that could not be read: %d.", r.BadLines)
+		terminal.Linef(w, "Lines that could not be read: %d.", r.BadLines)
 	}
+}
+
+// openInput opens a file to be read as it arrives. "-" is standard input.
+func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
+	if path == "-" {
+		return io.NopCloser(cmd.InOrStdin()), nil
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		return nil, usage.Errorf("%s is a folder; name a file", path)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, usage.Error{Err: err}
+	}
+	return file, nil
 }

@@ -10,6 +10,8 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -27,7 +29,7 @@ func addCompletion(root *cobra.Command) {
 	completion.Short, completion.Example = "Print a script that completes commands and flags in your shell", examples["bash"]
 	// Cobra would print its help and succeed, and the shell would run that.
 	completion.Args, completion.RunE = cobra.ArbitraryArgs, func(*cobra.Command, []string) error {
-		return usagef("completion needs the name of a shell: bash, zsh, fish or powershell")
+		return usage.Errorf("completion needs the name of a shell: bash, zsh, fish or powershell")
 	}
 	for _, shell := range completion.Commands() {
 		shell.Example = examples[shell.Name()]
@@ -65,9 +67,7 @@ func texts[T ~string](values []T) []string {
 
 func completeUpstreams(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
 	if cfg, err := config.Load(cmd.Flags()); err == nil && (len(args) == 0 || strings.Contains(cmd.Use, "UPSTREAM...")) {
-		for _, upstream := range cfg.Upstreams {
-			names = append(names, upstream.Name)
-		}
+		names = survey.Names(cfg.Upstreams)
 	}
 	if strings.Contains(cmd.Use, "FILE") {
 		return names, cobra.ShellCompDirectiveDefault

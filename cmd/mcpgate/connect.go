@@ -3,15 +3,15 @@ package main
 import (
 	"errors"
 	"fmt"
-	"os"
-	"os/exec"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 )
 
 func newConnect() *cobra.Command {
@@ -43,64 +43,28 @@ The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 func runConnect(cmd *cobra.Command, name string, launch clientconfig.Launch) error {
 	client, err := clientconfig.Named(name)
 	if err != nil {
-		return usageError{err}
+		return usage.Error{Err: err}
 	}
 	cfg, _, err := configureQuietly(cmd)
 	if err != nil {
 		return err
 	}
-	if launch.Variables, err = cfg.Variables(); err != nil {
-		return err
-	}
-	if launch.Config, err = filepath.Abs(cfg.File); err != nil {
-		return err
-	}
-	if launch.Program, err = ownPath(); err != nil {
-		return err
-	}
-	connection, err := client.Connect(launch)
+	connection, err := onboard.Connect(cfg, client, launch)
 	if err != nil {
 		return err
-	}
-	for _, variable := range launch.Variables {
-		if _, set := os.LookupEnv(variable); !set {
-			connection.Notes = append(connection.Notes, variable+" is not set in this shell. The upstream that uses it is served only if the client has it.")
-		}
-	}
-	if strings.Contains(launch.Program, "go-build") {
-		connection.Notes = append(connection.Notes, "This mcpgate is a temporary build. Install it with `go install`, and run connect again.")
 	}
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
 		return show(cmd, connection, "")
 	}
 	notes := cmd.ErrOrStderr()
-	say(notes, "Add this to %s:", strings.Join(connection.Files, " or "))
+	terminal.Linef(notes, "Add this to %s:", strings.Join(connection.Files, " or "))
 	fmt.Fprintln(notes)
 	if err := show(cmd, nil, connection.Entry); err != nil {
 		return err
 	}
 	fmt.Fprintln(notes)
 	for _, note := range connection.Notes {
-		say(notes, "%s", note)
+		terminal.Linef(notes, "%s", note)
 	}
 	return nil
-}
-
-// ownPath prefers the name on PATH: a package manager keeps that link, while
-// the file behind it changes with each version.
-func ownPath() (string, error) {
-	path, err := os.Executable()
-	if err != nil {
-		return "", err
-	}
-	if onPath, err := exec.LookPath("mcpgate"); err == nil && sameFile(onPath, path) {
-		return filepath.Abs(onPath)
-	}
-	return path, nil
-}
-
-func sameFile(a, b string) bool {
-	x, errA := os.Stat(a)
-	y, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(x, y)
 }

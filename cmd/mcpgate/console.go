@@ -1,19 +1,14 @@
 package main
 
 import (
-	"context"
-	"errors"
 	"fmt"
 	"net"
-	"net/http"
-	"strings"
-	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
-	"github.com/mcpgate/mcpgate/internal/endpoint"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/httpserver"
 )
 
 func newConsole() *cobra.Command {
@@ -31,16 +26,12 @@ func newConsole() *cobra.Command {
 	return cmd
 }
 
-func consoleURL(listener net.Listener) string {
-	return strings.TrimSuffix(endpointURL(listener), "mcp")
-}
-
 func runConsole(cmd *cobra.Command, port uint16) error {
 	cfg, log, err := configure(cmd)
 	if err != nil {
 		return err
 	}
-	gate, err := consoleGate(cfg, log)
+	gate, err := httpserver.OperatorGate(cfg, log)
 	if err != nil {
 		return err
 	}
@@ -52,11 +43,6 @@ func runConsole(cmd *cobra.Command, port uint16) error {
 	}
 	pages := console.New(cfg.Ledger(), cfg.Scope())
 	defer pages.Close()
-	server := &http.Server{Handler: endpoint.Guarded(gate.Operators(pages)), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 2 * time.Minute}
-	defer context.AfterFunc(ctx, func() { server.Close() })()
-	fmt.Fprintf(cmd.OutOrStdout(), "The console is at %s. Press Ctrl-C to stop.\n", consoleURL(listener))
-	if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
-		return err
-	}
-	return nil
+	fmt.Fprintf(cmd.OutOrStdout(), "The console is at %s. Press Ctrl-C to stop.\n", httpserver.ConsoleURL(listener))
+	return httpserver.ServeConsole(ctx, gate.Operators(pages), listener)
 }

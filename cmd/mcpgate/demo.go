@@ -11,6 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/demo"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/httpserver"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -38,7 +39,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	if !keepServing && !cmd.Flags().Changed("listen") {
 		cfg.Listen = "127.0.0.1:0" // a real gateway may have the usual port
 	}
-	listener, err := listen(cfg)
+	listener, err := httpserver.ListenLoopback(cfg)
 	if err != nil {
 		return err
 	}
@@ -62,7 +63,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	pages := console.New(cfg.Ledger(), "")
 	defer pages.Close()
 	cfg.Upstreams = []gateway.Upstream{{Config: upstreams.Config{Name: demo.Name, URL: notes.URL}}}
-	// The tour speaks for itself; the log is for a client that comes after it.
+	// The log is kept quiet during the tour, and turned up for a client that comes after it.
 	var level slog.LevelVar
 	level.Set(slog.LevelError)
 	settings := cfg.Gateway(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: &level})))
@@ -75,12 +76,12 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	ctx, stop := untilStopped(cmd)
 	defer stop()
 	served := make(chan error, 1)
-	go func() { served <- serveHTTP(ctx, gw, listener, settings.Logger) }()
+	go func() { served <- httpserver.Serve(ctx, gw, listener, settings.Logger) }()
 
-	err = notes.Tour(ctx, cmd.OutOrStdout(), endpointURL(listener), cfg.SealOptions())
+	err = notes.Tour(ctx, cmd.OutOrStdout(), httpserver.EndpointURL(listener), cfg.SealOptions())
 	if err == nil && keepServing {
 		level.Set(cfg.LogLevel)
-		fmt.Fprintf(cmd.OutOrStdout(), "\nStill serving at %s, with the console at %s. Press Ctrl-C to stop.\n", endpointURL(listener), consoleURL(listener))
+		fmt.Fprintf(cmd.OutOrStdout(), "\nStill serving at %s, with the console at %s. Press Ctrl-C to stop.\n", httpserver.EndpointURL(listener), httpserver.ConsoleURL(listener))
 	} else {
 		stop()
 	}

@@ -36,19 +36,12 @@ The exit code is 1 if any line gave an error.`,
 	return cmd
 }
 
-// A callLine is one line of encode's output.
-type callLine struct {
-	Name      string         `json:"name"`
-	Arguments jsontext.Value `json:"arguments,omitzero"`
-	Error     string         `json:"error,omitzero"`
-}
-
 func runEncode(cmd *cobra.Command, args []string) error {
 	cfg, _, err := configure(cmd)
 	if err != nil {
 		return err
 	}
-	tools, err := parseTools(userfile.Open(args[0]))
+	tools, err := toollist.Open(args[0])
 	if err != nil {
 		return err
 	}
@@ -58,9 +51,9 @@ func runEncode(cmd *cobra.Command, args []string) error {
 	number := 0
 	for line, err := range userfile.Lines(cmd.InOrStdin()) {
 		number++
-		var answer callLine
+		var answer toollist.EncodedCall
 		if err == nil && len(line) > 0 {
-			answer, err = encodeCall(tools, line)
+			answer, err = tools.Encode(line)
 		}
 		if err != nil {
 			answer.Error, outcome = fmt.Sprintf("line %d: %v", number, err), errFinding
@@ -76,33 +69,4 @@ func runEncode(cmd *cobra.Command, args []string) error {
 		}
 	}
 	return outcome
-}
-
-func encodeCall(tools toollist.List, line []byte) (callLine, error) {
-	var fields map[string]jsontext.Value
-	err := json.Unmarshal(line, &fields)
-	var answer callLine
-	_ = json.Unmarshal(fields["name"], &answer.Name) // whatever fails leaves it empty
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
-		return answer, fmt.Errorf("not valid JSON at column %d: %w", syntax.ByteOffset+1, syntax.Err)
-	}
-	// Arguments under another key must not pass for a call that has none.
-	arguments := fields["arguments"]
-	if answer.Name == "" || arguments == nil && len(fields) > 1 {
-		return answer, errors.New(`expected {"name": "TOOL", "arguments": {...}} on one line`)
-	}
-
-	tool, err := tools.Find(answer.Name)
-	if err != nil {
-		return answer, err
-	}
-	if tool.Err != nil {
-		return answer, fmt.Errorf("the tool is set aside: %w", tool.Err)
-	}
-	if arguments == nil {
-		arguments = jsontext.Value("{}")
-	}
-	encoded, err := tool.Contract.Encode(arguments)
-	answer.Arguments = jsontext.Value(encoded)
-	return answer, err
 }

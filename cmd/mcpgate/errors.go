@@ -9,13 +9,14 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
 const (
-	exitFine    = 0
+	exitOK      = 0
 	exitFailure = 1 // a finding or a failure
 	exitUsage   = 2 // wrong usage or configuration
 )
@@ -23,20 +24,13 @@ const (
 // errFinding ends a command whose output has already said what is wrong.
 var errFinding = errors.New("a finding")
 
-// A usageError is one that the user mends by asking differently.
-type usageError struct{ error }
-
-func usagef(format string, args ...any) error {
-	return usageError{fmt.Errorf(format, args...)}
-}
-
 // A commandError came from a command that ran. Any other error is cobra's, and
 // so about the command line.
 type commandError struct{ error }
 
 func (e commandError) Unwrap() error { return e.error }
 
-func markFailures(cmd *cobra.Command) {
+func wrapCommandErrors(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			if err := run(cmd, args); err != nil {
@@ -46,7 +40,7 @@ func markFailures(cmd *cobra.Command) {
 		}
 	}
 	for _, child := range cmd.Commands() {
-		markFailures(child)
+		wrapCommandErrors(child)
 	}
 }
 
@@ -54,7 +48,7 @@ func markFailures(cmd *cobra.Command) {
 func printError(cmd *cobra.Command, err error) int {
 	switch {
 	case err == nil:
-		return exitFine
+		return exitOK
 	case errors.Is(err, errFinding):
 		return exitFailure
 	}
@@ -63,7 +57,7 @@ func printError(cmd *cobra.Command, err error) int {
 	case !is[commandError](err):
 		fmt.Fprintf(cmd.ErrOrStderr(), "mcpgate: %s%s\nRun `%s --help` for usage.\n", message, flagHint(cmd, err), cmd.CommandPath())
 		return exitUsage
-	case is[usageError](err), is[*userfile.Error](err), is[*lock.Error](err):
+	case is[usage.Error](err), is[*userfile.Error](err), is[*lock.Error](err):
 		fmt.Fprintln(cmd.ErrOrStderr(), "mcpgate:", message)
 		return exitUsage
 	}

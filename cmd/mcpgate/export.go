@@ -4,14 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/offline"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
-	"github.com/mcpgate/mcpgate/internal/suggest"
-	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 )
 
 type exportFlags struct {
@@ -50,20 +50,10 @@ row. Standard error says which tools went without strict, and why.`,
 	return cmd
 }
 
-type exportReport struct {
-	Format    provider.Format  `json:"format"`
-	Profile   seal.Profile     `json:"profile"`
-	Strict    bool             `json:"strict"`
-	Tools     jsontext.Value   `json:"tools"`
-	NotStrict []provider.Loose `json:"not_strict"`
-	Native    []string         `json:"native"`
-	Warnings  []string         `json:"warnings"`
-}
-
 func (f *exportFlags) run(cmd *cobra.Command, _ []string) error {
 	format, err := provider.ParseFormat(f.format)
 	if err != nil {
-		return usagef("--format: %w", err)
+		return usage.Errorf("--format: %w", err)
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
@@ -72,69 +62,46 @@ func (f *exportFlags) run(cmd *cobra.Command, _ []string) error {
 		return err
 	}
 	defer v.Close()
-	if err := checkNamed("--strict-first", f.first, v.tools); err != nil {
+	if err := v.CheckNames("--strict-first", f.first); err != nil {
 		return err
 	}
 
-	r := exportReport{Format: format, Profile: v.row.Profile, Strict: *v.row.Strict}
-	r.Native = format.UseNative(v.tools, v.row.Shape)
-	if r.Strict && format.HasBudget(r.Profile) {
-		r.NotStrict = provider.FitBudget(v.tools, f.first)
-	}
-	r.Tools, r.Warnings = jsontext.Value(format.Declare(v.tools, r.Profile)), format.Warnings(v.tools, r.Profile)
+	r := v.Export(format, f.first)
 	if f.json {
 		err = printJSON(cmd.OutOrStdout(), r)
 	} else {
-		r.explain(cmd.ErrOrStderr(), v)
+		printExportNotes(cmd.ErrOrStderr(), r, v)
 		err = printJSON(cmd.OutOrStdout(), r.Tools)
 	}
-	if err != nil {
-		return err
+	if err == nil && v.Incomplete {
+		return errFinding
 	}
-	return v.partial
+	return err
 }
 
-func (r exportReport) explain(w io.Writer, v *view) {
-	all := fmt.Sprintf("%s under the %s profile", counted(len(v.tools), "tool"), r.Profile)
+func printExportNotes(w io.Writer, r offline.Export, v *offline.View) {
+	all := fmt.Sprintf("%s under the %s profile", report.Count(len(v.Tools), "tool"), r.Profile)
 	switch {
 	case !r.Strict:
-		say(w, "%s, none strict, as the row says.", all)
+		terminal.Linef(w, "%s, none strict, as the row says.", all)
 	case r.Format == provider.Gemini:
-		say(w, `%s. For strict, set the request's toolConfig.functionCallingConfig.mode to "VALIDATED".`, all)
+		terminal.Linef(w, `%s. For strict, set the request's toolConfig.functionCallingConfig.mode to "VALIDATED".`, all)
 	default:
-		say(w, "%s, %d strict.", all, len(v.tools)-len(r.NotStrict)-len(r.Native))
+		terminal.Linef(w, "%s, %d strict.", all, len(v.Tools)-len(r.NotStrict)-len(r.Native))
 	}
 	for _, name := range r.Native {
-		say(w, "%s is declared by its native type, which has no schema.", name)
+		terminal.Linef(w, "%s is declared by its native type, which has no schema.", name)
 	}
-	if v.caller.Profile != "" {
-		say(w, "Pass their calls to the gateway with ?profile=%s.", r.Profile)
+	if v.Caller.Profile != "" {
+		terminal.Linef(w, "Pass their calls to the gateway with ?profile=%s.", r.Profile)
 	}
 	if len(r.NotStrict) > 0 {
-		say(w, "Anthropic's limits leave these without strict. The gateway still checks their calls; --strict-first changes the choice.")
+		terminal.Linef(w, "Anthropic's limits leave these without strict. The gateway still checks their calls; --strict-first changes the choice.")
 	}
 	for _, loose := range r.NotStrict {
-		say(w, "  %s: %s", loose.Name, loose.Reason)
+		terminal.Linef(w, "  %s: %s", loose.Name, loose.Reason)
 	}
 	for _, warning := range r.Warnings {
-		say(w, "warning: %s", warning)
+		terminal.Linef(w, "warning: %s", warning)
 	}
-}
-
-// checkNamed refuses a flag that names a tool which is not there.
-func checkNamed(flag string, named []string, tools []provider.Tool) error {
-	names := make([]string, len(tools))
-	for i, tool := range tools {
-		names[i] = tool.Name
-	}
-	for _, name := range named {
-		if slices.Contains(names, name) {
-			continue
-		}
-		if meant, ok := suggest.Closest(name, names); ok {
-			return usagef("%s: no tool is named %q; did you mean %q?", flag, name, meant)
-		}
-		return usagef("%s: no tool is named %q; use the name as it is listed, with its prefix", flag, name)
-	}
-	return nil
 }

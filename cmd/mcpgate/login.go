@@ -1,22 +1,19 @@
 package main
 
 import (
-	"bufio"
 	"context"
 	"errors"
 	"fmt"
-	"io"
-	"os"
-	"os/exec"
-	"runtime"
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 )
 
 // loginTimeout is about as long as authorization servers keep a request open.
@@ -45,32 +42,6 @@ func newLogin() *cobra.Command {
 	return cmd
 }
 
-func newLogout() *cobra.Command {
-	cmd := &cobra.Command{
-		Use:     "logout UPSTREAM",
-		Short:   "Delete the stored tokens of an upstream",
-		Example: `  mcpgate logout tickets`,
-		Args:    oneUpstream,
-		RunE: func(cmd *cobra.Command, args []string) error {
-			account, err := findAccount(cmd, args[0])
-			if err != nil {
-				return err
-			}
-			switch had, err := account.SignOut(); {
-			case err != nil:
-				return err
-			case had:
-				cmd.PrintErrf("Signed out of %s.\n", printable.Line(account.Name))
-			default:
-				cmd.PrintErrf("There was no login to %s in %s.\n", printable.Line(account.Name), account.StateDir)
-			}
-			return nil
-		},
-	}
-	config.AddFlags(cmd.Flags(), "state_dir")
-	return cmd
-}
-
 func oneUpstream(cmd *cobra.Command, args []string) error {
 	if len(args) != 1 {
 		return fmt.Errorf("%s takes the name of one upstream", cmd.Name())
@@ -85,16 +56,16 @@ func findAccount(cmd *cobra.Command, name string) (login.Account, error) {
 	}
 	upstream, ok := cfg.Upstream(name)
 	if !ok {
-		return login.Account{}, noSuchUpstream(cfg, name)
+		return login.Account{}, survey.NoSuchUpstream(cfg, name)
 	}
 	account, ok := cfg.Account(upstream.Config)
 	switch {
 	case upstream.Err != nil:
 		return account, upstream.Err
 	case upstream.URL == "":
-		return account, usagef("%s is a command, and only a url has a login; give it its secrets in env", name)
+		return account, usage.Errorf("%s is a command, and only a url has a login; give it its secrets in env", name)
 	case !ok:
-		return account, usagef("%s has credentials in its Authorization header or its url; take them out to use a login", name)
+		return account, usage.Errorf("%s has credentials in its Authorization header or its url; take them out to use a login", name)
 	}
 	return account, nil
 }
@@ -112,7 +83,7 @@ func signIn(cmd *cobra.Command, account login.Account, pasted <-chan string, bro
 			cmd.PrintErrf("To sign in to %s, open this address in a browser:\n\n  %s\n\n"+
 				"A browser on another machine will end on a page that does not load. Paste that page's address here.\n", name, printable.Line(address))
 			if browser {
-				openBrowser(address)
+				terminal.OpenBrowser(address)
 			}
 		},
 		Pasted: pasted,
@@ -127,57 +98,9 @@ func signIn(cmd *cobra.Command, account login.Account, pasted <-chan string, bro
 	return nil
 }
 
-// shareInput makes stdin's lines readable from a channel as well. A read cannot
-// be interrupted, so a plain one that a login no longer needs would swallow the
-// answer to the next question. For the same reason, nobody waits for the reader.
+// shareInput lets a login read pasted lines without taking stdin from later questions.
 func shareInput(cmd *cobra.Command) <-chan string {
-	lines, scanner := make(chan string), bufio.NewScanner(cmd.InOrStdin())
-	go func() {
-		defer close(lines)
-		for scanner.Scan() {
-			lines <- scanner.Text()
-		}
-	}()
-	cmd.SetIn(&lineReader{lines: lines})
+	lines, in := terminal.ShareInput(cmd.InOrStdin())
+	cmd.SetIn(in)
 	return lines
-}
-
-type lineReader struct {
-	lines <-chan string
-	rest  string
-}
-
-func (r *lineReader) Read(p []byte) (int, error) {
-	if r.rest == "" {
-		line, ok := <-r.lines
-		if !ok {
-			return 0, io.EOF
-		}
-		r.rest = line + "\n"
-	}
-	n := copy(p, r.rest)
-	r.rest = r.rest[n:]
-	return n, nil
-}
-
-// openBrowser may fail quietly, since the address has been printed.
-func openBrowser(address string) {
-	var opener *exec.Cmd
-	switch chosen := os.Getenv("BROWSER"); {
-	case chosen != "":
-		opener = exec.Command(chosen, address)
-	case !term.IsTerminal(int(os.Stderr.Fd())), os.Getenv("SSH_CONNECTION") != "":
-		return // Nobody is at this machine's screen.
-	case runtime.GOOS == "darwin":
-		opener = exec.Command("open", address)
-	case runtime.GOOS == "windows":
-		opener = exec.Command("rundll32", "url.dll,FileProtocolHandler", address)
-	case os.Getenv("DISPLAY") != "" || os.Getenv("WAYLAND_DISPLAY") != "":
-		opener = exec.Command("xdg-open", address)
-	default:
-		return
-	}
-	if opener.Start() == nil {
-		_ = opener.Process.Release() // The browser outlives us.
-	}
 }

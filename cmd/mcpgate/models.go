@@ -6,13 +6,13 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strconv"
 	"strings"
 	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/modelrows"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/gateway"
 )
@@ -46,9 +46,9 @@ func newModels() *cobra.Command {
 
 // modelsReport holds the whole table, or the rows that match a caller.
 type modelsReport struct {
-	Row  *gateway.ModelRow  `json:"row,omitzero"`
-	Rows []gateway.ModelRow `json:"rows"`
-	Seen []seenModel        `json:"seen_without_row,omitempty"`
+	Row  *gateway.ModelRow     `json:"row,omitzero"`
+	Rows []gateway.ModelRow    `json:"rows"`
+	Seen []modelrows.SeenModel `json:"seen_without_row,omitempty"`
 }
 
 func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
@@ -71,7 +71,7 @@ func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	if r.Row == nil {
-		r.Seen = seenWithoutRow(cmd.Context(), cfg.Ledger(), table, log)
+		r.Seen = modelrows.SeenWithoutRow(cmd.Context(), cfg.Ledger(), table, log)
 	}
 	switch {
 	case f.json:
@@ -80,39 +80,6 @@ func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
 		return r.printChoice(cmd.OutOrStdout())
 	}
 	return cmp.Or(r.printTable(cmd.OutOrStdout()), printSeen(cmd.OutOrStdout(), r.Seen))
-}
-
-// A rowSetting is a field that a row sets, as the configuration writes it.
-type rowSetting struct{ key, value string }
-
-func settingsOf(row gateway.ModelRow) []rowSetting {
-	flag := func(set *bool) string {
-		if set == nil {
-			return ""
-		}
-		return strconv.FormatBool(*set)
-	}
-	ignored := ""
-	if row.IgnoreFields != nil {
-		ignored = "[" + printable.Line(strings.Join(row.IgnoreFields, ", ")) + "]"
-	}
-	return slices.DeleteFunc([]rowSetting{
-		{"profile", string(row.Profile)},
-		{"strict", flag(row.Strict)},
-		{"on_mismatch", string(row.OnMismatch)},
-		{"ignore_fields", ignored},
-		{"hide_closedness", flag(row.HideClosedness)},
-		{"hide_formats", flag(row.HideFormats)},
-		{"restate_bounds", flag(row.RestateBounds)},
-		{"shape", string(row.Shape)},
-	}, func(s rowSetting) bool { return s.value == "" })
-}
-
-// setting returns those of the rows that set a key.
-func setting(rows []gateway.ModelRow, key string) []gateway.ModelRow {
-	return slices.DeleteFunc(slices.Clone(rows), func(row gateway.ModelRow) bool {
-		return !slices.ContainsFunc(settingsOf(row), func(s rowSetting) bool { return s.key == key })
-	})
 }
 
 // matchOf says whom a row is for.
@@ -132,8 +99,8 @@ func (r modelsReport) printTable(w io.Writer) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	for _, row := range r.Rows {
 		var sets []string
-		for _, s := range settingsOf(row) {
-			sets = append(sets, s.key+": "+s.value)
+		for _, s := range modelrows.Settings(row) {
+			sets = append(sets, s.Key+": "+s.Value)
 		}
 		fmt.Fprintf(table, "%s\t%s\n\t  %s\n", strings.TrimSpace(row.Origin+" "+row.Date), matchOf(row), strings.Join(sets, ", "))
 	}
@@ -143,13 +110,13 @@ func (r modelsReport) printTable(w io.Writer) error {
 func (r modelsReport) printChoice(w io.Writer) error {
 	fmt.Fprintf(w, "For %s:\n\n", matchOf(*r.Row))
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, s := range settingsOf(*r.Row) {
-		rows := setting(r.Rows, s.key)
+	for _, s := range modelrows.Settings(*r.Row) {
+		rows := modelrows.WithKey(r.Rows, s.Key)
 		why := "from " + rows[0].Origin + ", for " + matchOf(rows[0])
-		if !slices.Contains(settingsOf(rows[0]), s) {
+		if !slices.Contains(modelrows.Settings(rows[0]), s) {
 			why += ", with what the client is known to add"
 		}
-		fmt.Fprintf(table, "  %s:\t%s\t%s\n", s.key, s.value, why)
+		fmt.Fprintf(table, "  %s:\t%s\t%s\n", s.Key, s.Value, why)
 	}
 	if err := table.Flush(); err != nil {
 		return err
@@ -159,8 +126,20 @@ func (r modelsReport) printChoice(w io.Writer) error {
 			fmt.Fprintf(w, "\nThe built-in row for %s is of %s.\nSource: %s.\n", matchOf(row), row.Date, row.Source)
 		}
 	}
-	if r.Row.Model != "" && !slices.ContainsFunc(r.Rows, func(row gateway.ModelRow) bool { return row.Model != "" }) {
+	if r.Row.Model != "" && !modelrows.NameAModel(r.Rows) {
 		fmt.Fprintln(w, "\nNo row names this model. `mcpgate probe` finds the row for it.")
 	}
 	return nil
+}
+
+func printSeen(w io.Writer, seen []modelrows.SeenModel) error {
+	if len(seen) == 0 {
+		return nil
+	}
+	fmt.Fprint(w, "\nSeen in calls, without a row; `mcpgate probe` finds one:\n\n")
+	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+	for _, m := range seen {
+		fmt.Fprintf(table, "  %s\tsince %s\n", printable.Line(m.Model), m.Since.Format("2006-01-02 15:04"))
+	}
+	return table.Flush()
 }

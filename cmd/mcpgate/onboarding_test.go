@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/approval"
 )
 
 func TestOnboardingPage(t *testing.T) {
@@ -72,7 +74,7 @@ func TestRealDriftCanBeReviewed(t *testing.T) {
 			run(before, 0, "add", name, "--yes", "--", "replay")
 			run(before, 0, "diff")
 
-			var report findings
+			var report approval.Report
 			if err := json.Unmarshal([]byte(run(after, 1, "diff", "--json")), &report); err != nil || len(report.Upstreams[0].Drift) == 0 {
 				t.Fatalf("got %+v, %v", report, err)
 			}

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -11,12 +10,14 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -56,14 +57,6 @@ UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set asi
 	return cmd
 }
 
-// hintAtDashes is for a command that takes a server's, whose flags look like its own.
-func hintAtDashes(_ *cobra.Command, err error) error {
-	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
-		return fmt.Errorf("%w; put -- before a server's command", err)
-	}
-	return err
-}
-
 func (f *sealFlags) checkArgs(cmd *cobra.Command, args []string) error {
 	sources, hasCommand := len(args), false
 	if dash := cmd.ArgsLenAtDash(); dash >= 0 && dash < len(args) {
@@ -100,7 +93,7 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 	if f.tool != "" {
 		tool, err := tools.Find(f.tool)
 		if err != nil {
-			return usageError{err}
+			return usage.Error{Err: err}
 		}
 		tools = toollist.List{tool}
 		review = toollist.Review{Tools: tools}
@@ -135,6 +128,7 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 // read gets the tools from the one source that the command line names.
 func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, log *slog.Logger) (toollist.Server, error) {
 	var server upstreams.Config
+	var upstream gateway.Upstream
 	var out toollist.Server
 	var err error
 	switch {
@@ -143,41 +137,22 @@ func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, 
 	case cmd.ArgsLenAtDash() == 0:
 		server, err = f.commandServer(args)
 	default:
-		upstream, configured := cfg.Upstream(args[0])
-		if !configured {
+		var configured bool
+		if upstream, configured = cfg.Upstream(args[0]); !configured {
 			out.Tools, err = readFileOrSuggest(cmd, args[0], cfg)
 			return out, err
 		}
-		out.Upstream, server, err = upstream, upstream.Config, upstream.Err
+		server, err = upstream.Config, upstream.Err
 	}
 	if err != nil {
-		return out, usageError{err}
+		return out, usage.Error{Err: err}
 	}
 
 	ctx, stop := untilStopped(cmd)
 	defer stop()
-	ctx, cancel := context.WithTimeout(ctx, f.timeout)
-	defer cancel()
-	listed, err := upstreams.List(ctx, server, log)
-	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
-		return out, fmt.Errorf("%s listed no tools within %s; check that it is an MCP server, or raise --timeout\n%w", server.Name, f.timeout, err)
-	}
-	if err != nil {
-		return out, fmt.Errorf("cannot list the tools of %s: %w", server.Name, err)
-	}
-	out.Tools, out.Instructions = toollist.Of(listed.Tools), listed.Instructions
-	for _, prompt := range listed.Prompts {
-		out.Prompts = append(out.Prompts, lock.Item(prompt))
-	}
-	return out, nil
-}
-
-func splitHeader(header string) (name, value string, err error) {
-	name, value, ok := strings.Cut(header, ":")
-	if !ok {
-		return "", "", errors.New("--header takes a name, a colon and a value, as in 'X-Team: north'")
-	}
-	return strings.TrimSpace(name), strings.TrimSpace(value), nil
+	out, err = survey.Server(ctx, server, f.timeout, log)
+	out.Upstream = upstream
+	return out, err
 }
 
 func (f *sealFlags) urlServer() (upstreams.Config, error) {
@@ -210,15 +185,17 @@ func (f *sealFlags) commandServer(command []string) (upstreams.Config, error) {
 // readFileOrSuggest reads a file. If there is none, the word may have been meant
 // as another kind of source.
 func readFileOrSuggest(cmd *cobra.Command, word string, cfg *config.Config) (toollist.List, error) {
-	if _, err := os.Stat(word); word == "-" {
-		return parseTools(userfile.Read("stdin", cmd.InOrStdin()))
-	} else if err == nil {
-		return parseTools(userfile.Open(word))
+	if word == "-" {
+		file, err := userfile.Read("stdin", cmd.InOrStdin())
+		if err != nil {
+			return nil, err
+		}
+		return toollist.Parse(file)
 	}
-	var names []string
-	for _, upstream := range cfg.Upstreams {
-		names = append(names, upstream.Name)
+	if _, err := os.Stat(word); err == nil {
+		return toollist.Open(word)
 	}
+	names := survey.Names(cfg.Upstreams)
 	hint := "to start a server, write `mcpgate seal -- COMMAND`"
 	if meant, ok := suggest.Closest(word, names); ok {
 		hint = fmt.Sprintf("did you mean %q?", meant)
@@ -227,12 +204,5 @@ func readFileOrSuggest(cmd *cobra.Command, word string, cfg *config.Config) (too
 	} else if len(names) > 0 {
 		hint = fmt.Sprintf("%s has %s", cfg.File, strings.Join(names, ", "))
 	}
-	return nil, usagef("%q is neither a file nor a configured upstream; %s", word, hint)
-}
-
-func parseTools(file userfile.File, err error) (toollist.List, error) {
-	if err != nil {
-		return nil, err
-	}
-	return toollist.Parse(file)
+	return nil, usage.Errorf("%q is neither a file nor a configured upstream; %s", word, hint)
 }

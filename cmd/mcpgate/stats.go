@@ -14,6 +14,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
@@ -54,11 +55,11 @@ call to that tool fitted, and "runs" counts three or more rejections in a row.`,
 
 func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 	if !slices.Contains(rates.Groupings(), f.by) {
-		return usagef("--by: cannot group by %q; choose from %s", f.by, strings.Join(rates.Groupings(), ", "))
+		return usage.Errorf("--by: cannot group by %q; choose from %s", f.by, strings.Join(rates.Groupings(), ", "))
 	}
 	filter, err := f.query.Filter(time.Now())
 	if err != nil {
-		return usagef("--%v", err)
+		return usage.Errorf("--%v", err)
 	}
 	l, err := readLedger(cmd)
 	if err != nil {

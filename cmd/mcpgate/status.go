@@ -10,6 +10,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/gateway"
 )
 
@@ -26,7 +28,7 @@ exit code is 1 if one does not answer, or a tool is withheld or set aside.`,
   mcpgate status files --json`,
 		RunE: f.status,
 	}
-	f.register(cmd, "state_dir", "profile", "formats")
+	f.add(cmd, "state_dir", "profile", "formats")
 	return cmd
 }
 
@@ -35,7 +37,7 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := chosen(cfg, names); err != nil {
+	if _, err := survey.Choose(cfg, names); err != nil {
 		return err
 	}
 	ctx, stop := untilStopped(cmd)
@@ -48,9 +50,10 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	defer gw.Close()
 	ctx, cancel := context.WithTimeout(ctx, f.timeout)
 	defer cancel()
-	quiet := signOfLife(cmd, cfg.Upstreams)
+	stopProgress := terminal.Progress(cmd.ErrOrStderr(), survey.Names(cfg.Upstreams))
 	all, err := gw.Status(ctx, gateway.Caller{})
-	if quiet(); err != nil {
+	stopProgress()
+	if err != nil {
 		return err
 	}
 	all = slices.DeleteFunc(all, func(s gateway.UpstreamStatus) bool { return len(names) > 0 && !slices.Contains(names, s.Name) })
@@ -87,7 +90,7 @@ func statusText(s gateway.UpstreamStatus) string {
 		return name + " has not answered yet; raise --timeout to wait longer.\n"
 	}
 	if s.State != gateway.UpstreamUp {
-		return fmt.Sprintf("%s does not answer: %s\n", name, indented(s.Error))
+		return fmt.Sprintf("%s does not answer: %s\n", name, terminal.Indent(s.Error))
 	}
 	pinned := "is pinned"
 	if !s.Pinned {

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"regexp"
-	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -14,12 +12,11 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/tokens"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
-
-// callerName leaves out what a rule would read as a glob.
-var callerName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,127}$`)
 
 func newToken() *cobra.Command {
 	cmd := &cobra.Command{
@@ -29,7 +26,7 @@ func newToken() *cobra.Command {
   mcpgate token list`,
 		Args: cobra.NoArgs,
 		RunE: func(*cobra.Command, []string) error {
-			return usagef("say what to do: token create NAME, token list, or token revoke NAME")
+			return usage.Errorf("say what to do: token create NAME, token list, or token revoke NAME")
 		},
 	}
 	cmd.AddCommand(newTokenCreate(), newTokenList(), newTokenRevoke())
@@ -57,16 +54,14 @@ func newTokenCreate() *cobra.Command {
   mcpgate token create admin --operator`,
 		Args: oneCaller,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if token.Name = args[0]; !callerName.MatchString(token.Name) {
-				return usagef("%q cannot name a caller; use up to 128 letters, digits and . _ @ + -, starting with a letter or digit", token.Name)
-			}
-			if slices.ContainsFunc(token.Groups, func(group string) bool { return group == "" || group != strings.TrimSpace(group) }) {
-				return usagef("--group takes names, separated by commas and no spaces")
+			token.Name = args[0]
+			if err := tokens.Check(token); err != nil {
+				return err
 			}
 			if cmd.Flags().Changed("expires") {
 				lifetime, err := ledger.ParsePeriod(expires)
 				if err != nil {
-					return usagef("--expires: %v", err)
+					return usage.Errorf("--expires: %v", err)
 				}
 				token.Expires = time.Now().Add(lifetime)
 			}
@@ -100,7 +95,7 @@ func createToken(cmd *cobra.Command, token ledger.Token, asJSON bool) error {
 	}
 	// Only the token goes to stdout, so that a script can capture it.
 	if asJSON {
-		shown := describeToken(token)
+		shown := tokens.Describe(token)
 		shown.Token = secret
 		err = printJSON(cmd.OutOrStdout(), shown)
 	} else {
@@ -126,18 +121,18 @@ func newTokenList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			tokens, where, err := readTokens(cmd.Context(), cfg)
+			all, where, err := tokens.Read(cmd.Context(), cfg)
 			if err != nil {
 				return err
 			}
-			shown := make([]shownToken, len(tokens))
-			for i, token := range tokens {
-				shown[i] = describeToken(token)
+			shown := make([]tokens.Description, len(all))
+			for i, token := range all {
+				shown[i] = tokens.Describe(token)
 			}
 			switch {
 			case asJSON:
 				return printJSON(cmd.OutOrStdout(), struct {
-					Tokens []shownToken `json:"tokens"`
+					Tokens []tokens.Description `json:"tokens"`
 				}{shown})
 			case len(shown) == 0:
 				cmd.PrintErrf("There are no tokens in %s; `mcpgate token create NAME` makes one.\n", where)
@@ -177,34 +172,11 @@ func newTokenRevoke() *cobra.Command {
 	}
 }
 
-type shownToken struct {
-	Name     string    `json:"name"`
-	Token    string    `json:"token,omitzero"`
-	State    string    `json:"state"`
-	Groups   []string  `json:"groups"`
-	Operator bool      `json:"operator"`
-	Created  time.Time `json:"created"`
-	Expires  time.Time `json:"expires,omitzero"`
-}
-
-func describeToken(t ledger.Token) shownToken {
-	state := "active"
-	if t.Expired() {
-		state = "expired"
-	} else if !t.Revoked.IsZero() {
-		state = "revoked"
-	}
-	return shownToken{
-		Name: t.Name, State: state, Groups: t.Groups, Operator: t.Operator,
-		Created: t.Created.UTC().Truncate(time.Second), Expires: t.Expires.UTC().Truncate(time.Second),
-	}
-}
-
-func printTokens(out io.Writer, tokens []shownToken) error {
+func printTokens(out io.Writer, all []tokens.Description) error {
 	const minute = "2006-01-02 15:04"
 	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "NAME\tSTATE\tROLE\tGROUPS\tCREATED\tEXPIRES")
-	for _, t := range tokens {
+	for _, t := range all {
 		role, groups, expires := "caller", "-", "never"
 		if t.Operator {
 			role = "operator"

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -11,11 +10,8 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
-
-const otherLedger = "if the gateway has another state_dir, name its configuration with --config"
 
 func newWhy() *cobra.Command {
 	var asJSON bool
@@ -59,31 +55,5 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 		return printRecord(cmd.OutOrStdout(), s, "  ")
 	}
 	_, err = io.WriteString(cmd.OutOrStdout(), s.Text())
-	return err
-}
-
-// readLedger opens the ledger that a gateway with this configuration writes.
-func readLedger(cmd *cobra.Command) (*ledger.Ledger, error) {
-	cfg, err := config.Load(cmd.Flags())
-	if err != nil {
-		return nil, err
-	}
-	l, err := ledger.OpenExisting(cmd.Context(), cfg.Ledger())
-	if errors.Is(err, ledger.ErrNoLedger) {
-		err = fmt.Errorf("%w; %s", err, otherLedger)
-	}
-	return l, err
-}
-
-// printRecord lets through the duplicate keys that a rejected call may have had.
-func printRecord(w io.Writer, value any, indent string) error {
-	var text strings.Builder
-	encoder := json.NewEncoder(&text)
-	encoder.SetEscapeHTML(false)
-	encoder.SetIndent("", indent)
-	if err := encoder.Encode(value); err != nil {
-		return err
-	}
-	_, err := io.WriteString(w, printable.Text(text.String()))
 	return err
 }

@@ -53,7 +53,7 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 				r.Outcome, r.Reason, r.Duration = ledger.Rejected, ledger.InvalidArguments, 200*time.Microsecond
 				r.Violations = []ledger.Violation{{Path: []string{"/dry_run", "/file_path", "/dry_run"}[i%3], Rule: "unknown-key"}}
 			}
-			l.Append(r)
+			l.Calls.Append(r)
 		}
 	}
 
@@ -71,12 +71,12 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 	for _, v := range err.(*seal.Rejection).Violations { //nolint:errorlint // Check promises the type.
 		bad.Violations = append(bad.Violations, ledger.Violation{Path: v.Path, Rule: v.Rule, Message: v.Message, Origin: v.Origin})
 	}
-	l.Append(bad)
-	l.Append(&ledger.Record{ID: "e05b7a41c9d3f682", Time: now.Add(2300 * time.Millisecond), Route: route, Outcome: ledger.OK, Duration: 6 * time.Millisecond})
+	l.Calls.Append(bad)
+	l.Calls.Append(&ledger.Record{ID: "e05b7a41c9d3f682", Time: now.Add(2300 * time.Millisecond), Route: route, Outcome: ledger.OK, Duration: 6 * time.Millisecond})
 
 	quoted, _ := json.Marshal(markup)
 	odd := fmt.Appendf(nil, `{"type":"object","properties":{%s:{"type":"string","description":%[1]s}}}`, quoted)
-	l.Append(&ledger.Record{
+	l.Calls.Append(&ledger.Record{
 		ID: marked, Time: now.Add(-30 * 24 * time.Hour / 2), Outcome: ledger.Rejected, Schema: odd,
 		Route: ledger.Route{Config: markup, Caller: markup, Client: markup, Model: markup, Upstream: markup, Tool: markup + "\u202e", Contract: "odd"},
 		Detail: ledger.Detail{
@@ -84,7 +84,7 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 			Violations: []ledger.Violation{{Path: "/" + markup, Rule: "unknown-key", Message: markup, Origin: markup}},
 		},
 	})
-	l.Flush()
+	l.Calls.Flush()
 
 	sealing := []byte(`{"Profile":"strict"}`)
 	upstreams := []ledger.Upstream{
@@ -95,7 +95,7 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 		}},
 	}
 	files, strange := "/upstreams/"+keyOf(upstreams[0]), "/upstreams/"+keyOf(upstreams[2])
-	l.Publish(func() []ledger.Upstream { return upstreams })
+	l.Upstreams.Publish(func() []ledger.Upstream { return upstreams })
 	for stored := []ledger.Upstream(nil); stored == nil; time.Sleep(20 * time.Millisecond) {
 		stored, err = l.Upstreams.List(t.Context())
 		check(t, err)

@@ -142,18 +142,18 @@ type Explanation struct {
 // Find looks a call up by its id or its trace id, and explains it. An empty
 // reference means the latest rejection.
 func Find(ctx context.Context, l *ledger.Ledger, reference string) (*Explanation, error) {
-	r, err := l.Find(ctx, reference)
+	r, err := l.Calls.Find(ctx, reference)
 	if err != nil {
 		return nil, err
 	}
 	e := &Explanation{Call: Calls(r)[0], Later: []Call{}}
 	if r.Refused() || len(r.Repairs) > 0 {
-		if e.Schema, err = l.Contract(ctx, r.Contract); err != nil {
+		if e.Schema, err = l.Calls.Contract(ctx, r.Contract); err != nil {
 			return nil, err
 		}
 	}
 	if r.Refused() {
-		later, err := l.Later(ctx, r, maxLater)
+		later, err := l.Calls.Later(ctx, r, maxLater)
 		if err != nil {
 			return nil, err
 		}

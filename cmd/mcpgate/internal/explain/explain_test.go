@@ -116,8 +116,8 @@ func filled(b *testing.B, records int) *ledger.Ledger {
 			r.Outcome, r.Reason, r.TraceID, r.Arguments = ledger.Rejected, ledger.InvalidArguments, r.Digest, []byte(`{"dry_run":true}`)
 			r.Violations = []ledger.Violation{{Path: "/dry_run", Rule: "unknown-key", Message: "did you mean `dryRun`?"}}
 		}
-		l.Append(r)
+		l.Calls.Append(r)
 	}
-	l.Flush()
+	l.Calls.Flush()
 	return l
 }

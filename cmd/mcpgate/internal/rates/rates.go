@@ -46,7 +46,7 @@ func Groupings() []string { return []string{"model", "client", "tool"} }
 
 // Read returns the rates of one of the [Groupings], the busiest first.
 func Read(ctx context.Context, l *ledger.Ledger, f ledger.Filter, by string) ([]Rate, error) {
-	tallies, err := l.Tallies(ctx, f, func(r ledger.Route) string {
+	tallies, err := l.Calls.Tallies(ctx, f, func(r ledger.Route) string {
 		switch by {
 		case "client":
 			return r.Client

@@ -47,7 +47,7 @@ func Overview(found lock.Pin, review toollist.Review) string {
 	if len(review.Tools) == 0 {
 		out.WriteString("It has no tools.\n")
 	} else {
-		fmt.Fprintf(&out, "\n%s (%s), about %s in every request.\n", count(len(review.Tools), "tool"), strings.Join(totals, ", "), count(tokens, "token"))
+		fmt.Fprintf(&out, "\n%s (%s), about %s in every request.\n", Count(len(review.Tools), "tool"), strings.Join(totals, ", "), Count(tokens, "token"))
 		fmt.Fprintf(&out, "Sealing changes: %s.\n", cmp.Or(countRules(changes), "nothing"))
 	}
 	if len(found.Prompts) > 0 {

@@ -62,7 +62,7 @@ func Summary(tools toollist.List, profile seal.Profile) string {
 	section("With routine changes at most", routine, writeRoutine)
 	section("Hidden", hidden, writeReasons)
 
-	fmt.Fprintf(&out, "%s under the %s profile: %s.\n", count(len(tools), "tool"), profile, strings.Join(totals, ", "))
+	fmt.Fprintf(&out, "%s under the %s profile: %s.\n", Count(len(tools), "tool"), profile, strings.Join(totals, ", "))
 	out.WriteString("Add --tool NAME for one tool's diff, or --json for everything.\n")
 	return out.String()
 }
@@ -143,7 +143,8 @@ func countRules(changes []seal.Change) string {
 	return strings.Join(rules, ", ")
 }
 
-func count(n int, noun string) string {
+// Count writes a number with its noun, as in "1 tool" or "2 tools".
+func Count(n int, noun string) string {
 	if n != 1 {
 		noun += "s"
 	}

@@ -45,6 +45,15 @@ func split(value []byte, into any) bool {
 	return json.Unmarshal(value, into, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) == nil
 }
 
+// Open reads the file at path, in any form that [Parse] takes.
+func Open(path string) (List, error) {
+	file, err := userfile.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	return Parse(file)
+}
+
 // Parse reads a tools/list answer, with or without its JSON-RPC envelope, a
 // list of tools, one tool, or one schema, which is named after the file.
 func Parse(file userfile.File) (List, error) {

@@ -1,16 +1,15 @@
-package main
+package httpserver
 
 import (
 	"crypto/tls"
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"sync"
-	"time"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/internal/filewatch"
 )
 
 // serverTLS returns nil if the configuration asks for no TLS.
@@ -24,6 +23,7 @@ func serverTLS(cfg *config.Config, log *slog.Logger) (*tls.Config, error) {
 		return nil, cfg.Errorf("tls_key", "a private key needs its certificate; set tls_cert too")
 	}
 	c := &certificate{certFile: string(cfg.TLSCert), keyFile: string(cfg.TLSKey), log: log}
+	c.files = filewatch.New(c.certFile, c.keyFile)
 	if err := c.load(); err != nil {
 		return nil, cfg.Errorf("tls_cert", "cannot use the certificate with its key: %v", err)
 	}
@@ -31,20 +31,20 @@ func serverTLS(cfg *config.Config, log *slog.Logger) (*tls.Config, error) {
 	return &tls.Config{GetCertificate: c.get, NextProtos: []string{"h2", "http/1.1"}}, nil
 }
 
-// A certificate follows its files, so that a renewal needs no restart.
+// A certificate is read again when its files change, so that a renewal needs no restart.
 type certificate struct {
 	certFile, keyFile string
 	log               *slog.Logger
 
-	mu       sync.Mutex
-	pair     *tls.Certificate
-	modified [2]time.Time // of the files, when they were last tried
+	mu    sync.Mutex
+	pair  *tls.Certificate
+	files *filewatch.Files
 }
 
 func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.stamps() != c.modified {
+	if c.files.Changed() {
 		if err := c.load(); err != nil {
 			c.log.Warn("keeping the old certificate, since the new one cannot be used yet", "error", err)
 		}
@@ -53,7 +53,6 @@ func (c *certificate) get(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 }
 
 func (c *certificate) load() error {
-	c.modified = c.stamps()
 	cert, certErr := userfile.Open(c.certFile)
 	key, keyErr := userfile.Open(c.keyFile)
 	if err := errors.Join(certErr, keyErr); err != nil {
@@ -65,13 +64,4 @@ func (c *certificate) load() error {
 	}
 	c.pair = &pair
 	return nil
-}
-
-func (c *certificate) stamps() (modified [2]time.Time) {
-	for i, file := range []string{c.certFile, c.keyFile} {
-		if info, err := os.Stat(file); err == nil {
-			modified[i] = info.ModTime()
-		}
-	}
-	return modified
 }

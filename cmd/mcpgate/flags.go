@@ -1,0 +1,158 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/offline"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/tokens"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// This file has the flags that several commands share.
+
+// surveyFlags belong to the commands that start servers to read their lists.
+type surveyFlags struct {
+	timeout time.Duration
+	json    bool
+}
+
+func (f *surveyFlags) add(cmd *cobra.Command, settings ...string) {
+	cmd.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long a server may take to list its tools")
+	cmd.Flags().BoolVar(&f.json, "json", false, "write the report as JSON")
+	config.AddFlags(cmd.Flags(), append(settings, "log_level")...)
+}
+
+// survey reads the lists of upstreams, and shows progress on stderr meanwhile.
+func (f *surveyFlags) survey(cmd *cobra.Command, all []gateway.Upstream, log *slog.Logger) ([]survey.Result, error) {
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	defer terminal.Progress(cmd.ErrOrStderr(), survey.Names(all))()
+	return survey.Run(ctx, all, f.timeout, log)
+}
+
+// viewFlags say whose tools a command looks at, and from where.
+type viewFlags struct {
+	model, client, tools string
+	timeout              time.Duration
+	identity             identityFlags
+}
+
+func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.model, "model", "", "`id` of the model, which picks its row")
+	flags.StringVar(&f.client, "client", "", "`name` of the client, which picks its row")
+	flags.StringVar(&f.tools, "tools", "", "take the tools from this `file`, instead of the configured upstreams")
+	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long the upstreams may take to list their tools")
+	f.identity.add(cmd)
+	config.AddFlags(flags, append(settings, "profile", "formats", "log_level")...)
+}
+
+// open returns the view that the flags describe, which must be closed. If no row
+// picks a profile, fallback does, unless it is empty.
+func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.Profile) (*offline.View, error) {
+	cfg, log, err := configure(cmd)
+	if err != nil {
+		return nil, err
+	}
+	if cfg.LogLevel > slog.LevelDebug {
+		log = nil // The view's warnings say what the log would.
+	}
+	caller := gateway.Caller{Model: f.model, Client: f.client, Profile: profileFlag(cmd, cfg)}
+	if err := f.identity.identify(ctx, cmd, cfg, &caller); err != nil {
+		return nil, err
+	}
+	return offline.Open(ctx, cfg, offline.Options{
+		Caller: caller, ToolsFile: f.tools, Fallback: fallback, Timeout: f.timeout, Warnings: cmd.ErrOrStderr(), Log: log,
+	})
+}
+
+// identityFlags describe a caller for the policy, without a credential.
+type identityFlags struct {
+	name, claims string
+	groups       []string
+}
+
+func (f *identityFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&f.name, "as", "", "apply the policy as to the caller of this `name`, with its token's groups")
+	flags.StringSliceVar(&f.groups, "group", nil, "a `group` that the caller is in, instead of its token's; may be repeated")
+	flags.StringVar(&f.claims, "claims", "", "the claims of the caller's JWT, as a `JSON` object")
+	config.AddSettingFlags(flags, "state_dir")
+}
+
+// identify fills in the caller. It warns of a name that has no token, since the
+// policy would take a misspelt name for another caller.
+func (f *identityFlags) identify(ctx context.Context, cmd *cobra.Command, cfg *config.Config, caller *gateway.Caller) error {
+	caller.Name, caller.Groups = f.name, f.groups
+	if f.claims != "" {
+		caller.Claims = json.RawMessage(f.claims)
+		if claims, err := jsontree.Parse(caller.Claims); err != nil || claims.Kind != jsontree.Object {
+			return usage.Errorf(`--claims takes a JSON object, such as '{"department": "support"}'`)
+		}
+	}
+	if f.name == "" || cmd.Flags().Changed("group") {
+		return nil
+	}
+	all, where, err := tokens.Read(ctx, cfg)
+	if err != nil {
+		return err
+	}
+	groups, ok := tokens.Groups(all, f.name)
+	caller.Groups = groups
+	if !ok {
+		terminal.Linef(cmd.ErrOrStderr(), "warning: %s has no working token in %s, so is taken to be in no group; name any with --group", f.name, where)
+	} else if len(groups) > 0 {
+		terminal.Linef(cmd.ErrOrStderr(), "The token of %s is in %s.", f.name, strings.Join(caller.Groups, ", "))
+	}
+	return nil
+}
+
+// profileFlag is for a command that stands for one caller. There --profile is
+// a URL's ?profile=, which outranks every row.
+func profileFlag(cmd *cobra.Command, cfg *config.Config) seal.Profile {
+	if cmd.Flags().Changed("profile") {
+		return cfg.Profile
+	}
+	return ""
+}
+
+func addQueryFlags(flags *pflag.FlagSet, q *explain.Query) {
+	flags.StringVar(&q.Tool, "tool", "", "only the tool that callers know by this `name`")
+	flags.StringVar(&q.Model, "model", "", "only the model with this `id`, or unknown")
+	flags.StringVar(&q.Client, "client", "", "only the client with this `name`, or unknown")
+	flags.StringVar(&q.Caller, "caller", "", "only the caller with this `name`")
+	flags.StringVar(&q.Since, "since", "", "only from this `time` on: 90m, 7d, 2026-01-31 or 2026-01-31T14:00")
+	flags.StringVar(&q.Until, "until", "", "only before this `time`")
+}
+
+// hintAtDashes explains an unknown flag that was probably meant for a server's command.
+func hintAtDashes(_ *cobra.Command, err error) error {
+	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {
+		return fmt.Errorf("%w; put -- before a server's command", err)
+	}
+	return err
+}
+
+func splitHeader(header string) (name, value string, err error) {
+	name, value, ok := strings.Cut(header, ":")
+	if !ok {
+		return "", "", errors.New("--header takes a name, a colon and a value, as in 'X-Team: north'")
+	}
+	return strings.TrimSpace(name), strings.TrimSpace(value), nil
+}

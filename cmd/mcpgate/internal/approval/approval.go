@@ -1,0 +1,118 @@
+// Package approval compares what upstreams list with the lock file, and pins
+// what the user has approved.
+package approval
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/suggest"
+	"github.com/mcpgate/mcpgate/seal"
+)
+
+// A Comparison says how one upstream differs from its pin.
+type Comparison struct {
+	Name     string       `json:"name"`
+	Error    string       `json:"error,omitzero"`
+	Revision string       `json:"revision,omitzero"`
+	Pinned   bool         `json:"pinned"`
+	Drift    []lock.Drift `json:"drift"`
+	// Tools are those that have drifted, as they are now.
+	Tools    []report.ReviewedTool `json:"tools"`
+	Warnings []seal.Change         `json:"warnings"`
+
+	listed  survey.Result
+	review  toollist.Review
+	partial bool // all but one tool is left out
+}
+
+// A Report is the JSON that approve and diff write.
+type Report struct {
+	Upstreams []Comparison `json:"upstreams"`
+}
+
+// Compare compares what an upstream listed with its pin, and reviews what differs.
+func Compare(s survey.Result, pins lock.File, cfg *config.Config) Comparison {
+	pin, pinned := pins[s.Upstream.Name]
+	c := Comparison{Name: s.Upstream.Name, Revision: s.Revision, Pinned: pinned, listed: s}
+	if s.Err != nil {
+		c.Error = s.Err.Error()
+		return c
+	}
+	if c.Drift = lock.Compare(pin.Redacted(s.Upstream.Redactor()), s.Found); len(c.Drift) == 0 {
+		return c
+	}
+	server := toollist.Server{Tools: toollist.Of(s.Found.Tools), Upstream: s.Upstream, Lock: pins}
+	for _, drift := range c.Drift {
+		switch drift.Kind {
+		case lock.KindInstructions:
+			server.Instructions = s.Found.Instructions
+		case lock.KindPrompt:
+			server.Prompts = append(server.Prompts, lock.Item{Name: drift.Name, Definition: drift.Found})
+		}
+	}
+	c.review = server.Review(cfg.SealOptions())
+	c.trimReview()
+	return c
+}
+
+// trimReview leaves out the tools that have not drifted.
+func (c *Comparison) trimReview() {
+	c.review.Tools = slices.DeleteFunc(c.review.Tools, func(t toollist.Tool) bool {
+		return !slices.ContainsFunc(c.Drift, func(d lock.Drift) bool { return d.Kind == lock.KindTool && d.Name == t.Name })
+	})
+	c.Tools, c.Warnings = report.Reviewed(c.review.Tools), c.review.Warnings
+}
+
+// Narrow leaves only the drift of one tool, or of one prompt.
+func (c *Comparison) Narrow(name string) error {
+	var names []string
+	for _, item := range slices.Concat(c.listed.Found.Tools, c.listed.Found.Prompts) {
+		names = append(names, item.Name)
+	}
+	c.Drift = slices.DeleteFunc(c.Drift, func(d lock.Drift) bool { return d.Name != name || d.Kind == lock.KindInstructions })
+	c.partial = true
+	c.trimReview()
+	if c.Error != "" || len(c.Drift) > 0 || slices.Contains(names, name) {
+		return nil
+	}
+	if meant, ok := suggest.Closest(strings.TrimPrefix(name, c.Name+"__"), names); ok {
+		return usage.Errorf("%s has no tool named %q; did you mean %q?", c.Name, name, meant)
+	}
+	return usage.Errorf("%s has no tool named %q; `mcpgate status` lists the names", c.Name, name)
+}
+
+// IsNew reports whether there is something to approve.
+func (c *Comparison) IsNew() bool { return c.Error == "" && (len(c.Drift) > 0 || !c.Pinned) }
+
+// Text describes the comparison. With full, an upstream that has no pin is shown
+// with every definition.
+func (c *Comparison) Text(full bool) string {
+	name := printable.Line(c.Name)
+	switch {
+	case c.Error != "":
+		return fmt.Sprintf("%s does not answer: %s\n", name, terminal.Indent(c.Error))
+	case !c.IsNew() && c.partial:
+		return name + ": that tool is as approved.\n"
+	case !c.IsNew():
+		return name + " is as approved.\n"
+	case c.Pinned:
+		return fmt.Sprintf("%s has drifted: %s.\n%s%s", name, report.Tally(c.Drift), report.Drifts(c.Drift), report.Warnings(c.review))
+	case c.partial:
+		return fmt.Sprintf("%s has no pin yet, so its other tools will be withheld.\n%s%s", name, report.Drifts(c.Drift), report.Warnings(c.review))
+	}
+	text := fmt.Sprintf("%s speaks MCP %s, and offers:\n", name, printable.Line(c.Revision))
+	if full {
+		text += report.Drifts(c.Drift) + "\n"
+	}
+	return text + report.Overview(c.listed.Found, c.review)
+}

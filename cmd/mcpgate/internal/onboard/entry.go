@@ -1,0 +1,55 @@
+package onboard
+
+import (
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+)
+
+// RebasePaths rewrites the paths of an entry, which were typed from the working
+// folder, so that they mean the same in a configuration in folder.
+func RebasePaths(e *config.Entry, folder string) {
+	e.EnvFile = config.Rebase(e.EnvFile, folder)
+	if strings.ContainsRune(filepath.ToSlash(e.Command), '/') {
+		e.Command = config.Rebase(e.Command, folder)
+	}
+	if here := config.Rebase(".", folder); here != "." && slices.ContainsFunc(e.Args, namesLocalFile) {
+		e.Cwd = here
+	}
+}
+
+func namesLocalFile(arg string) bool {
+	path := valueOf(arg)
+	_, err := os.Stat(path)
+	return !filepath.IsAbs(path) && (err == nil || strings.HasPrefix(path, "."))
+}
+
+// valueOf returns the value of an argument such as --root=notes, and any other as it is.
+func valueOf(arg string) string {
+	if _, value, joined := strings.Cut(arg, "="); joined {
+		return value
+	}
+	return arg
+}
+
+// ArgumentExposing returns an argument that names a folder with the configuration
+// somewhere in it, or "". A server that writes there lets a model add a command
+// of its own, which a running gateway would reload and start.
+func ArgumentExposing(args []string, configuration string) string {
+	configuration, _ = filepath.Abs(configuration)
+	for _, arg := range args {
+		named, err := os.Stat(valueOf(arg))
+		if err != nil {
+			continue
+		}
+		for below, folder := configuration, filepath.Dir(configuration); folder != below; below, folder = folder, filepath.Dir(folder) {
+			if holder, err := os.Stat(folder); err == nil && os.SameFile(named, holder) {
+				return arg
+			}
+		}
+	}
+	return ""
+}

@@ -1,0 +1,128 @@
+// Package probe finds a model's row by asking its provider which contracts strict
+// mode accepts.
+package probe
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/gateway"
+)
+
+// A Report holds what a provider said of each tool, and the row that follows from it.
+type Report struct {
+	Format   provider.Format    `json:"format"`
+	Requests int                `json:"requests"` // as announced
+	Findings []provider.Finding `json:"findings"`
+	Row      *gateway.ModelRow  `json:"row,omitzero"` // nil unless the findings settle it
+}
+
+// Options say which model to ask, and where. Format and BaseURL may be empty.
+type Options struct {
+	Model, Format, BaseURL string
+	DryRun                 bool // A dry run needs no key.
+}
+
+// NewProber reads the provider's key from the environment. The prober says on
+// notes when it waits to send a request again.
+func NewProber(o Options, notes io.Writer) (*provider.Prober, error) {
+	format, err := o.chooseFormat()
+	if err != nil {
+		return nil, err
+	}
+	p := &provider.Prober{Format: format, Model: o.Model, Key: strings.TrimSpace(os.Getenv(format.KeyVariable()))}
+	if p.Endpoint, err = format.Endpoint(o.BaseURL, o.Model); err != nil {
+		return nil, usage.Errorf("--base-url: %w", err)
+	}
+	if p.Key == "" && !o.DryRun {
+		return nil, usage.Errorf("%s is not set; put your key in it, or any word for a server that needs none", format.KeyVariable())
+	}
+	p.Pause = func(ctx context.Context, d time.Duration, status int) error {
+		terminal.Linef(notes, "HTTP %d; waiting %s before sending it again", status, d.Round(time.Millisecond))
+		select {
+		case <-time.After(d):
+		case <-ctx.Done():
+		}
+		return context.Cause(ctx)
+	}
+	return p, nil
+}
+
+// chooseFormat asks only the built-in rows for the model's family: a user's row
+// that gives it another profile must not send the request to another provider.
+func (o Options) chooseFormat() (provider.Format, error) {
+	if o.Format != "" {
+		format, err := provider.ParseFormat(o.Format)
+		if err != nil {
+			return "", usage.Errorf("--format: %w", err)
+		}
+		return format, nil
+	}
+	builtIn, err := gateway.NewModelTable(gateway.Config{})
+	if err != nil {
+		return "", err
+	}
+	row, err := builtIn.Resolve(gateway.Caller{Model: o.Model})
+	if format, ok := provider.FormatFor(row.Profile); ok || err != nil {
+		return format, err
+	}
+	return "", usage.Errorf("%q is of no known family; name its API with --format: %s", o.Model, provider.FormatNames)
+}
+
+// Run sends a control request, and then one for each tool. It sets the row,
+// unless it returns an error.
+func (r *Report) Run(ctx context.Context, p *provider.Prober, tools []provider.Tool, progress io.Writer) error {
+	control, err := p.Control(ctx)
+	if err != nil {
+		return err
+	}
+	row := &gateway.ModelRow{Model: globSyntax.ReplaceAllString(p.Model, "?"), Profile: p.Profile, Strict: new(false), Date: time.Now().Format(time.DateOnly)}
+	if control.Verdict == provider.Refused {
+		terminal.Linef(progress, "The control is accepted only with strict off, so no tool was tried: %s", control.Message)
+		row.Source, r.Row = p.Endpoint.Host+" refused strict mode itself", row
+		return nil
+	}
+	count := map[provider.Verdict]int{}
+	for i, tool := range tools {
+		tool.Strict = true
+		finding, err := p.Try(ctx, tool)
+		if err != nil {
+			return fmt.Errorf("stopped after %d of %d tools: %w", i, len(tools), err)
+		}
+		r.Findings = append(r.Findings, finding)
+		terminal.Linef(progress, "%s", strings.TrimSuffix(fmt.Sprintf("[%d/%d] %-8s %s: %s", i+1, len(tools), finding.Verdict, tool.Name, finding.Message), ": "))
+		// One tool that is too large for any request must not cost the others their strict mode.
+		if finding.Verdict == provider.Refused && p.Format.HasBudget(p.Profile) {
+			if loose := provider.FitBudget([]provider.Tool{tool}, nil); len(loose) > 0 {
+				terminal.Linef(progress, "  This does not count against the row, since export never makes it strict: %s.", loose[0].Reason)
+				continue
+			}
+		}
+		count[finding.Verdict]++
+	}
+	if unknown := count[provider.Unknown]; unknown > 0 && count[provider.Refused] == 0 {
+		return fmt.Errorf("the provider kept failing on %s, so the row is not settled; try again with --tool", report.Count(unknown, "tool"))
+	}
+	row.Strict = new(count[provider.Refused] == 0)
+	row.Source = fmt.Sprintf("%s accepted %d of %s in strict mode", p.Endpoint.Host, count[provider.Accepted], report.Count(len(tools), "tool"))
+	r.Row = row
+	return nil
+}
+
+// globSyntax is what a row would not read as itself, as in "model[1m]".
+var globSyntax = regexp.MustCompile(`[][*{},]`)
+
+// AllAccepted reports whether strict mode took every tool. Run must have succeeded.
+func (r *Report) AllAccepted() bool {
+	return *r.Row.Strict && !slices.ContainsFunc(r.Findings, func(f provider.Finding) bool { return f.Verdict != provider.Accepted })
+}

@@ -1,0 +1,86 @@
+package main
+
+import (
+	"bufio"
+	jsonv1 "encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/internal/shell"
+)
+
+// show writes a report: as JSON if the command has --json set, or else as text.
+func show(cmd *cobra.Command, value any, text string) (err error) {
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+		if text, err = report.Indented(value); err != nil {
+			return err
+		}
+	}
+	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	return err
+}
+
+// conclude follows a report with a remark, which must not spoil JSON.
+func conclude(cmd *cobra.Command, format string, args ...any) {
+	out := cmd.OutOrStdout()
+	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+		out = cmd.ErrOrStderr()
+	}
+	fmt.Fprintln(out, printable.Text(fmt.Sprintf(format, args...)))
+}
+
+func printJSON(w io.Writer, value any) error {
+	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	if err == nil {
+		_, err = fmt.Fprintln(w, printable.Text(string(text)))
+	}
+	return err
+}
+
+// printRecord writes a recorded call as JSON. Unlike printJSON, it lets through the
+// duplicate keys that a rejected call may have had.
+func printRecord(w io.Writer, value any, indent string) error {
+	var text strings.Builder
+	encoder := jsonv1.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", indent)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	_, err := io.WriteString(w, printable.Text(text.String()))
+	return err
+}
+
+// commandLine spells a command for the user to run next, on the same configuration.
+func commandLine(cmd *cobra.Command, words string) string {
+	if path, _ := cmd.Flags().GetString("config"); path != "" {
+		words += " --config " + shell.Quote(path)
+	}
+	return "`mcpgate " + words + "`"
+}
+
+// confirm asks on stderr, so that stdout has only the report.
+func confirm(cmd *cobra.Command, question string) error {
+	if yes, _ := cmd.Flags().GetBool("yes"); yes {
+		return nil
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s [y/N] ", printable.Line(question))
+	line, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
+	switch answer := strings.ToLower(strings.TrimSpace(line)); {
+	case answer == "y", answer == "yes":
+		return nil
+	case answer == "" && err != nil:
+		fmt.Fprintln(cmd.ErrOrStderr())
+		return usage.Errorf("nobody answered, so nothing was written; in a script, pass --yes")
+	}
+	return errors.New("nothing was written")
+}
