@@ -29,6 +29,11 @@ linters:
   exclusions:
     presets:
       - std-error-handling # the errors of Close, Flush and printing
+    rules:
+      # These exports of upstreams are deprecated for everyone but the gateway package.
+      - path: ^gateway/
+        linters: [staticcheck]
+        text: 'SA1019: .*\.(Sole|Ended|Vet|Interim|Announced|RootsChanged) is deprecated: It is for the gateway package alone'
     paths:
       - node_modules
 

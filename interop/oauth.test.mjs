@@ -53,12 +53,12 @@ const visit = async (address) => (await fetch(address, { redirect: 'manual' })).
 
 test('the official client signs in to mcpgate', async (t) => {
   const { provider } = await startOAuthServer(t);
-  const gate = project(t, (folder) => ({
+  const gateway = project(t, (folder) => ({
     oidc: { issuer: provider.issuer, audience: 'mcpgate', scopes: ['mcp'] },
     policy: { rules: [{ effect: 'allow', groups: ['dev'], tools: ['read_graph'] }] },
     upstreams: { memory: referenceServers(folder).memory },
   }));
-  const url = await gate.serve();
+  const url = await gateway.serve();
 
   // The client is told nothing but the endpoint.
   const kept = {};
@@ -85,25 +85,25 @@ test('the official client signs in to mcpgate', async (t) => {
   kept.tokens.access_token = 'spoilt';
   assert(!(await client.callTool({ name: 'memory__read_graph', arguments: {} })).isError);
   assert(provider.refreshes > 0);
-  for (const secret of provider.issued) assert(!gate.printed().includes(secret), 'a token is in the log');
+  for (const secret of provider.issued) assert(!gateway.printed().includes(secret), 'a token is in the log');
 });
 
 test('mcpgate signs in to, and refreshes against, a server built with the SDK', async (t) => {
   const { url, provider } = await startOAuthServer(t);
-  const gate = project(t, () => ({ upstreams: { tickets: { url } } }));
+  const gateway = project(t, () => ({ upstreams: { tickets: { url } } }));
   async function login(answer) {
-    const command = gate.run('login', 'tickets', '--no-browser');
+    const command = gateway.run('login', 'tickets', '--no-browser');
     await answer(await command.prints(/\n {2}(http\S+)\n/), command.child.stdin);
     assert.equal(await command.exit, 0, command.output);
   }
   const call = async (client) => (await client.callTool({ name: 'tickets__scopes', arguments: {} })).content[0].text;
 
-  const before = gate.run('seal', 'tickets');
+  const before = gateway.run('seal', 'tickets');
   assert.equal(await before.exit, 1);
   assert.match(before.output, /run `mcpgate login tickets --config /);
 
   await login((address) => fetch(address));
-  const clients = await Promise.all([1, 2, 3].map(async () => connect(t, await gate.serve())));
+  const clients = await Promise.all([1, 2, 3].map(async () => connect(t, await gateway.serve())));
   const everyone = () => Promise.all(clients.flatMap((client) => Array.from({ length: 10 }, () => call(client))));
   assert.deepEqual(new Set(await everyone()), new Set(['tickets']));
   assert.equal(provider.refreshes, 0);
@@ -117,44 +117,44 @@ test('mcpgate signs in to, and refreshes against, a server built with the SDK', 
   provider.accessTokens.clear();
   provider.refreshTokens.clear();
   assert.match(await call(clients[0]), /the login has expired; run `mcpgate login tickets --config [^`]+`[^]*did not run/);
-  const later = gate.run('call', 'tickets__scopes'); // which never gets a connection
+  const later = gateway.run('call', 'tickets__scopes'); // which never gets a connection
   assert.equal(await later.exit, 1);
   assert.match(later.output, /the login has expired; run `mcpgate login tickets/);
 
   // This time the browser is on another machine, and the gateways stay up.
   await login(async (address, stdin) => stdin.write(`${await visit(address)}\n`));
   assert.equal(await call(clients[0]), 'tickets');
-  for (const secret of provider.issued) assert(!gate.printed().includes(secret), 'a token is in the log');
+  for (const secret of provider.issued) assert(!gateway.printed().includes(secret), 'a token is in the log');
 });
 
 test('add offers to sign in', async (t) => {
   const { url, provider } = await startOAuthServer(t);
-  const gate = project(t, () => ({ upstreams: {} }));
+  const gateway = project(t, () => ({ upstreams: {} }));
   async function add(lastAnswer) {
-    const command = gate.run('add', 'tickets', '--url', url);
+    const command = gateway.run('add', 'tickets', '--url', url);
     command.child.stdin.write('y\n');
     await fetch(await command.prints(/Sign in with OAuth\?[^]*\n {2}(http\S+)\n/));
     await command.prints(/(and pin it)/);
     command.child.stdin.write(lastAnswer);
     return command.exit;
   }
-  const folder = path.dirname(gate.file);
+  const folder = path.dirname(gateway.file);
   const logins = () => fs.readdirSync(path.join(folder, 'state/logins')).filter((name) => name.endsWith('.json')).length;
 
-  const script = gate.run('add', 'tickets', '--url', url, '--yes');
+  const script = gateway.run('add', 'tickets', '--url', url, '--yes');
   assert.equal(await script.exit, 1);
   assert.match(script.output, /pass --login/);
 
   assert.deepEqual([await add('n\n'), logins()], [1, 0]);
   assert.deepEqual([await add('y\n'), logins()], [0, 1]);
-  assert.equal(await gate.run('call', 'tickets__scopes').exit, 0);
-  const written = fs.readFileSync(gate.file, 'utf8') + fs.readFileSync(path.join(folder, 'mcpgate.lock'), 'utf8');
+  assert.equal(await gateway.run('call', 'tickets__scopes').exit, 0);
+  const written = fs.readFileSync(gateway.file, 'utf8') + fs.readFileSync(path.join(folder, 'mcpgate.lock'), 'utf8');
   for (const secret of provider.issued) assert(!written.includes(secret), 'a token is in the configuration or the lock');
 
-  assert.equal(await gate.run('logout', 'tickets').exit, 0);
-  assert.equal(await gate.run('call', 'tickets__scopes').exit, 1);
-  const again = gate.run('login', 'tickets');
+  assert.equal(await gateway.run('logout', 'tickets').exit, 0);
+  assert.equal(await gateway.run('call', 'tickets__scopes').exit, 1);
+  const again = gateway.run('login', 'tickets');
   await fetch(await again.prints(/\n {2}(http\S+)\n/));
   assert.deepEqual([await again.exit, logins()], [0, 1]);
-  assert.deepEqual([await gate.run('remove', 'tickets').exit, logins()], [0, 0]);
+  assert.deepEqual([await gateway.run('remove', 'tickets').exit, logins()], [0, 0]);
 });

@@ -49,13 +49,17 @@ type Config struct {
 	Revision string
 	// Sole, if set, is the server's only client. The server learns its true
 	// capabilities, and can reach it between requests too.
+	//
+	// Deprecated: It is for the gateway package alone.
 	Sole *Caller
 	// Ended, if set, is told how long each session lasted, and whether it was lost
 	// rather than closed. A stateless server at a URL has none. It must not block.
+	//
+	// Deprecated: It is for the gateway package alone.
 	Ended func(lasted time.Duration, lost bool)
 
 	// Timeout is how long a request may go without an answer or progress. It
-	// stands still while the caller is being asked. Zero means 10 minutes.
+	// is paused while the caller is being asked. Zero means 10 minutes.
 	Timeout time.Duration
 	// MaxTimeout bounds a request in all. Zero means an hour, or Timeout if longer.
 	MaxTimeout time.Duration

@@ -15,9 +15,9 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// courtesyTimeout bounds a message that nobody waits for: a cancellation, or
-// the end of a session.
-const courtesyTimeout = 500 * time.Millisecond
+// cleanupTimeout bounds work that no caller waits for: reading the rest of an
+// event stream, or ending a session.
+const cleanupTimeout = 500 * time.Millisecond
 
 // A transport carries messages to one server. What the server sends of its own
 // accord goes to the transport's [receiver].
@@ -26,8 +26,8 @@ type transport interface {
 	roundTrip(ctx context.Context, request outgoing) (wire.Message, error)
 	// send delivers a message that has no response.
 	send(ctx context.Context, message wire.Message) error
-	// open completes the handshake, given the server's half of it. reopened is
-	// for whenever the server's news may have been missed.
+	// open completes the handshake, given the server's half of it. It calls
+	// reopened whenever notifications may have been missed.
 	open(ctx context.Context, revision wire.Revision, reopened func()) error
 	// alive ends, with a cause, when the transport takes no more requests.
 	alive() context.Context
@@ -49,24 +49,24 @@ type receiver func(m wire.Message, origin *call)
 
 // A conn speaks MCP, as a client, over a transport.
 type conn struct {
-	cfg       Config
-	transport transport
-	dialled   chan struct{} // closed once transport is set
-	log       *slog.Logger
-	redactor  redact.Redactor
-	watches   *watches
-	crew      *crew
+	cfg           Config
+	transport     transport
+	dialled       chan struct{} // closed once transport is set
+	log           *slog.Logger
+	redactor      redact.Redactor
+	subscriptions *subscriptions
+	workers       *workerGroup
 
-	lastID   atomic.Int64
-	inFlight atomic.Int64
-	useful   atomic.Bool // it has answered a client
-	logging  atomic.Bool // it has been told to log
-	watching atomic.Bool // a subscription is being made or ended
-	calls    calls
-	changes  changes
-	mirrors  atomic.Pointer[map[string]wire.Mirrors]    // by tool
-	tools    atomic.Pointer[map[string]json.RawMessage] // definitions by name, as last listed
-	acks     sync.Map                                   // a listen's id → what to do when it is acknowledged
+	lastID      atomic.Int64
+	inFlight    atomic.Int64
+	answered    atomic.Bool // it has answered a client
+	logging     atomic.Bool // it has been told to log
+	subscribing atomic.Bool // a subscription is being made or ended
+	calls       calls
+	changes     changes
+	mirrors     atomic.Pointer[map[string]wire.Mirrors]    // by tool
+	tools       atomic.Pointer[map[string]json.RawMessage] // definitions by name, as last listed
+	acks        sync.Map                                   // a listen's id → what to do when it is acknowledged
 
 	// What the server said of itself, set before the conn is shared.
 	revision     wire.Revision
@@ -75,7 +75,7 @@ type conn struct {
 }
 
 func (s *Server) dial(sse bool) (*conn, error) {
-	c := &conn{cfg: s.cfg, log: s.log, redactor: s.redactor, watches: &s.watches, crew: newCrew(), dialled: make(chan struct{})}
+	c := &conn{cfg: s.cfg, log: s.log, redactor: s.redactor, subscriptions: &s.subscriptions, workers: newWorkerGroup(), dialled: make(chan struct{})}
 	defer close(c.dialled)
 	c.changes.signal = make(chan struct{}, 1)
 	var err error
@@ -85,7 +85,7 @@ func (s *Server) dial(sse bool) (*conn, error) {
 	case sse:
 		c.transport = newSSE(s.cfg, s.log, s.redactor, c.receive)
 	default:
-		c.transport = newHTTP(s.cfg, s.log, s.redactor, c.receive)
+		c.transport = newStreamable(s.cfg, s.log, s.redactor, c.receive)
 	}
 	return c, err
 }
@@ -93,28 +93,29 @@ func (s *Server) dial(sse bool) (*conn, error) {
 func (c *conn) isLost() bool { return c.transport.alive().Err() != nil }
 
 func (c *conn) close() (stderr string) {
-	c.crew.end(errClosed)
+	c.workers.cancel(errClosed)
 	stderr = c.transport.close()
-	c.crew.dismiss()
+	c.workers.stop()
 	return stderr
 }
 
 func (c *conn) nextID() json.RawMessage { return strconv.AppendInt(nil, c.lastID.Add(1), 10) }
 
-// request sends one of our own.
+// request sends a request that is the gateway's own, and not a client's.
 func (c *conn) request(ctx context.Context, method string, params wire.Object) (json.RawMessage, error) {
-	return c.exchange(ctx, c.compose(c.nextID(), c.revision, c.own(method, params)))
+	return c.exchange(ctx, c.compose(c.nextID(), c.revision, c.ownRequest(method, params)))
 }
 
-func (c *conn) own(method string, params wire.Object) Request {
-	return Request{Method: method, Params: params.JSON(), Caller: Caller{Capabilities: c.declared()}}
+func (c *conn) ownRequest(method string, params wire.Object) Request {
+	return Request{Method: method, Params: params.JSON(), Caller: Caller{Capabilities: c.clientCapabilities()}}
 }
 
 // call sends a client's request, and routes to that client what it causes.
-func (c *conn) call(ctx context.Context, r Request, clock *clock) (json.RawMessage, error) {
-	return c.track(r, &call{ctx: ctx, caller: r.Caller, clock: clock})
+func (c *conn) call(ctx context.Context, r Request, timer *requestTimer) (json.RawMessage, error) {
+	return c.track(r, &call{ctx: ctx, caller: r.Caller, timer: timer})
 }
 
+// track sends a request, and keeps its origin among the calls in flight meanwhile.
 func (c *conn) track(r Request, origin *call) (json.RawMessage, error) {
 	ctx, request := origin.ctx, c.compose(c.nextID(), c.revision, r)
 	request.origin = origin
@@ -126,7 +127,7 @@ func (c *conn) track(r Request, origin *call) (json.RawMessage, error) {
 		c.calls.remove(request.ID)
 	}
 	if err == nil {
-		c.useful.Store(true)
+		c.answered.Store(true)
 	}
 	return result, err
 }
@@ -164,7 +165,8 @@ func (c *conn) compose(id json.RawMessage, revision wire.Revision, r Request) ou
 	return request
 }
 
-// headerFor mirrors what is really sent, by the server's own schema.
+// headerFor returns the Mcp-* headers of a stateless request, which mirror the
+// arguments as they are sent, by the server's own schema.
 func (c *conn) headerFor(r Request) http.Header {
 	header := http.Header{}
 	params, _ := wire.ParseObject(r.Params)
@@ -185,10 +187,10 @@ func (c *conn) exchange(ctx context.Context, request outgoing) (json.RawMessage,
 	response, err := c.transport.roundTrip(ctx, request)
 	switch {
 	case err != nil:
-		// To cancel a stateless request on HTTP is to hang up, which is done.
+		// A stateless request on HTTP is cancelled by closing its stream, which has happened.
 		opening := request.Method == wire.MethodInitialize || request.Method == wire.MethodDiscover
 		if ctx.Err() != nil && errors.Is(err, ErrOutcomeUnknown) && request.header == nil && !opening {
-			c.tell(wire.Message{Method: wire.MethodCancelled, Params: wire.Object{{Key: "requestId", Value: request.ID}}.JSON()})
+			c.notify(wire.Message{Method: wire.MethodCancelled, Params: wire.Object{{Key: "requestId", Value: request.ID}}.JSON()})
 		}
 		return nil, err
 	case response.Error != nil:
@@ -200,48 +202,16 @@ func (c *conn) exchange(ctx context.Context, request outgoing) (json.RawMessage,
 	return response.Result, nil
 }
 
-// tell sends a notification without waiting for a server that is not reading.
-func (c *conn) tell(notification wire.Message) {
-	c.crew.spawn(func() { c.post(notification) })
+// notify sends a notification without waiting for a server that is not reading.
+func (c *conn) notify(notification wire.Message) {
+	c.workers.start(func() { c.post(notification) })
 }
 
 func (c *conn) post(m wire.Message) {
 	<-c.dialled
-	ctx, done := context.WithTimeout(c.crew.life, 10*time.Second)
+	ctx, done := context.WithTimeout(c.workers.ctx, 10*time.Second)
 	defer done()
 	if err := c.transport.send(ctx, m); err != nil {
 		c.log.Debug("cannot send a message", "method", m.Method, "error", c.redactor.Error(err))
 	}
-}
-
-// A crew is the goroutines that work for one thing, for as long as it lives.
-type crew struct {
-	life    context.Context
-	end     context.CancelCauseFunc
-	mu      sync.Mutex // orders spawn before dismiss
-	workers sync.WaitGroup
-}
-
-func newCrew() *crew {
-	c := &crew{}
-	c.life, c.end = context.WithCancelCause(context.Background())
-	return c
-}
-
-// spawn runs work in a goroutine that dismiss waits for, unless it is too late.
-func (c *crew) spawn(work func()) bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.life.Err() != nil {
-		return false
-	}
-	c.workers.Go(work)
-	return true
-}
-
-func (c *crew) dismiss() {
-	c.mu.Lock()
-	c.end(errClosed)
-	c.mu.Unlock()
-	c.workers.Wait()
 }

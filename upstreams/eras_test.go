@@ -21,7 +21,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-func (w *watched) untilListed(t *testing.T, want ...string) {
+func (w *testServer) untilListed(t *testing.T, want ...string) {
 	t.Helper()
 	for timeout := time.After(time.Minute); ; {
 		select {
@@ -35,16 +35,16 @@ func (w *watched) untilListed(t *testing.T, want ...string) {
 	}
 }
 
-func TestFirstWordThatKillsOrSilences(t *testing.T) {
+func TestServerThatExitsOrIgnoresTheFirstRequest(t *testing.T) {
 	t.Parallel()
-	stage := mcptest.NewStage(t)
-	w := supervised(t, onStage(stage))
-	for _, fatal := range []string{"initialize", "server/discover", "initialize"} {
-		process := stage.Accept()
-		process.Expect(`…"method":"` + fatal + `"…`)
+	child := mcptest.NewStdioServer(t)
+	w := supervised(t, configFor(child))
+	for _, method := range []string{"initialize", "server/discover", "initialize"} {
+		process := child.Accept()
+		process.Expect(`…"method":"` + method + `"…`)
 		process.Send("!exit 1")
 	}
-	process := stage.Accept()
+	process := child.Accept()
 	process.Expect(`…"method":"server/discover"…`)
 	process.Handshake()
 	process.List(`{"name":"a"}`)
@@ -61,12 +61,12 @@ func echoing() *server.MCPServer {
 }
 
 func TestEveryRevisionOverHTTP(t *testing.T) {
-	site := httptest.NewServer(server.NewStreamableHTTPServer(echoing()))
-	t.Cleanup(site.Close)
+	remote := httptest.NewServer(server.NewStreamableHTTPServer(echoing()))
+	t.Cleanup(remote.Close)
 	for pinned, want := range map[string]string{
 		"": "2026-07-28 =?base64?w6k=?= =?base64?IGV1?=", "2025-11-25": "2025-11-25  ", "2025-06-18": "2025-06-18  ", "2025-03-26": "2025-03-26  ", "2024-11-05": "2024-11-05  ",
 	} {
-		w := supervised(t, Config{URL: site.URL, Revision: pinned})
+		w := supervised(t, Config{URL: remote.URL, Revision: pinned})
 		if got := <-w.call(t.Context(), `{"name":"é","arguments":{"in":{"region":" eu"}}}`); !strings.Contains(got.result, `"text":"`+want+`"`) {
 			t.Errorf("pinned to %q, got %+v", pinned, got)
 		}
@@ -74,16 +74,16 @@ func TestEveryRevisionOverHTTP(t *testing.T) {
 }
 
 func TestOldSSETransport(t *testing.T) {
-	site := httptest.NewServer(server.NewSSEServer(echoing()))
-	t.Cleanup(site.Close)
+	remote := httptest.NewServer(server.NewSSEServer(echoing()))
+	t.Cleanup(remote.Close)
 	for _, declared := range []bool{true, false} {
-		w := supervised(t, Config{URL: site.URL + "/sse", SSE: declared})
+		w := supervised(t, Config{URL: remote.URL + "/sse", SSE: declared})
 		for range 2 {
 			w.untilListed(t, "é")
 			if got := <-w.call(t.Context(), `{"name":"é"}`); !strings.Contains(got.result, `"content"`) {
 				t.Errorf("got %+v", got)
 			}
-			site.CloseClientConnections()
+			remote.CloseClientConnections()
 		}
 		w.Close()
 	}
@@ -92,17 +92,17 @@ func TestOldSSETransport(t *testing.T) {
 func TestOldSSEKeepsToItsOrigin(t *testing.T) {
 	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("the other origin was called") }))
 	defer elsewhere.Close()
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		events(w, "event: endpoint\ndata: "+elsewhere.URL+"\n\n")
 		<-r.Context().Done()
 	}))
-	defer site.Close()
-	_, err := List(t.Context(), Config{URL: site.URL, SSE: true}, nil)
+	defer remote.Close()
+	_, err := List(t.Context(), Config{URL: remote.URL, SSE: true}, nil)
 	wantError(t, err, "…another origin")
 }
 
 func TestInterruptedStreamIsResumedNotResent(t *testing.T) {
-	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+	remote := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		switch request := string(body); {
 		case r.Header.Get("Last-Event-ID") == "7":
@@ -113,51 +113,52 @@ func TestInterruptedStreamIsResumedNotResent(t *testing.T) {
 			fmt.Fprint(w, mcptest.Response(request, `{"protocolVersion":"2025-11-25","tools":[]}`))
 		}
 	}))
-	t.Cleanup(site.Close)
-	if got := <-supervised(t, Config{URL: site.URL}).call(t.Context(), `{}`); got.result != `{"resumed":true}` {
+	t.Cleanup(remote.Close)
+	if got := <-supervised(t, Config{URL: remote.URL}).call(t.Context(), `{}`); got.result != `{"resumed":true}` {
 		t.Errorf("got %+v", got)
 	}
 }
 
-func TestProgressAndQuestionsExtendTheTimeoutUpToTheCeiling(t *testing.T) {
-	progress := func(c *conn, _ *clock) {
+func TestProgressAndInputExtendTheTimeoutUpToMaxTimeout(t *testing.T) {
+	progress := func(c *conn, _ *requestTimer) {
 		c.receive(wireMessage(t, `{"jsonrpc":"2.0","method":"notifications/progress","params":{"progressToken":1}}`), nil)
 	}
 	for name, tt := range map[string]struct {
-		event func(*conn, *clock)
+		event func(*conn, *requestTimer)
 		times int
 		want  time.Duration
 	}{
-		"silence":          {progress, 0, time.Minute},
-		"progress":         {progress, 2, 2*50*time.Second + time.Minute},
-		"endless progress": {progress, 99, 10 * time.Minute},
-		"a question":       {func(_ *conn, k *clock) { k.pause() }, 1, 10 * time.Minute},
+		"silence":             {progress, 0, time.Minute},
+		"progress":            {progress, 2, 2*50*time.Second + time.Minute},
+		"endless progress":    {progress, 99, 10 * time.Minute},
+		"a request for input": {func(_ *conn, timer *requestTimer) { timer.pause() }, 1, 10 * time.Minute},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			ctx, clock := startClock(t.Context(), time.Minute, 10*time.Minute)
-			defer clock.stop()
+			ctx, timer := startTimer(t.Context(), time.Minute, 10*time.Minute)
+			defer timer.stop()
 			c := &conn{}
-			c.calls.add([]byte("1"), &call{caller: Caller{Progress: true}, clock: clock})
+			c.calls.add([]byte("1"), &call{caller: Caller{Progress: true}, timer: timer})
 			for range tt.times {
 				if sleep(ctx, 50*time.Second) == nil {
-					tt.event(c, clock)
+					tt.event(c, timer)
 				}
 			}
-			if <-ctx.Done(); time.Since(clock.started) != tt.want {
-				t.Errorf("with %s it ended after %v: %v", name, time.Since(clock.started), context.Cause(ctx))
+			<-ctx.Done()
+			if time.Since(timer.started) != tt.want {
+				t.Errorf("with %s it ended after %v: %v", name, time.Since(timer.started), context.Cause(ctx))
 			}
 		})
 	}
 }
 
 func TestCallThatWaitsOutARestartIsSentOnce(t *testing.T) {
-	w, first, stage := running(t)
+	w, first, child := running(t)
 	cutOff := w.call(t.Context(), `{}`)
 	first.Expect("…")
 	first.Send("!exit 1")
 	wantFailure(t, <-cutOff, ErrOutcomeUnknown, "…")
 	waiting := w.call(t.Context(), `{"n":2}`)
-	second := stage.Accept()
+	second := child.Accept()
 	second.Handshake()
 	second.List(`{"name":"a"}`)
 	w.untilListed(t, "a")

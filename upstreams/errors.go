@@ -38,9 +38,9 @@ func outcomeUnknown(cause error) error { return &failure{ErrOutcomeUnknown, caus
 func (f *failure) Error() string   { return f.cause.Error() }
 func (f *failure) Unwrap() []error { return []error{f.outcome, f.cause} }
 
-// A heldBackError is why [Config.RoundTripper] did not send a request, such as
-// a login that has expired. Unlike the other reasons for which a server is down,
-// which can quote its stderr, callers are told it: it says what to do.
-type heldBackError struct{ error }
+// A roundTripperError is why [Config.RoundTripper] did not send a request, such as
+// a login that has expired. Callers see it, because it says what to do. They do
+// not see the other reasons for which a server is down, which can quote its stderr.
+type roundTripperError struct{ error }
 
-func (e *heldBackError) Unwrap() error { return e.error }
+func (e *roundTripperError) Unwrap() error { return e.error }

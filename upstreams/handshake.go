@@ -16,9 +16,9 @@ import (
 // probeTimeout is the wait for an answer that a server may never give.
 const probeTimeout = 3 * time.Second
 
-// declared returns the capabilities that the server is told of. A shared server
-// hears of all that any client may have, as it is told only once.
-func (c *conn) declared() json.RawMessage {
+// clientCapabilities returns what is declared to the server. A shared server is
+// told only once, so it is told of every capability that any client may have.
+func (c *conn) clientCapabilities() json.RawMessage {
 	if c.cfg.Sole == nil {
 		return json.RawMessage(`{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{}}`)
 	}
@@ -26,8 +26,8 @@ func (c *conn) declared() json.RawMessage {
 	return capabilities.JSON()
 }
 
-// greet finds out the server's revision, trying one era and then the other.
-func (c *conn) greet(ctx context.Context, statelessFirst bool) error {
+// negotiate finds out the server's revision, trying one era and then the other.
+func (c *conn) negotiate(ctx context.Context, statelessFirst bool) error {
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTooSlow)
 	defer cancel()
 	if pinned := wire.Revision(c.cfg.Revision); pinned == wire.Stateless {
@@ -62,7 +62,7 @@ func refusesEra(err error) bool {
 func (c *conn) initialize(ctx context.Context) error {
 	raw, err := c.request(ctx, wire.MethodInitialize, wire.Object{
 		{Key: "protocolVersion", Value: wire.String(cmp.Or(c.cfg.Revision, string(wire.LatestHandshake)))},
-		{Key: "capabilities", Value: c.declared()},
+		{Key: "capabilities", Value: c.clientCapabilities()},
 		{Key: "clientInfo", Value: wire.Self()},
 	})
 	if err != nil {
@@ -77,7 +77,7 @@ func (c *conn) initialize(ctx context.Context) error {
 		return fmt.Errorf("initialize: the server speaks protocol revision %.32q, and mcpgate speaks %s",
 			revision, strings.Join(wire.Supported(), ", "))
 	}
-	c.describe(revision, result)
+	c.setServerInfo(revision, result)
 	if err := c.transport.open(ctx, revision, c.recheck); err != nil {
 		return fmt.Errorf("initialize: %w", err)
 	}
@@ -85,7 +85,7 @@ func (c *conn) initialize(ctx context.Context) error {
 }
 
 func (c *conn) discover(ctx context.Context) error {
-	raw, err := c.exchange(ctx, c.compose(wire.String("discover"), wire.Stateless, c.own(wire.MethodDiscover, nil)))
+	raw, err := c.exchange(ctx, c.compose(wire.String("discover"), wire.Stateless, c.ownRequest(wire.MethodDiscover, nil)))
 	if err != nil {
 		return fmt.Errorf("%s: %w", wire.MethodDiscover, err)
 	}
@@ -94,14 +94,14 @@ func (c *conn) discover(ctx context.Context) error {
 	if json.Unmarshal(result.Get("supportedVersions"), &revisions) != nil || !slices.Contains(revisions, wire.Stateless) {
 		return fmt.Errorf("%s: the server does not offer protocol revision %s", wire.MethodDiscover, wire.Stateless)
 	}
-	c.describe(wire.Stateless, result)
+	c.setServerInfo(wire.Stateless, result)
 	var filter wire.Object
 	for _, change := range c.announced() {
 		filter = filter.With(change.Filter, json.RawMessage("true"))
 	}
 	if filter != nil {
-		c.crew.spawn(func() {
-			if err := c.listen(c.crew.life, filter, func(wire.Object) { c.recheck() }); c.crew.life.Err() == nil {
+		c.workers.start(func() {
+			if err := c.listen(c.workers.ctx, filter, func(wire.Object) { c.recheck() }); c.workers.ctx.Err() == nil {
 				c.log.Warn("the server refuses to announce changes of its lists", "error", c.redactor.Error(err))
 			}
 		})
@@ -109,7 +109,7 @@ func (c *conn) discover(ctx context.Context) error {
 	return nil
 }
 
-func (c *conn) describe(revision wire.Revision, result wire.Object) {
+func (c *conn) setServerInfo(revision wire.Revision, result wire.Object) {
 	c.revision, c.capabilities, c.instructions = revision, result.Object("capabilities"), result.Text("instructions")
 }
 
@@ -120,8 +120,8 @@ func (c *conn) announced() []wire.ListChange {
 	})
 }
 
-// recheck is for when a stream has opened: a change made while none was open
-// was announced to nobody.
+// recheck has the lists read again after a stream has opened, since a change made
+// while none was open was never received.
 func (c *conn) recheck() {
 	for _, change := range c.announced() {
 		c.changes.note(change.Method, false)

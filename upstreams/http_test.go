@@ -25,10 +25,10 @@ func TestAgainstMCPGoServer(t *testing.T) {
 	upstream := server.NewMCPServer("real", "1", server.WithToolCapabilities(true), server.WithPaginationLimit(1))
 	upstream.AddTool(mcp.NewTool("a"), echo)
 	upstream.AddTool(mcp.NewTool("b"), echo)
-	site := httptest.NewServer(server.NewStreamableHTTPServer(upstream, server.WithStateful(true)))
-	t.Cleanup(site.Close)
+	remote := httptest.NewServer(server.NewStreamableHTTPServer(upstream, server.WithStateful(true)))
+	t.Cleanup(remote.Close)
 
-	w := supervised(t, Config{URL: site.URL})
+	w := supervised(t, Config{URL: remote.URL})
 	if got := <-w.reports; !slices.Equal(names(got.tools), []string{"a", "b"}) {
 		t.Fatalf("got %+v", got)
 	}
@@ -46,18 +46,18 @@ func TestAgainstMCPGoServer(t *testing.T) {
 	}
 }
 
-// A fakeSite is an HTTP server that shakes hands and lists on its own, leaves calls
-// to the test, and notes every other message.
-type fakeSite struct {
+// A fakeHTTPServer answers initialize and tools/list itself, leaves calls to the
+// test, and records every other message.
+type fakeHTTPServer struct {
 	*httptest.Server
-	calls atomic.Int32
-	notes chan string
+	calls  atomic.Int32
+	others chan string
 }
 
 type callHandler func(w http.ResponseWriter, r *http.Request, request string)
 
-func connectedTo(t *testing.T, onCall callHandler) (*watched, *fakeSite) {
-	s := &fakeSite{notes: make(chan string, 10)}
+func connectedTo(t *testing.T, onCall callHandler) (*testServer, *fakeHTTPServer) {
+	s := &fakeHTTPServer{others: make(chan string, 10)}
 	s.Server = httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
 		request := string(body)
@@ -80,7 +80,7 @@ func connectedTo(t *testing.T, onCall callHandler) (*watched, *fakeSite) {
 			s.calls.Add(1)
 			onCall(w, r, request)
 		case !has("notifications/initialized"):
-			s.notes <- r.Method + " " + request
+			s.others <- r.Method + " " + request
 		}
 	}))
 	t.Cleanup(s.Close)
@@ -107,11 +107,11 @@ func TestEventStreamThatStaysOpen(t *testing.T) {
 	if got := <-w.call(t.Context(), `{}`); got.result != `{"n":9007199254740993}` {
 		t.Errorf("got %+v", got)
 	}
-	if got := <-s.notes; got != `POST {"jsonrpc":"2.0","id":"p","result":{}}` {
+	if got := <-s.others; got != `POST {"jsonrpc":"2.0","id":"p","result":{}}` {
 		t.Errorf("the server saw %s", got)
 	}
 	w.Close()
-	if got := <-s.notes; got != "DELETE " {
+	if got := <-s.others; got != "DELETE " {
 		t.Errorf("the server saw %s", got)
 	}
 }
@@ -185,7 +185,7 @@ func TestCancellationReachesHTTPServer(t *testing.T) {
 		<-r.Context().Done()
 	})
 	wantFailure(t, <-w.call(ctx, `{}`), ErrOutcomeUnknown, "context canceled")
-	if got := <-s.notes; got != `POST {"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}` {
+	if got := <-s.others; got != `POST {"jsonrpc":"2.0","method":"notifications/cancelled","params":{"requestId":3}}` {
 		t.Errorf("the server saw %s", got)
 	}
 }

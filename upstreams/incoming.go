@@ -12,11 +12,11 @@ import (
 )
 
 const (
-	// maxQuestions bounds a server's own requests that are being answered.
-	maxQuestions = 1024
-	// haunting is how long a call that was given up on counts as a possible
-	// cause of what the server says, since it may still be running.
-	haunting = 30 * time.Second
+	// maxServerRequests bounds a server's own requests that are being answered.
+	maxServerRequests = 1024
+	// abandonedTTL is how long a cancelled call counts as a possible origin of
+	// what the server sends, since it may still be running.
+	abandonedTTL = 30 * time.Second
 )
 
 var errUnattributed = wire.Errorf(wire.CodeMethodNotFound,
@@ -26,16 +26,16 @@ var errUnattributed = wire.Errorf(wire.CodeMethodNotFound,
 type call struct {
 	ctx       context.Context
 	caller    Caller
-	clock     *clock
-	deaf      bool      // nothing can be relayed through it
+	timer     *requestTimer
+	noRelay   bool      // nothing can be relayed through it
 	abandoned time.Time // guarded by the lock of calls
 }
 
 // calls are the requests in flight on a connection, in both directions.
 type calls struct {
-	mu        sync.Mutex
-	byID      map[string]*call
-	questions map[string]context.CancelFunc
+	mu             sync.Mutex
+	byID           map[string]*call
+	serverRequests map[string]context.CancelFunc
 }
 
 func (t *calls) add(id json.RawMessage, c *call) {
@@ -65,18 +65,18 @@ func (t *calls) abandon(id json.RawMessage) {
 	if c := t.byID[string(id)]; c != nil {
 		c.abandoned = time.Now()
 	}
-	t.exorcise()
+	t.pruneAbandoned()
 }
 
-func (t *calls) exorcise() {
-	maps.DeleteFunc(t.byID, func(_ string, c *call) bool { return !c.abandoned.IsZero() && time.Since(c.abandoned) > haunting })
+func (t *calls) pruneAbandoned() {
+	maps.DeleteFunc(t.byID, func(_ string, c *call) bool { return !c.abandoned.IsZero() && time.Since(c.abandoned) > abandonedTTL })
 }
 
-// suspects returns the calls through which a message can be relayed, provided that
-// all which may have caused it are one client's.
-func (c *conn) suspects(origin *call) []*call {
+// possibleOrigins returns the calls through which a message can be relayed. It
+// returns none if the calls that may have caused it belong to several clients.
+func (c *conn) possibleOrigins(origin *call) []*call {
 	switch {
-	case origin != nil && origin.deaf, origin == nil && c.cfg.Sole == nil && c.watching.Load():
+	case origin != nil && origin.noRelay, origin == nil && c.cfg.Sole == nil && c.subscribing.Load():
 		return nil
 	case origin != nil:
 		return []*call{origin}
@@ -87,7 +87,7 @@ func (c *conn) suspects(origin *call) []*call {
 func (t *calls) ofOneClient(sole bool) []*call {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.exorcise()
+	t.pruneAbandoned()
 	var first *call
 	var live []*call
 	for _, c := range t.byID {
@@ -96,39 +96,41 @@ func (t *calls) ofOneClient(sole bool) []*call {
 		} else if !sole && (c.caller.Session == "" || c.caller.Session != first.caller.Session) {
 			return nil
 		}
-		if c.abandoned.IsZero() && !c.deaf {
+		if c.abandoned.IsZero() && !c.noRelay {
 			live = append(live, c)
 		}
 	}
 	return live
 }
 
-// openQuestion notes how to withdraw one of the server's requests.
-func (t *calls) openQuestion(id json.RawMessage, withdraw context.CancelFunc) bool {
+// addServerRequest records how to cancel a request from the server. It reports
+// false if too many are open, or the id is in use.
+func (t *calls) addServerRequest(id json.RawMessage, cancel context.CancelFunc) bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.questions == nil {
-		t.questions = map[string]context.CancelFunc{}
+	if t.serverRequests == nil {
+		t.serverRequests = map[string]context.CancelFunc{}
 	}
-	if len(t.questions) >= maxQuestions || t.questions[wire.IDKey(id)] != nil {
+	if len(t.serverRequests) >= maxServerRequests || t.serverRequests[wire.IDKey(id)] != nil {
 		return false
 	}
-	t.questions[wire.IDKey(id)] = withdraw
+	t.serverRequests[wire.IDKey(id)] = cancel
 	return true
 }
 
-func (t *calls) closeQuestion(id json.RawMessage) {
+func (t *calls) cancelServerRequest(id json.RawMessage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	withdraw := t.questions[wire.IDKey(id)]
-	if delete(t.questions, wire.IDKey(id)); withdraw != nil {
-		withdraw()
+	cancel := t.serverRequests[wire.IDKey(id)]
+	delete(t.serverRequests, wire.IDKey(id))
+	if cancel != nil {
+		cancel()
 	}
 }
 
 func (c *conn) receive(m wire.Message, origin *call) {
 	if m.IsResponse() {
-		c.calls.remove(m.ID) // A call that was given up on has now ended.
+		c.calls.remove(m.ID) // An abandoned call has now ended.
 		return
 	}
 	if m.IsRequest() {
@@ -140,20 +142,20 @@ func (c *conn) receive(m wire.Message, origin *call) {
 	case wire.MethodToolsChanged, wire.MethodPromptsChanged, wire.MethodResourcesChanged:
 		c.changes.note(m.Method, true)
 	case wire.MethodResourceUpdated:
-		c.watches.notify(params)
+		c.subscriptions.notify(params)
 	case wire.MethodAcknowledged:
 		if acknowledged, ok := c.acks.Load(string(params.Object("_meta").Get(wire.MetaSubscription))); ok {
 			acknowledged.(func(wire.Object))(params.Object("notifications"))
 		}
 	case wire.MethodCancelled:
-		c.calls.closeQuestion(params.Get("requestId"))
+		c.calls.cancelServerRequest(params.Get("requestId"))
 	case wire.MethodProgress:
 		if call := c.calls.get(params.Get(wire.MetaProgress)); call != nil && call.caller.Progress {
-			call.clock.extend()
+			call.timer.extend()
 			call.caller.notify(m)
 		}
 	default:
-		if caller := c.addressee(c.suspects(origin)); caller != nil {
+		if caller := c.recipient(c.possibleOrigins(origin)); caller != nil {
 			caller.notify(m)
 		} else {
 			c.log.Debug("dropped a notification whose cause is unknown", "method", m.Method, "params", c.redactor.Excerpt(m.Params))
@@ -167,12 +169,12 @@ func (c Caller) notify(m wire.Message) {
 	}
 }
 
-// addressee returns the client that a message is certainly for, or nil.
-func (c *conn) addressee(suspects []*call) *Caller {
+// recipient returns the client that a message is certainly for, or nil.
+func (c *conn) recipient(origins []*call) *Caller {
 	var newest *call
-	for _, suspect := range suspects {
-		if newest == nil || suspect.clock.started.After(newest.clock.started) {
-			newest = suspect
+	for _, origin := range origins {
+		if newest == nil || origin.timer.started.After(newest.timer.started) {
+			newest = origin
 		}
 	}
 	if newest == nil {
@@ -183,26 +185,26 @@ func (c *conn) addressee(suspects []*call) *Caller {
 
 // answer responds to a request of the server's, in the background.
 func (c *conn) answer(m wire.Message, origin *call) {
-	suspects := c.suspects(origin)
-	ctx, withdraw := context.WithCancel(c.crew.life)
-	if !c.calls.openQuestion(m.ID, withdraw) {
-		withdraw()
+	origins := c.possibleOrigins(origin)
+	ctx, cancel := context.WithCancel(c.workers.ctx)
+	if !c.calls.addServerRequest(m.ID, cancel) {
+		cancel()
 		c.log.Warn("dropped a request from the server, which has too many open or repeats an id", "method", m.Method)
 		return
 	}
-	c.crew.spawn(func() {
-		result, err := c.ask(ctx, m, suspects)
+	c.workers.start(func() {
+		result, err := c.ask(ctx, m, origins)
 		if refusal, ok := errors.AsType[*RPCError](err); ok {
 			err = (*wire.Error)(refusal)
 		}
 		if ctx.Err() == nil {
 			c.post(wire.Response(m.ID, result, err))
 		}
-		c.calls.closeQuestion(m.ID)
+		c.calls.cancelServerRequest(m.ID)
 	})
 }
 
-func (c *conn) ask(ctx context.Context, m wire.Message, suspects []*call) (json.RawMessage, error) {
+func (c *conn) ask(ctx context.Context, m wire.Message, origins []*call) (json.RawMessage, error) {
 	switch m.Method {
 	case wire.MethodPing:
 		return json.RawMessage("{}"), nil
@@ -210,7 +212,7 @@ func (c *conn) ask(ctx context.Context, m wire.Message, suspects []*call) (json.
 	default:
 		return nil, wire.MethodNotFound(m.Method)
 	}
-	caller := c.addressee(suspects)
+	caller := c.recipient(origins)
 	if caller == nil {
 		return nil, errUnattributed
 	}
@@ -221,18 +223,18 @@ func (c *conn) ask(ctx context.Context, m wire.Message, suspects []*call) (json.
 		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client declared no capability for this %s", m.Method)
 	}
 
-	// The question stands for as long as any call that may be waiting for it.
+	// The request stays open until every call that may be waiting for it has ended.
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	for _, suspect := range suspects {
-		defer suspect.clock.pause()()
+	for _, origin := range origins {
+		defer origin.timer.pause()()
 	}
-	if len(suspects) > 0 {
-		c.crew.spawn(func() {
+	if len(origins) > 0 {
+		c.workers.start(func() {
 			defer cancel()
-			for _, suspect := range suspects {
+			for _, origin := range origins {
 				select {
-				case <-suspect.ctx.Done():
+				case <-origin.ctx.Done():
 				case <-ctx.Done():
 				}
 			}
@@ -243,8 +245,10 @@ func (c *conn) ask(ctx context.Context, m wire.Message, suspects []*call) (json.
 
 // RootsChanged tells a server that has a [Config.Sole] client that its roots
 // have changed.
+//
+// Deprecated: It is for the gateway package alone.
 func (s *Server) RootsChanged() {
 	if c := s.state.Load().conn; c != nil && s.cfg.Sole != nil && c.revision != wire.Stateless {
-		c.tell(wire.Message{Method: wire.MethodRootsChanged})
+		c.notify(wire.Message{Method: wire.MethodRootsChanged})
 	}
 }

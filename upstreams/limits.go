@@ -8,12 +8,12 @@ import (
 	"time"
 )
 
-// A clock ends a request that has been silent for too long, or has run for too
-// long in all.
-type clock struct {
-	timeout, ceiling time.Duration
-	started          time.Time
-	cancel           context.CancelCauseFunc
+// A requestTimer cancels a request that has had no answer or progress for too
+// long, or has run for too long in all.
+type requestTimer struct {
+	timeout, maxTimeout time.Duration
+	started             time.Time
+	cancel              context.CancelCauseFunc
 
 	mu      sync.Mutex
 	timer   *time.Timer
@@ -21,76 +21,78 @@ type clock struct {
 	stopped bool
 }
 
-func startClock(ctx context.Context, timeout, ceiling time.Duration) (context.Context, *clock) {
-	c := &clock{timeout: timeout, ceiling: ceiling, started: time.Now()}
-	ctx, c.cancel = context.WithCancelCause(ctx)
-	c.timer = time.AfterFunc(min(timeout, ceiling), c.expire)
-	return ctx, c
+func startTimer(ctx context.Context, timeout, maxTimeout time.Duration) (context.Context, *requestTimer) {
+	t := &requestTimer{timeout: timeout, maxTimeout: maxTimeout, started: time.Now()}
+	ctx, t.cancel = context.WithCancelCause(ctx)
+	t.timer = time.AfterFunc(min(timeout, maxTimeout), t.expire)
+	return ctx, t
 }
 
-func (c *clock) expire() {
-	if time.Since(c.started) >= c.ceiling {
-		c.cancel(fmt.Errorf("no answer within %v, the upstream's max_timeout", c.ceiling))
+func (t *requestTimer) expire() {
+	if time.Since(t.started) >= t.maxTimeout {
+		t.cancel(fmt.Errorf("no answer within %v, the upstream's max_timeout", t.maxTimeout))
 	}
-	c.cancel(fmt.Errorf("no answer or progress within %v, the upstream's timeout", c.timeout))
+	t.cancel(fmt.Errorf("no answer or progress within %v, the upstream's timeout", t.timeout))
 }
 
 // extend starts the timeout anew.
-func (c *clock) extend() { c.rewind(0) }
+func (t *requestTimer) extend() { t.reset(0) }
 
-// pause holds the timeout, but not the ceiling, while a person is being asked.
-func (c *clock) pause() (resume func()) {
-	c.rewind(1)
-	return func() { c.rewind(-1) }
+// pause suspends timeout, but not maxTimeout, while the client is asked for input.
+func (t *requestTimer) pause() (resume func()) {
+	t.reset(1)
+	return func() { t.reset(-1) }
 }
 
-func (c *clock) rewind(pauses int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	left := c.ceiling - time.Since(c.started)
-	if c.pauses += pauses; c.pauses == 0 {
-		left = min(left, c.timeout)
+func (t *requestTimer) reset(pauses int) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	left := t.maxTimeout - time.Since(t.started)
+	t.pauses += pauses
+	if t.pauses == 0 {
+		left = min(left, t.timeout)
 	}
-	if !c.stopped {
-		c.timer.Reset(left)
+	if !t.stopped {
+		t.timer.Reset(left)
 	}
 }
 
-func (c *clock) stop() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.stopped = true
-	c.timer.Stop()
-	c.cancel(nil)
+func (t *requestTimer) stop() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.stopped = true
+	t.timer.Stop()
+	t.cancel(nil)
 }
 
-// A gate lets so many requests run at once, and so many more wait their turn.
-type gate struct {
-	running chan struct{}
-	queue   int
-	present atomic.Int64 // running or waiting
+// A limiter bounds the requests that run at once, and those that wait to run.
+type limiter struct {
+	running  chan struct{}
+	queue    int
+	admitted atomic.Int64 // running or waiting
 }
 
-func (g *gate) enter(ctx context.Context) error {
-	if int(g.present.Add(1)) > cap(g.running)+g.queue {
-		g.present.Add(-1)
-		return notSent(fmt.Errorf("the server is busy, with %d requests running and %d waiting", cap(g.running), g.queue))
+func (l *limiter) acquire(ctx context.Context) error {
+	if int(l.admitted.Add(1)) > cap(l.running)+l.queue {
+		l.admitted.Add(-1)
+		return notSent(fmt.Errorf("the server is busy, with %d requests running and %d waiting", cap(l.running), l.queue))
 	}
 	select {
-	case g.running <- struct{}{}:
+	case l.running <- struct{}{}:
 		return nil
 	case <-ctx.Done():
-		g.present.Add(-1)
+		l.admitted.Add(-1)
 		return notSent(fmt.Errorf("the request was still waiting its turn: %w", context.Cause(ctx)))
 	}
 }
 
-func (g *gate) leave() {
-	<-g.running
-	g.present.Add(-1)
+func (l *limiter) release() {
+	<-l.running
+	l.admitted.Add(-1)
 }
 
-// awaitNone polls, so that the counters on the path of each call stay cheap.
+// awaitNone waits for a count to reach zero. It polls, so that the counters on
+// the path of each call stay cheap.
 func awaitNone(ctx context.Context, count *atomic.Int64) {
 	for count.Load() > 0 && sleep(ctx, 10*time.Millisecond) == nil { //nolint:revive // The condition does the waiting.
 	}

@@ -41,6 +41,8 @@ type Listing struct {
 	// TTL is how long the server lets its lists be cached.
 	TTL time.Duration
 	// Announced names the list_changed notifications that led to this listing.
+	//
+	// Deprecated: It is for the gateway package alone.
 	Announced []string
 }
 
@@ -69,19 +71,19 @@ type Resource struct {
 // Resources reads every page of the server's resources, for the client of a
 // [Caller.Session]. Errors are those of [Server.Do].
 func (s *Server) Resources(ctx context.Context, session string) ([]Resource, error) {
-	return s.resources(ctx, session, kind{"resource", wire.MethodListResources, "resources", "uri"})
+	return s.resources(ctx, session, listKind{"resource", wire.MethodListResources, "resources", "uri"})
 }
 
 // Templates is [Server.Resources] for resource templates.
 func (s *Server) Templates(ctx context.Context, session string) ([]Resource, error) {
-	return s.resources(ctx, session, kind{"template", wire.MethodListTemplates, "resourceTemplates", "uriTemplate"})
+	return s.resources(ctx, session, listKind{"template", wire.MethodListTemplates, "resourceTemplates", "uriTemplate"})
 }
 
-func (s *Server) resources(ctx context.Context, session string, of kind) (resources []Resource, err error) {
-	err = s.withConn(ctx, &s.lists, func(ctx context.Context, c *conn, clock *clock) error {
+func (s *Server) resources(ctx context.Context, session string, of listKind) (resources []Resource, err error) {
+	err = s.withConn(ctx, &s.lists, func(ctx context.Context, c *conn, timer *requestTimer) error {
 		// Each page counts as a call, so that what it causes is not taken for another client's.
 		entries, _, err := c.list(ctx, of, func(ctx context.Context, method string, params wire.Object) (json.RawMessage, error) {
-			return c.track(c.own(method, params), &call{ctx: ctx, caller: Caller{Session: session}, clock: clock, deaf: true})
+			return c.track(c.ownRequest(method, params), &call{ctx: ctx, caller: Caller{Session: session}, timer: timer, noRelay: true})
 		})
 		for _, entry := range entries {
 			resources = append(resources, Resource{entry.Name, entry.Definition})
@@ -94,23 +96,23 @@ func (s *Server) resources(ctx context.Context, session string, of kind) (resour
 	return resources, err
 }
 
-// A kind of list is read with a method, from a member of the result, and has
-// its entries told apart by a key.
-type kind struct{ noun, method, member, key string }
+// A listKind says which method reads a list, which member of the result holds
+// it, and which key identifies an entry.
+type listKind struct{ noun, method, member, key string }
 
-func (c *conn) blankListing() Listing {
+func (c *conn) emptyListing() Listing {
 	return Listing{Revision: string(c.revision), Capabilities: c.capabilities.JSON(), Instructions: c.instructions, TTL: 24 * time.Hour}
 }
 
 // read brings up to date the lists that the notifications are about.
 func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) error {
 	if slices.Contains(changed, wire.MethodToolsChanged) {
-		tools, ttl, err := c.list(ctx, kind{"tool", wire.MethodListTools, "tools", "name"}, c.request)
+		tools, ttl, err := c.list(ctx, listKind{"tool", wire.MethodListTools, "tools", "name"}, c.request)
 		if err != nil {
 			return fmt.Errorf("%s: %w", wire.MethodListTools, err)
 		}
 		listing.Tools, listing.TTL = tools, min(listing.TTL, ttl)
-		c.noteMirrors(tools)
+		c.storeMirrors(tools)
 		definitions := make(map[string]json.RawMessage, len(tools))
 		for _, tool := range tools {
 			definitions[tool.Name] = tool.Definition
@@ -120,10 +122,10 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 	if slices.Contains(changed, wire.MethodPromptsChanged) && !wire.Absent(c.capabilities.Get("prompts")) {
 		ctx, cancel := context.WithTimeout(ctx, promptsTimeout)
 		defer cancel()
-		entries, ttl, err := c.list(ctx, kind{"prompt", wire.MethodListPrompts, "prompts", "name"}, c.request)
+		entries, ttl, err := c.list(ctx, listKind{"prompt", wire.MethodListPrompts, "prompts", "name"}, c.request)
 		if err != nil {
 			c.log.Warn("cannot read the list of prompts", "error", c.redactor.Error(err))
-			return nil // They must not cost the server its tools.
+			return nil // The tools are served without them.
 		}
 		listing.Prompts, listing.TTL = nil, min(listing.TTL, ttl)
 		for _, entry := range entries {
@@ -133,7 +135,7 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 	return nil
 }
 
-func (c *conn) noteMirrors(tools []Tool) {
+func (c *conn) storeMirrors(tools []Tool) {
 	if c.revision != wire.Stateless || c.cfg.URL == "" {
 		return
 	}
@@ -147,7 +149,7 @@ func (c *conn) noteMirrors(tools []Tool) {
 
 type requestFunc func(ctx context.Context, method string, params wire.Object) (json.RawMessage, error)
 
-func (c *conn) list(ctx context.Context, of kind, request requestFunc) (entries []Tool, ttl time.Duration, err error) {
+func (c *conn) list(ctx context.Context, of listKind, request requestFunc) (entries []Tool, ttl time.Duration, err error) {
 	ctx, cancel := context.WithTimeoutCause(ctx, listTimeout, errTooSlow)
 	defer cancel()
 	var (
@@ -164,7 +166,8 @@ func (c *conn) list(ctx context.Context, of kind, request requestFunc) (entries 
 		if err != nil {
 			return nil, 0, err
 		}
-		if size += len(raw); size > maxListBytes {
+		size += len(raw)
+		if size > maxListBytes {
 			return nil, 0, fmt.Errorf("the list is larger than the limit of %d MiB", maxListBytes>>20)
 		}
 		result, page, err := readPage(raw, of.member)
@@ -177,7 +180,7 @@ func (c *conn) list(ctx context.Context, of kind, request requestFunc) (entries 
 		}
 		definitions, cursor = append(definitions, page...), result.Get("nextCursor")
 		if wire.Absent(cursor) || string(cursor) == `""` {
-			return c.named(definitions, of), ttl, nil
+			return c.addressable(definitions, of), ttl, nil
 		}
 		if cursors[string(cursor)] {
 			return nil, 0, errors.New("the server repeats a cursor, so its list never ends")
@@ -200,8 +203,8 @@ func readPage(raw json.RawMessage, member string) (result wire.Object, definitio
 	return result, definitions, nil
 }
 
-// named keeps the entries that a request could address.
-func (c *conn) named(definitions []json.RawMessage, of kind) []Tool {
+// addressable keeps the entries that a request could address.
+func (c *conn) addressable(definitions []json.RawMessage, of listKind) []Tool {
 	entries := make([]Tool, 0, len(definitions))
 	taken := make(map[string]bool, len(definitions))
 	for i, definition := range definitions {
@@ -253,10 +256,11 @@ func (c *changes) take() map[string]bool {
 	return due
 }
 
-// follow reports each change of the lists, and returns why it can no longer.
-func (s *Server) follow(ctx context.Context, c *conn, listing Listing) error {
+// followListChanges reports each change of the lists until the connection ends,
+// and returns why it ended.
+func (s *Server) followListChanges(ctx context.Context, c *conn, listing Listing) error {
 	var pause <-chan time.Time
-	var echoes int // readings in a row that a change followed at once
+	var repeats int // readings in a row that a change followed at once
 	for changed := c.changes.signal; ; {
 		select {
 		case <-ctx.Done():
@@ -264,24 +268,25 @@ func (s *Server) follow(ctx context.Context, c *conn, listing Listing) error {
 		case <-c.transport.alive().Done():
 			return context.Cause(c.transport.alive())
 		case <-pause:
-			if changed, echoes = c.changes.signal, echoes+1; len(changed) == 0 {
-				echoes = 0
+			changed, repeats = c.changes.signal, repeats+1
+			if len(changed) == 0 {
+				repeats = 0
 			}
 		case <-changed:
 			due := c.changes.take()
 			listing.Announced = nil
 			for _, method := range slices.Sorted(maps.Keys(due)) {
 				// Endless announcements are not passed on, though real changes still show.
-				if due[method] && (echoes < 3 || method == wire.MethodResourcesChanged) {
+				if due[method] && (repeats < 3 || method == wire.MethodResourcesChanged) {
 					listing.Announced = append(listing.Announced, method)
 				}
 			}
 			if err := c.read(ctx, &listing, slices.Collect(maps.Keys(due))...); err == nil {
-				s.become(c, listing, nil)
+				s.publish(c, listing, nil)
 			} else if ctx.Err() == nil && !c.isLost() {
 				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.redactor.Error(err))
 			}
-			changed, pause = nil, time.After(relistPause<<min(echoes, 4))
+			changed, pause = nil, time.After(relistPause<<min(repeats, 4))
 		}
 	}
 }

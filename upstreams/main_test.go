@@ -21,15 +21,15 @@ type listing struct {
 	err   error
 }
 
-// A watched server is a [Server] with its reports and its log.
-type watched struct {
+// A testServer is a [Server] with its reports and its log.
+type testServer struct {
 	*Server
 	reports chan listing
 	log     mcptest.Log
 }
 
-func supervised(t *testing.T, cfg Config) *watched {
-	w := &watched{reports: make(chan listing, 100)}
+func supervised(t *testing.T, cfg Config) *testServer {
+	w := &testServer{reports: make(chan listing, 100)}
 	w.Server = Start(cfg, w.log.Logger(), func(l Listing, err error) { w.reports <- listing{l.Tools, err} })
 	t.Cleanup(w.Close)
 	return w
@@ -40,7 +40,7 @@ type outcome struct {
 	err    error
 }
 
-func (w *watched) call(ctx context.Context, params string) <-chan outcome {
+func (w *testServer) call(ctx context.Context, params string) <-chan outcome {
 	done := make(chan outcome, 1)
 	go func() {
 		result, err := w.Do(ctx, Request{Method: "tools/call", Params: json.RawMessage(params)})

@@ -14,7 +14,7 @@ import (
 const (
 	// maxRounds ends a server that asks for input for ever.
 	maxRounds = 32
-	// roundPause is the wait when a server only says to come back.
+	// roundPause is the wait before a retry when an interim result asks for no input.
 	roundPause = 100 * time.Millisecond
 )
 
@@ -28,15 +28,17 @@ type Request struct {
 	// InputResponses and RequestState continue a request that had an interim result.
 	InputResponses, RequestState json.RawMessage
 	Caller                       Caller
-	// Vet, if set, has the last word before the request is sent. It gets the
-	// definitions of tools, by name, as that very connection last listed them:
-	// while a request waits, the server may come back as another. The map must
+	// Vet, if set, is called just before the request is sent. It gets the
+	// definitions of tools, by name, as that connection last listed them, since
+	// the server may restart with other tools while a request waits. The map must
 	// not be changed. An error from Vet is returned, matching [ErrNotSent] too.
+	//
+	// Deprecated: It is for the gateway package alone.
 	Vet func(tools map[string]json.RawMessage) error
 }
 
 // A Caller is the way back to the client that made a request. The zero value
-// is one that hears nothing and can be asked nothing.
+// gets no notifications and no requests.
 type Caller struct {
 	// Session is the same for all requests of one client. Empty means that the
 	// request stands alone.
@@ -45,10 +47,12 @@ type Caller struct {
 	Capabilities json.RawMessage
 	// LogLevel is the least severe that the client wants to hear of, or "".
 	LogLevel string
-	// Progress asks the server for notes of progress.
+	// Progress asks the server for progress notifications.
 	Progress bool
 	// Interim says that the client takes a result of type input_required.
 	// Otherwise the requests in such a result go to Ask.
+	//
+	// Deprecated: It is for the gateway package alone.
 	Interim bool
 	// Notify must not block.
 	Notify func(method string, params json.RawMessage)
@@ -64,13 +68,13 @@ type Caller struct {
 // An error is an [*RPCError], or matches [ErrNotSent] or [ErrOutcomeUnknown].
 func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	var result json.RawMessage
-	err := s.withConn(ctx, &s.calls, func(ctx context.Context, c *conn, clock *clock) (err error) {
+	err := s.withConn(ctx, &s.calls, func(ctx context.Context, c *conn, timer *requestTimer) (err error) {
 		if r.Vet != nil {
 			if err := r.Vet(*c.tools.Load()); err != nil {
 				return fmt.Errorf("%w: %w", ErrNotSent, err)
 			}
 		}
-		result, err = c.relay(ctx, r, clock)
+		result, err = c.relay(ctx, r, timer)
 		if err == nil && len(result) > s.cfg.MaxResultBytes {
 			result, err = nil, outcomeUnknown(tooLarge(s.cfg.MaxResultBytes))
 		}
@@ -79,20 +83,20 @@ func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	return result, err
 }
 
-// withConn gives use a connection, a place among the requests that may run at
-// once, and a time limit.
-func (s *Server) withConn(ctx context.Context, g *gate, use func(context.Context, *conn, *clock) error) error {
-	ctx, clock := startClock(ctx, s.cfg.Timeout, s.cfg.MaxTimeout)
-	defer clock.stop()
-	err := g.enter(ctx)
+// withConn calls use with a connection, within the limits on concurrency and time.
+// It calls use again if the connection was lost before the request was sent.
+func (s *Server) withConn(ctx context.Context, limit *limiter, use func(context.Context, *conn, *requestTimer) error) error {
+	ctx, timer := startTimer(ctx, s.cfg.Timeout, s.cfg.MaxTimeout)
+	defer timer.stop()
+	err := limit.acquire(ctx)
 	if err == nil {
-		defer g.leave()
+		defer limit.release()
 		for range 3 {
 			var c *conn
 			if c, err = s.connection(ctx); err != nil {
 				break
 			}
-			if err = use(ctx, c, clock); !errors.Is(err, ErrNotSent) || !c.isLost() {
+			if err = use(ctx, c, timer); !errors.Is(err, ErrNotSent) || !c.isLost() {
 				break
 			}
 		}
@@ -105,7 +109,7 @@ func (s *Server) withConn(ctx context.Context, g *gate, use func(context.Context
 
 // relay carries a request through as many rounds of input as its caller cannot
 // take itself.
-func (c *conn) relay(ctx context.Context, r Request, clock *clock) (json.RawMessage, error) {
+func (c *conn) relay(ctx context.Context, r Request, timer *requestTimer) (json.RawMessage, error) {
 	if c.revision != wire.Stateless {
 		if !wire.Absent(r.RequestState) {
 			return nil, &RPCError{Code: wire.CodeInvalidParams, Message: "the requestState is not one that was given out"}
@@ -113,19 +117,19 @@ func (c *conn) relay(ctx context.Context, r Request, clock *clock) (json.RawMess
 		if r.Caller.LogLevel != "" {
 			c.startLogging(ctx)
 		}
-		return c.call(ctx, r, clock)
+		return c.call(ctx, r, timer)
 	}
-	result, err := c.call(ctx, r, clock)
+	result, err := c.call(ctx, r, timer)
 	for round := 1; err == nil && !r.Caller.Interim && wire.IsInterim(result); round++ {
 		if round > maxRounds {
 			return nil, outcomeUnknown(fmt.Errorf("the server asked for input more than %d times", maxRounds))
 		}
 		interim, _ := wire.ParseObject(result)
 		r.RequestState = interim.Get("requestState")
-		if r.InputResponses, err = gather(ctx, r.Caller, interim.Object("inputRequests"), clock); err != nil {
+		if r.InputResponses, err = askAll(ctx, r.Caller, interim.Object("inputRequests"), timer); err != nil {
 			return nil, outcomeUnknown(fmt.Errorf("the server needs input to go on: %w", err))
 		}
-		result, err = c.call(ctx, r, clock)
+		result, err = c.call(ctx, r, timer)
 		if failed, ok := errors.AsType[*failure](err); ok {
 			err = outcomeUnknown(errors.New(failed.Error())) // Whatever became of this round, the first was sent.
 		}
@@ -133,17 +137,17 @@ func (c *conn) relay(ctx context.Context, r Request, clock *clock) (json.RawMess
 	return result, err
 }
 
-// gather asks a caller all of the requests at once.
-func gather(ctx context.Context, caller Caller, requests wire.Object, clock *clock) (json.RawMessage, error) {
+// askAll sends a caller all of the requests for input at once.
+func askAll(ctx context.Context, caller Caller, requests wire.Object, timer *requestTimer) (json.RawMessage, error) {
 	switch {
 	case len(requests) == 0:
 		return nil, sleep(ctx, roundPause)
-	case len(requests) > maxQuestions:
-		return nil, fmt.Errorf("it asks more than %d things at once", maxQuestions)
+	case len(requests) > maxServerRequests:
+		return nil, fmt.Errorf("it asks more than %d things at once", maxServerRequests)
 	case caller.Ask == nil:
 		return nil, errors.New("the caller cannot be asked")
 	}
-	defer clock.pause()()
+	defer timer.pause()()
 	ctx, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	responses := make(wire.Object, len(requests))
@@ -164,14 +168,14 @@ func gather(ctx context.Context, caller Caller, requests wire.Object, clock *clo
 
 // startLogging has a server of the handshake era log everything, once a caller
 // wants a level. The server has one level for all of its callers, so anything
-// higher would silence the others. Each one's own is applied nearer to it.
+// higher would silence the others. The endpoint applies each client's own level.
 func (c *conn) startLogging(ctx context.Context) {
 	if c.logging.Load() || wire.Absent(c.capabilities.Get("logging")) {
 		return
 	}
-	patience, cancel := context.WithTimeout(ctx, probeTimeout)
+	limited, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	if _, err := c.request(patience, wire.MethodSetLevel, wire.Object{{Key: "level", Value: wire.String("debug")}}); err != nil {
+	if _, err := c.request(limited, wire.MethodSetLevel, wire.Object{{Key: "level", Value: wire.String("debug")}}); err != nil {
 		c.log.Debug("cannot set the log level", "error", c.redactor.Error(err))
 	}
 	if ctx.Err() == nil {

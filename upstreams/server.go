@@ -20,9 +20,9 @@ const (
 	// The wait before a server is tried again doubles between these.
 	minBackoff = 100 * time.Millisecond
 	maxBackoff = 15 * time.Second
-	// comeback is how long requests wait for a server that was lost. If it is
-	// back by then, nobody hears that it was gone.
-	comeback = 3 * time.Second
+	// reconnectGrace is how long requests wait for a server that was lost. If it
+	// is back by then, it is never reported as down.
+	reconnectGrace = 3 * time.Second
 )
 
 var (
@@ -33,17 +33,22 @@ var (
 
 // A Server is a supervised connection. It is safe for concurrent use.
 type Server struct {
+	// The order of locks: subscriptions.changeLock is held during a request, and so
+	// comes before every mutex. The package's mutexes are never held together,
+	// unless a callback takes one: report runs under mu, and a subscriber under
+	// subscriptions.mu.
+
 	cfg      Config
 	log      *slog.Logger
 	redactor redact.Redactor
-	// Lists have a gate of their own, so that an endless one holds up no call.
-	calls, lists gate
-	watches      watches
+	// Lists have a limiter of their own, so that an endless one holds up no call.
+	calls, lists  limiter
+	subscriptions subscriptions
 	// statelessFirst says which era to try first. Only connect uses it.
 	statelessFirst bool
-	// earlier is the failure before the present one, under mu. A server that dies
-	// at once fails in two ways by turns, as each attempt opens with the other era.
-	earlier error
+	// previousErr is the failure before the present one, under mu. A server that exits
+	// at once alternates between two errors, as each attempt opens with the other era.
+	previousErr error
 
 	state   atomic.Pointer[state]
 	mu      sync.Mutex // held to replace the state, and to report
@@ -97,10 +102,10 @@ func newServer(cfg Config, log *slog.Logger) *Server {
 	cfg = cfg.withDefaults()
 	s := &Server{
 		cfg: cfg, log: log.With("upstream", cfg.Name), redactor: cfg.Redactor(),
-		calls:   gate{running: make(chan struct{}, cfg.MaxConcurrent), queue: max(cfg.MaxQueue, 0)},
-		lists:   gate{running: make(chan struct{}, maxLists), queue: defaultQueue},
-		watches: watches{turn: make(chan struct{}, 1), byURI: map[string]*watch{}},
-		// Some stdio servers exit or fall silent if initialize is not first, and
+		calls:         limiter{running: make(chan struct{}, cfg.MaxConcurrent), queue: max(cfg.MaxQueue, 0)},
+		lists:         limiter{running: make(chan struct{}, maxLists), queue: defaultQueue},
+		subscriptions: subscriptions{changeLock: make(chan struct{}, 1), byURI: map[string]*subscription{}},
+		// Some stdio servers exit or stop answering if initialize is not first, and
 		// nearly all take it. On HTTP a wrong guess costs one round trip.
 		statelessFirst: cfg.URL != "",
 	}
@@ -110,41 +115,42 @@ func newServer(cfg Config, log *slog.Logger) *Server {
 
 func (s *Server) supervise(ctx context.Context) {
 	if err := s.cfg.check(); err != nil {
-		s.become(nil, Listing{}, err)
+		s.publish(nil, Listing{}, err)
 		return
 	}
-	var watchers sync.WaitGroup
-	defer watchers.Wait()
+	var reporters sync.WaitGroup
+	defer reporters.Wait()
 	defer s.swap(nil, errClosed)
 	for backoff := minBackoff; ; backoff = min(2*backoff, maxBackoff) {
 		var lost *state
 		err := s.connect(ctx, func(c *conn, listing Listing) error {
 			began := time.Now()
-			s.become(c, listing, nil)
-			c.crew.spawn(c.resubscribe)
-			err := s.follow(ctx, c, listing)
+			s.publish(c, listing, nil)
+			c.workers.start(c.resubscribe)
+			err := s.followListChanges(ctx, c, listing)
 			if s.cfg.Ended != nil && (s.cfg.URL == "" || c.revision != wire.Stateless) {
 				s.cfg.Ended(time.Since(began), ctx.Err() == nil)
 			}
-			if lost = s.swap(nil, nil); c.useful.Load() || time.Since(began) > maxBackoff {
+			lost = s.swap(nil, nil)
+			if c.answered.Load() || time.Since(began) > maxBackoff {
 				backoff = minBackoff
 			}
 			if errors.Is(err, errSessionLost) {
 				// Each request in flight is about to learn that it was not taken.
-				patience, cancel := context.WithTimeout(ctx, time.Second)
+				limited, cancel := context.WithTimeout(ctx, time.Second)
 				defer cancel()
-				awaitNone(patience, &c.inFlight)
+				awaitNone(limited, &c.inFlight)
 			}
 			return err
 		})
 		switch {
 		case ctx.Err() != nil:
 			return
-		case lost == nil || backoff > comeback:
-			s.become(nil, Listing{}, err)
+		case lost == nil || backoff > reconnectGrace:
+			s.publish(nil, Listing{}, err)
 		default:
 			s.log.Warn("lost the upstream; connecting again", "error", err)
-			watchers.Go(func() { s.giveUpOn(lost, err) })
+			reporters.Go(func() { s.reportDownAfterGrace(lost, err) })
 		}
 		if sleep(ctx, backoff) != nil {
 			return
@@ -152,11 +158,11 @@ func (s *Server) supervise(ctx context.Context) {
 	}
 }
 
-// giveUpOn reports a server as down if it does not come back in time.
-func (s *Server) giveUpOn(lost *state, err error) {
+// reportDownAfterGrace reports a server as down if it does not come back in time.
+func (s *Server) reportDownAfterGrace(lost *state, err error) {
 	select {
 	case <-lost.replaced:
-	case <-time.After(comeback):
+	case <-time.After(reconnectGrace):
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if s.state.Load() == lost {
@@ -166,23 +172,26 @@ func (s *Server) giveUpOn(lost *state, err error) {
 	}
 }
 
-// become sets the state and reports it, unless it is a recent failure again.
-func (s *Server) become(c *conn, listing Listing, err error) {
+// publish sets the state and reports it, unless it repeats a recent failure.
+func (s *Server) publish(c *conn, listing Listing, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	old := s.state.Load().err
-	if sameText(err, old) || diedAtFirstWord(err) && diedAtFirstWord(old) && sameText(err, s.earlier) {
+	if sameText(err, old) || handshakeUnanswered(err) && handshakeUnanswered(old) && sameText(err, s.previousErr) {
 		return
 	}
-	s.earlier = old
+	s.previousErr = old
 	s.store(c, err)
 	s.report(listing, err)
 }
 
 func sameText(a, b error) bool { return a != nil && b != nil && a.Error() == b.Error() }
 
-// diedAtFirstWord reports whether a greeting may have met with death or silence.
-func diedAtFirstWord(err error) bool { return errors.Is(err, ErrOutcomeUnknown) && statusOf(err) == 0 }
+// handshakeUnanswered reports whether the server may have exited at the first
+// request, or ignored it.
+func handshakeUnanswered(err error) bool {
+	return errors.Is(err, ErrOutcomeUnknown) && statusOf(err) == 0
+}
 
 func (s *Server) swap(c *conn, err error) *state {
 	s.mu.Lock()
@@ -202,7 +211,7 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 		now := s.state.Load()
 		if now.conn != nil && !now.conn.isLost() {
 			return now.conn, nil
-		} else if why, ok := errors.AsType[*heldBackError](now.err); ok {
+		} else if why, ok := errors.AsType[*roundTripperError](now.err); ok {
 			return nil, notSent(why)
 		} else if now.err != nil {
 			return nil, notSent(errNotConnected)
@@ -215,16 +224,16 @@ func (s *Server) connection(ctx context.Context) (*conn, error) {
 	}
 }
 
-// connect is the life of one connection: it lasts until use returns.
+// connect opens a connection, reads the lists, calls use, and closes the connection.
 func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) error {
 	c, err := s.dial(s.cfg.SSE)
 	if err != nil {
 		return s.redactor.Error(err)
 	}
-	err = c.greet(ctx, s.statelessFirst && !s.cfg.SSE)
+	err = c.negotiate(ctx, s.statelessFirst && !s.cfg.SSE)
 	if status := statusOf(err); !s.cfg.SSE && (status == http.StatusNotFound || status == http.StatusMethodNotAllowed) {
 		// That is how a server of the old transport answers a POST to its stream.
-		if old, _ := s.dial(true); old.greet(ctx, false) == nil {
+		if old, _ := s.dial(true); old.negotiate(ctx, false) == nil {
 			c.close()
 			c, err = old, nil
 		} else {
@@ -233,11 +242,11 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 	}
 	if err == nil {
 		s.statelessFirst = c.revision == wire.Stateless
-		listing := c.blankListing()
+		listing := c.emptyListing()
 		if err = c.read(ctx, &listing, wire.MethodToolsChanged, wire.MethodPromptsChanged); err == nil {
 			err = use(c, listing)
 		}
-	} else if diedAtFirstWord(err) {
+	} else if handshakeUnanswered(err) {
 		s.statelessFirst = !s.statelessFirst
 	}
 	stderr := c.close()
@@ -251,8 +260,8 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 
 // Drain waits until no request is in flight, or ctx ends.
 func (s *Server) Drain(ctx context.Context) {
-	awaitNone(ctx, &s.calls.present)
-	awaitNone(ctx, &s.lists.present)
+	awaitNone(ctx, &s.calls.admitted)
+	awaitNone(ctx, &s.lists.admitted)
 }
 
 // Close ends the connection, and waits until a child and its process group are

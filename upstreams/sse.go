@@ -13,27 +13,27 @@ import (
 )
 
 // oldSSE is the HTTP+SSE transport of revision 2024-11-05: all that the server
-// says comes on one stream, whose first event tells where to POST.
+// sends comes on one stream, whose first event tells where to POST.
 type oldSSE struct {
-	*site
-	switchboard
-	endpoint string
-	located  chan struct{} // closed once endpoint is set
+	*httpPeer
+	pending       pendingRequests
+	endpoint      string
+	endpointKnown chan struct{} // closed once endpoint is set
 }
 
 func newSSE(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *oldSSE {
-	t := &oldSSE{site: newSite(cfg, log, redactor, receive), located: make(chan struct{})}
-	t.spawn(func() { t.end(t.read()) })
+	t := &oldSSE{httpPeer: newHTTPPeer(cfg, log, redactor, receive), endpointKnown: make(chan struct{})}
+	t.workers.start(func() { t.workers.cancel(t.read()) })
 	return t
 }
 
 // read returns why the stream, and so the session, has ended.
 func (t *oldSSE) read() error {
-	response, err := t.do(t.life, http.MethodGet, t.url, nil, http.Header{"Accept": {"text/event-stream"}})
+	response, err := t.do(t.workers.ctx, http.MethodGet, t.url, nil, http.Header{"Accept": {"text/event-stream"}})
 	if err == nil {
 		defer func() { _ = response.Body.Close() }()
 		if response.StatusCode != http.StatusOK {
-			_, err = t.refusal(wire.Message{}, response, false)
+			_, err = t.readRefusal(wire.Message{}, response, false)
 		} else if !isEventStream(response) {
 			err = errors.New("the url does not serve an event stream; leave out transport: sse")
 		}
@@ -45,19 +45,19 @@ func (t *oldSSE) read() error {
 		here := response.Request.URL
 		// The headers may hold credentials, which are for this origin alone.
 		if there, err := here.Parse(strings.TrimSpace(address)); err != nil || there.Scheme != here.Scheme || there.Host != here.Host {
-			t.end(errors.New("the server wants its messages sent to another origin"))
+			t.workers.cancel(errors.New("the server wants its messages sent to another origin"))
 		} else if t.endpoint == "" {
 			t.endpoint = there.String()
-			close(t.located)
+			close(t.endpointKnown)
 		}
 	}}
 	reason := errors.New("the server ended its event stream")
 	for m, err := range events.messages(response) {
 		if err != nil {
-			if !m.IsResponse() || !t.settle(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
+			if !m.IsResponse() || !t.pending.deliver(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
 				reason = fmt.Errorf("cannot read the server's event stream: %w", err)
 			}
-		} else if !m.IsResponse() || !t.settle(m, nil) {
+		} else if !m.IsResponse() || !t.pending.deliver(m, nil) {
 			t.receive(m, nil)
 		}
 	}
@@ -65,22 +65,22 @@ func (t *oldSSE) read() error {
 }
 
 func (t *oldSSE) roundTrip(ctx context.Context, request outgoing) (wire.Message, error) {
-	return t.switchboard.roundTrip(ctx, t.life, request.Message, t.send)
+	return t.pending.roundTrip(ctx, t.workers.ctx, request.Message, t.send)
 }
 
 func (t *oldSSE) send(ctx context.Context, message wire.Message) error {
 	select {
-	case <-t.located:
-	case <-t.usable.Done():
+	case <-t.endpointKnown:
+	case <-t.session.Done():
 	case <-ctx.Done():
 		return notSent(context.Cause(ctx))
 	}
-	if t.usable.Err() != nil {
-		return notSent(context.Cause(t.usable))
+	if t.session.Err() != nil {
+		return notSent(context.Cause(t.session))
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	defer context.AfterFunc(t.life, func() { cancel(context.Cause(t.life)) })()
+	defer context.AfterFunc(t.workers.ctx, func() { cancel(context.Cause(t.workers.ctx)) })()
 	return t.post(ctx, t.endpoint, message, true)
 }
 
@@ -89,7 +89,7 @@ func (t *oldSSE) open(ctx context.Context, _ wire.Revision, _ func()) error {
 }
 
 func (t *oldSSE) close() string {
-	t.dismiss()
+	t.workers.stop()
 	t.client.CloseIdleConnections()
 	return ""
 }

@@ -11,32 +11,33 @@ import (
 
 	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/upstreams/internal/process"
 )
 
-// maxNoiseWarnings is how many stray lines of a child's stdout earn a warning.
-// The rest are logged for debugging only.
-const maxNoiseWarnings = 5
+// maxIgnoredWarnings is how many lines of a child's stdout that are not protocol
+// messages are logged as warnings. The rest are logged for debugging only.
+const maxIgnoredWarnings = 5
 
 // stdio is the transport to a child process: one message a line.
 type stdio struct {
-	child    *child
+	child    *process.Child
 	log      *slog.Logger
 	redactor redact.Redactor
 	receive  receiver
 
-	life    context.Context
-	end     context.CancelCauseFunc
+	ctx     context.Context
+	cancel  context.CancelCauseFunc
 	workers sync.WaitGroup
 
 	// outbox is unbuffered, so a message still waiting for it was provably not sent.
-	outbox chan []byte
-	limit  int
-	noise  int // used by the reader alone
-	switchboard
+	outbox  chan []byte
+	limit   int
+	ignored int // lines so far; only the reader uses it
+	pending pendingRequests
 }
 
 func newStdio(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) (*stdio, error) {
-	child, err := startChild(cfg)
+	child, err := process.Start(process.Command{Name: cfg.Command, Args: cfg.Args, Env: cfg.Env, Dir: cfg.Dir})
 	if err != nil {
 		return nil, err
 	}
@@ -44,46 +45,46 @@ func newStdio(cfg Config, log *slog.Logger, redactor redact.Redactor, receive re
 		child: child, log: log, redactor: redactor, receive: receive,
 		outbox: make(chan []byte), limit: cfg.messageLimit(),
 	}
-	t.life, t.end = context.WithCancelCause(context.Background())
+	t.ctx, t.cancel = context.WithCancelCause(context.Background())
 	t.workers.Go(t.read)
 	t.workers.Go(t.write)
 	return t, nil
 }
 
 func (t *stdio) roundTrip(ctx context.Context, request outgoing) (wire.Message, error) {
-	return t.switchboard.roundTrip(ctx, t.life, request.Message, t.send)
+	return t.pending.roundTrip(ctx, t.ctx, request.Message, t.send)
 }
 
 func (t *stdio) send(ctx context.Context, message wire.Message) error {
-	if t.life.Err() != nil {
-		return notSent(context.Cause(t.life))
+	if t.ctx.Err() != nil {
+		return notSent(context.Cause(t.ctx))
 	}
 	select {
 	case t.outbox <- message.JSON():
 		return nil
 	case <-ctx.Done():
 		return notSent(context.Cause(ctx))
-	case <-t.life.Done():
-		return notSent(context.Cause(t.life))
+	case <-t.ctx.Done():
+		return notSent(context.Cause(t.ctx))
 	}
 }
 
-// write has a goroutine of its own because a write to a pipe heeds no context.
+// write has a goroutine of its own because a write to a pipe cannot be cancelled.
 func (t *stdio) write() {
 	for {
 		var line []byte
 		select {
 		case line = <-t.outbox:
-		case <-t.life.Done():
+		case <-t.ctx.Done():
 			return
 		}
-		if _, err := t.child.stdin.Write(append(line, '\n')); err != nil {
+		if _, err := t.child.Stdin.Write(append(line, '\n')); err != nil {
 			// The child has most likely exited, which the reader will report
 			// better, and after any answers that are still in the pipe.
 			select {
-			case <-t.life.Done():
-			case <-time.After(3 * exitGrace):
-				t.end(errors.New("the process closed its stdin"))
+			case <-t.ctx.Done():
+			case <-time.After(3 * process.ExitGrace):
+				t.cancel(errors.New("the process closed its stdin"))
 			}
 			return
 		}
@@ -91,7 +92,7 @@ func (t *stdio) write() {
 }
 
 func (t *stdio) read() {
-	for line, err := range wire.Lines(t.child.stdout, t.limit) {
+	for line, err := range wire.Lines(t.child.Stdout, t.limit) {
 		if errors.Is(err, wire.ErrTooLong) {
 			t.tooLong(line)
 		} else if err == nil {
@@ -99,10 +100,10 @@ func (t *stdio) read() {
 		}
 	}
 	select {
-	case <-t.child.exited:
-		t.end(fmt.Errorf("the process ended (%s)", t.child.cmd.ProcessState))
-	case <-time.After(2 * exitGrace):
-		t.end(errors.New("the process closed its stdout"))
+	case <-t.child.Exited():
+		t.cancel(fmt.Errorf("the process ended (%s)", t.child.State()))
+	case <-time.After(2 * process.ExitGrace):
+		t.cancel(errors.New("the process closed its stdout"))
 	}
 }
 
@@ -110,13 +111,13 @@ func (t *stdio) route(line []byte) {
 	// Text printed without a line break ends up in front of the next message.
 	if i := bytes.Index(line, []byte(`{"`)); i > 0 && !bytes.Equal(bytes.TrimSpace(line[:i]), []byte("[")) {
 		if _, err := wire.Parse(line[i:]); err == nil {
-			t.stray(line[:i])
+			t.ignore(line[:i])
 			line = line[i:]
 		}
 	}
 	messages, _, err := wire.Split(line)
 	if err != nil {
-		t.stray(line)
+		t.ignore(line)
 	}
 	for _, raw := range messages {
 		m, err := wire.Parse(raw)
@@ -124,12 +125,12 @@ func (t *stdio) route(line []byte) {
 		case err != nil:
 			// A JSON log line can have an "id" too, and must not fail a call.
 			broken := m.IsResponse() && bytes.Contains(raw, []byte(`"jsonrpc"`))
-			if !broken || !t.settle(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
-				t.stray(raw)
+			if !broken || !t.pending.deliver(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
+				t.ignore(raw)
 			}
 		case m.IsResponse() && m.ID == nil:
-			t.stray(raw)
-		case !m.IsResponse() || !t.settle(m, nil):
+			t.ignore(raw)
+		case !m.IsResponse() || !t.pending.deliver(m, nil):
 			t.receive(m, nil)
 		}
 	}
@@ -143,31 +144,32 @@ func (t *stdio) tooLong(start []byte) {
 	switch {
 	case !m.IsResponse():
 	case m.ID != nil:
-		t.settle(m, outcomeUnknown(tooLarge(t.limit)))
+		t.pending.deliver(m, outcomeUnknown(tooLarge(t.limit)))
 	default:
-		t.failAll(outcomeUnknown(tooLarge(t.limit)))
+		t.pending.failAll(outcomeUnknown(tooLarge(t.limit)))
 	}
 }
 
-func (t *stdio) stray(line []byte) {
+func (t *stdio) ignore(line []byte) {
 	level := slog.LevelWarn
-	if t.noise++; t.noise > maxNoiseWarnings {
+	t.ignored++
+	if t.ignored > maxIgnoredWarnings {
 		level = slog.LevelDebug
 	}
-	t.log.Log(t.life, level, "ignored a line on the server's stdout that is not a protocol message",
-		"line", t.redactor.Excerpt(line), "count", t.noise)
+	t.log.Log(t.ctx, level, "ignored a line on the server's stdout that is not a protocol message",
+		"line", t.redactor.Excerpt(line), "count", t.ignored)
 }
 
 func (t *stdio) open(ctx context.Context, _ wire.Revision, _ func()) error {
 	return t.send(ctx, wire.Message{Method: wire.MethodInitialized})
 }
 
-func (t *stdio) alive() context.Context { return t.life }
+func (t *stdio) alive() context.Context { return t.ctx }
 
 func (t *stdio) close() string {
-	t.end(errClosed)
-	t.child.stop()
+	t.cancel(errClosed)
+	t.child.Stop()
 	t.workers.Wait()
-	_ = t.child.stdout.Close()
-	return t.child.stderr.String()
+	_ = t.child.Stdout.Close()
+	return t.child.Stderr()
 }

@@ -12,20 +12,20 @@ import (
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
-func onStage(stage *mcptest.Stage) Config {
-	return Config{Name: "up", Command: stage.Command, Env: stage.Env}
+func configFor(child *mcptest.StdioServer) Config {
+	return Config{Name: "up", Command: child.Command, Env: child.Env}
 }
 
-func running(t *testing.T) (*watched, *mcptest.Peer, *mcptest.Stage) {
-	stage := mcptest.NewStage(t)
-	w := supervised(t, onStage(stage))
-	server := stage.Accept()
+func running(t *testing.T) (*testServer, *mcptest.Peer, *mcptest.StdioServer) {
+	child := mcptest.NewStdioServer(t)
+	w := supervised(t, configFor(child))
+	server := child.Accept()
 	server.Handshake()
 	server.List(`{"name":"a"}`)
 	if got := <-w.reports; got.err != nil {
 		t.Fatal(got.err)
 	}
-	return w, server, stage
+	return w, server, child
 }
 
 func listAsync(ctx context.Context, cfg Config, log *mcptest.Log) <-chan listing {
@@ -38,9 +38,9 @@ func listAsync(ctx context.Context, cfg Config, log *mcptest.Log) <-chan listing
 }
 
 func TestListReadsEveryPageThroughNoise(t *testing.T) {
-	stage, log := mcptest.NewStage(t), &mcptest.Log{}
-	done := listAsync(t.Context(), onStage(stage), log)
-	server := stage.Accept()
+	child, log := mcptest.NewStdioServer(t), &mcptest.Log{}
+	done := listAsync(t.Context(), configFor(child), log)
+	server := child.Accept()
 	server.Send("Server running on stdio", `{"level":"info","id":1}`, `[INFO] ready`, `{"jsonrpc":"2.0","method":"notifications/message"}`, "!print Loading...")
 	server.Handshake()
 	const first = `{"z":1, "name":"a","inputSchema":{"maximum":9007199254740993}}`
@@ -60,8 +60,8 @@ func TestListReadsEveryPageThroughNoise(t *testing.T) {
 
 func TestListFailures(t *testing.T) {
 	for name, tt := range map[string]struct {
-		play func(*mcptest.Peer)
-		want string
+		script func(*mcptest.Peer)
+		want   string
 	}{
 		"crash": {func(p *mcptest.Peer) {
 			p.Expect("…")
@@ -86,20 +86,20 @@ func TestListFailures(t *testing.T) {
 		}, `tools/list: cannot read "tools"…`},
 	} {
 		t.Run(name, func(t *testing.T) {
-			stage := mcptest.NewStage(t)
-			cfg := onStage(stage)
+			child := mcptest.NewStdioServer(t)
+			cfg := configFor(child)
 			cfg.Env["API_KEY"], cfg.Args = "sk-live-123", []string{"postgres://u:hunter22@db/x"}
 			done := listAsync(t.Context(), cfg, &mcptest.Log{})
-			tt.play(stage.Accept())
+			tt.script(child.Accept())
 			wantError(t, (<-done).err, tt.want)
 		})
 	}
 }
 
 func TestListOfServerWithoutTools(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	done := listAsync(t.Context(), onStage(stage), &mcptest.Log{})
-	server := stage.Accept()
+	child := mcptest.NewStdioServer(t)
+	done := listAsync(t.Context(), configFor(child), &mcptest.Log{})
+	server := child.Accept()
 	server.Handshake()
 	server.Expect(`…"tools/list"…`)
 	server.Send(`{"jsonrpc":"2.0","id":2,"error":{"code":-32601,"message":"Method not found"}}`)
@@ -109,10 +109,10 @@ func TestListOfServerWithoutTools(t *testing.T) {
 }
 
 func TestListGivenUpOnCarriesStderr(t *testing.T) {
-	stage := mcptest.NewStage(t)
+	child := mcptest.NewStdioServer(t)
 	ctx, cancel := context.WithCancel(t.Context())
-	done := listAsync(ctx, onStage(stage), &mcptest.Log{})
-	server := stage.Accept()
+	done := listAsync(ctx, configFor(child), &mcptest.Log{})
+	server := child.Accept()
 	server.Expect(`…"initialize"…`)
 	server.Send("!stderr waiting for a login", "!env")
 	server.Expect("…")
@@ -139,12 +139,12 @@ func TestConfigsThatCannotStart(t *testing.T) {
 func TestChildEnvironment(t *testing.T) {
 	t.Setenv("ANOTHER_SERVERS_TOKEN", "hunter22")
 	t.Setenv("TZ", "Etc/UTC")
-	stage := mcptest.NewStage(t)
-	cfg := onStage(stage)
+	child := mcptest.NewStdioServer(t)
+	cfg := configFor(child)
 	cfg.Env["log.Level"] = "debug"
 	cfg.Env["PATH"], cfg.Command = filepath.Split(cfg.Command)
 	supervised(t, cfg)
-	server := stage.Accept()
+	server := child.Accept()
 	server.Expect(`…"initialize"…`)
 	server.Send("!env")
 	if env := server.Expect(`…"TZ=Etc/UTC"…"log.Level=debug"…`); strings.Contains(env, "hunter22") {
@@ -190,21 +190,21 @@ func TestUnusableAnswerFailsOnlyItsCall(t *testing.T) {
 
 func TestChildThatStopsReading(t *testing.T) {
 	w, server, _ := running(t)
-	server.Send("!deaf")
+	server.Send("!stop-reading")
 	server.Expect("ok")
 	ctx, cancel := context.WithCancel(t.Context())
 	stuck := w.call(ctx, `{"text":"`+strings.Repeat("x", 4<<20)+`"}`)
-	server.Expect("deaf")
+	server.Expect("stop-reading")
 	queued := w.call(ctx, `{}`)
 	cancel()
 	wantFailure(t, <-queued, ErrNotSent, "…context canceled")
 	wantFailure(t, <-stuck, ErrOutcomeUnknown, "context canceled")
 }
 
-func TestDeathIsSeenThoughGrandchildHoldsThePipes(t *testing.T) {
-	w, server, stage := running(t)
+func TestExitIsSeenThoughGrandchildHoldsThePipes(t *testing.T) {
+	w, server, child := running(t)
 	server.Send("!spawn")
-	grandchild := stage.Accept()
+	grandchild := child.Accept()
 	answered := w.call(t.Context(), `{}`)
 	request := server.Expect("…")
 	cutOff := w.call(t.Context(), `{}`)
@@ -216,16 +216,16 @@ func TestDeathIsSeenThoughGrandchildHoldsThePipes(t *testing.T) {
 	}
 	wantFailure(t, <-cutOff, ErrOutcomeUnknown, "the process ended (exit status 9)")
 	grandchild.ExpectEnd()
-	// The next process never shakes hands, so the death is reported after all.
+	// The next process never answers initialize, so the exit is reported after all.
 	wantError(t, (<-w.reports).err, "the process ended…out of memory")
 	wantFailure(t, <-w.call(t.Context(), `{}`), ErrNotSent, "the server is not connected")
 }
 
-func TestCloseEndsStubbornProcesses(t *testing.T) {
-	w, server, stage := running(t)
-	server.Send("!spawn", "!stubborn")
+func TestCloseEndsProcessesThatIgnoreShutdown(t *testing.T) {
+	w, server, child := running(t)
+	server.Send("!spawn", "!ignore-shutdown")
 	server.Expect("ok")
-	grandchild := stage.Accept()
+	grandchild := child.Accept()
 	w.Close()
 	server.ExpectEnd()
 	grandchild.ExpectEnd()

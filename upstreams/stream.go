@@ -17,7 +17,7 @@ func isEventStream(response *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
 }
 
-// A reader takes messages out of responses, be they JSON or streams of events.
+// A reader takes messages out of responses, which are JSON or streams of events.
 type reader struct {
 	limit int
 	// onEndpoint, if set, gets the event with which the old transport opens.

@@ -5,30 +5,30 @@ import (
 	"fmt"
 )
 
-// A field is the subjects of one era, side by side before the same upstream.
-type field struct {
+// A comparison is the subjects of one era, each in front of the same kind of upstream.
+type comparison struct {
 	direct, proxy, relay, gateway, stdioRelay, stdioGateway subject
 }
 
-func (f *field) all() []*subject {
-	return []*subject{&f.direct, &f.proxy, &f.relay, &f.gateway, &f.stdioRelay, &f.stdioGateway}
+func (c *comparison) all() []*subject {
+	return []*subject{&c.direct, &c.proxy, &c.relay, &c.gateway, &c.stdioRelay, &c.stdioGateway}
 }
 
-// race starts a field, measures it and prints the table.
-func (b *bench) race(ctx context.Context, e era, clients, calls int, large bool) (*field, error) {
-	f := &field{}
+// compareSubjects starts the subjects, measures them and prints the table.
+func (b *bench) compareSubjects(ctx context.Context, e era, clients, calls int, large bool) (*comparison, error) {
+	c := &comparison{}
 	starts := []struct {
 		name, upstream string
 		start          func() (*process, error)
 	}{
 		{"direct", "HTTP", func() (*process, error) { return startRole(ctx, "upstream", e, "") }},
-		{"ReverseProxy", "HTTP", func() (*process, error) { return startRole(ctx, "proxy", e, f.direct.url) }},
-		{"plain relay", "HTTP", func() (*process, error) { return startRole(ctx, "relay", e, f.direct.url) }},
-		{"mcpgate", "HTTP", func() (*process, error) { return b.startGateway(ctx, entry{URL: f.direct.url}) }},
+		{"ReverseProxy", "HTTP", func() (*process, error) { return startRole(ctx, "proxy", e, c.direct.url) }},
+		{"plain relay", "HTTP", func() (*process, error) { return startRole(ctx, "relay", e, c.direct.url) }},
+		{"mcpgate", "HTTP", func() (*process, error) { return b.startGateway(ctx, entry{URL: c.direct.url}) }},
 		{"plain relay", "stdio", func() (*process, error) { return startRole(ctx, "relay", e, "") }},
 		{"mcpgate", "stdio", func() (*process, error) { return b.startGateway(ctx, stdioEntry(e)) }},
 	}
-	for i, s := range f.all() {
+	for i, s := range c.all() {
 		p, err := starts[i].start()
 		if err != nil {
 			return nil, err
@@ -39,26 +39,26 @@ func (b *bench) race(ctx context.Context, e era, clients, calls int, large bool)
 			return nil, err
 		}
 	}
-	if err := b.compare(ctx, f.all(), calls, large); err != nil {
+	if err := b.compare(ctx, c.all(), calls, large); err != nil {
 		return nil, err
 	}
-	printSubjects(f.all())
-	return f, nil
+	printSubjects(c.all())
+	return c, nil
 }
 
 func (b *bench) smallCalls(ctx context.Context) error {
 	for _, e := range []era{handshake, stateless} {
 		fmt.Printf("\nSmall calls, %s, %d clients\n", e, b.clients)
-		f, err := b.race(ctx, e, b.clients, b.calls, false)
+		c, err := b.compareSubjects(ctx, e, b.clients, b.calls, false)
 		if err != nil {
 			return err
 		}
-		b.target(0.7, f.gateway.over(&f.relay, cpu), "%s: CPU, HTTP upstream, over the plain relay's", e)
-		b.target(0.7, f.stdioGateway.over(&f.stdioRelay, cpu), "%s: CPU, stdio upstream, over the plain relay's", e)
-		b.target(2.3, f.stdioGateway.over(&f.direct, cpu), "%s: CPU, stdio upstream, over the HTTP upstream's alone", e)
-		b.target(1.5, f.gateway.over(&f.proxy, cpu), "%s: CPU, HTTP upstream, over ReverseProxy's", e)
-		b.target(1, f.gateway.over(&f.relay, p99), "%s: p99, HTTP upstream, over the plain relay's", e)
-		b.target(1, f.stdioGateway.over(&f.stdioRelay, p99), "%s: p99, stdio upstream, over the plain relay's", e)
+		b.target(0.7, c.gateway.ratioTo(&c.relay, cpu), "%s: CPU, HTTP upstream, over the plain relay's", e)
+		b.target(0.7, c.stdioGateway.ratioTo(&c.stdioRelay, cpu), "%s: CPU, stdio upstream, over the plain relay's", e)
+		b.target(2.3, c.stdioGateway.ratioTo(&c.direct, cpu), "%s: CPU, stdio upstream, over the HTTP upstream's alone", e)
+		b.target(1.5, c.gateway.ratioTo(&c.proxy, cpu), "%s: CPU, HTTP upstream, over ReverseProxy's", e)
+		b.target(1, c.gateway.ratioTo(&c.relay, p99), "%s: p99, HTTP upstream, over the plain relay's", e)
+		b.target(1, c.stdioGateway.ratioTo(&c.stdioRelay, p99), "%s: p99, stdio upstream, over the plain relay's", e)
 	}
 	return nil
 }
@@ -66,17 +66,17 @@ func (b *bench) smallCalls(ctx context.Context) error {
 func (b *bench) largeResults(ctx context.Context) error {
 	for _, e := range []era{handshake, stateless} {
 		fmt.Printf("\nA result of 1 MiB, %s, one client\n", e)
-		f, err := b.race(ctx, e, 1, max(b.calls/400, 2), true)
+		c, err := b.compareSubjects(ctx, e, 1, max(b.calls/400, 2), true)
 		if err != nil {
 			return err
 		}
-		b.target(0.25, f.gateway.over(&f.relay, p50), "%s: 1 MiB, HTTP upstream, p50 over the plain relay's", e)
-		b.target(0.25, f.stdioGateway.over(&f.stdioRelay, p50), "%s: 1 MiB, stdio upstream, p50 over the plain relay's", e)
+		b.target(0.25, c.gateway.ratioTo(&c.relay, p50), "%s: 1 MiB, HTTP upstream, p50 over the plain relay's", e)
+		b.target(0.25, c.stdioGateway.ratioTo(&c.stdioRelay, p50), "%s: 1 MiB, stdio upstream, p50 over the plain relay's", e)
 	}
 	return nil
 }
 
-// connectGateway starts a gateway before one upstream, and connects its clients.
+// connectGateway starts a gateway in front of one upstream, and connects its clients.
 func (b *bench) connectGateway(ctx context.Context, e era, name, kind string, upstream entry) (*subject, error) {
 	p, err := b.startGateway(ctx, upstream)
 	if err != nil {
@@ -106,6 +106,6 @@ func (b *bench) largeCatalog(ctx context.Context) error {
 		return err
 	}
 	printSubjects(subjects)
-	b.target(1.1, subjects[1].over(subjects[0], cpu), "CPU with 20,000 tools, over that with 200")
+	b.target(1.1, subjects[1].ratioTo(subjects[0], cpu), "CPU with 20,000 tools, over that with 200")
 	return nil
 }

@@ -24,9 +24,9 @@ type caller struct {
 const statelessMeta = `"_meta":{"io.modelcontextprotocol/protocolVersion":"` + string(stateless) + `",` +
 	`"io.modelcontextprotocol/clientCapabilities":{},"io.modelcontextprotocol/clientInfo":{"name":"bench","version":"1"}}`
 
-// connect shakes hands if the era has that, and lists the tools, as a client would.
+// connect sends initialize if the era has that, and lists the tools, as a client would.
 func connect(ctx context.Context, url string, e era, list bool) (*caller, error) {
-	c := &caller{http: &http.Client{Transport: pooled()}, url: url, era: e}
+	c := &caller{http: &http.Client{Transport: pooledTransport()}, url: url, era: e}
 	var err error
 	if e == handshake {
 		err = c.request(ctx, 0, "initialize", fmt.Sprintf(`"protocolVersion":%q,"capabilities":{},"clientInfo":{"name":"bench","version":"1"}`, e))
@@ -59,7 +59,8 @@ func (c *caller) post(ctx context.Context, method string, body []byte) error {
 		request.Header.Set("Mcp-Session-Id", c.session)
 	}
 	if c.era == stateless {
-		if request.Header.Set("Mcp-Method", method); method == "tools/call" {
+		request.Header.Set("Mcp-Method", method)
+		if method == "tools/call" {
 			request.Header.Set("Mcp-Name", "echo")
 		}
 	}
@@ -153,7 +154,7 @@ func (s *subject) measure(ctx context.Context, calls int, large bool) error {
 	return nil
 }
 
-// compare warms the subjects up, then measures them in turn, so that what else the machine does falls on all alike.
+// compare warms the subjects up, then measures them in turn, so that other load on the machine affects all alike.
 func (b *bench) compare(ctx context.Context, subjects []*subject, calls int, large bool) error {
 	for _, s := range subjects {
 		if _, err := s.load(ctx, calls/8+1, large); err != nil {
@@ -176,8 +177,8 @@ func p50(s sample) float64  { return s.p50 }
 func p99(s sample) float64  { return s.p99 }
 func rate(s sample) float64 { return s.rate }
 
-// typical returns the median of each figure over the rounds.
-func (s *subject) typical() sample {
+// medians returns the median of each figure over the rounds.
+func (s *subject) medians() sample {
 	of := func(figure func(sample) float64) float64 {
 		var all []float64
 		for _, x := range s.samples {
@@ -188,9 +189,9 @@ func (s *subject) typical() sample {
 	return sample{of(cpu), of(p50), of(p99), of(rate)}
 }
 
-// over returns the median of a figure's ratio within each round, since the
+// ratioTo returns the median of a figure's ratio within each round, since the
 // machine's speed drifts from one round to the next.
-func (s *subject) over(other *subject, figure func(sample) float64) float64 {
+func (s *subject) ratioTo(other *subject, figure func(sample) float64) float64 {
 	ratios := make([]float64, len(s.samples))
 	for i := range ratios {
 		ratios[i] = figure(s.samples[i]) / figure(other.samples[i])

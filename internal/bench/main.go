@@ -45,8 +45,8 @@ var parts = []part{
 
 func main() {
 	run := run
-	if len(os.Args) > 1 && os.Args[1] == "play" {
-		run = play
+	if len(os.Args) > 1 && os.Args[1] == "role" {
+		run = runRole
 	}
 	if err := run(os.Args[1:]); err != nil {
 		fmt.Fprintln(os.Stderr, "bench:", err)

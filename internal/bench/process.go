@@ -45,8 +45,8 @@ func start(ctx context.Context, program string, args ...string) (*process, error
 		return nil, err
 	}
 	p := &process{pid: cmd.Process.Pid, stop: func() { cancel(); _ = cmd.Wait() }}
-	var said []string
-	for lines := bufio.NewScanner(stderr); lines.Scan(); said = append(said, lines.Text()) {
+	var output []string
+	for lines := bufio.NewScanner(stderr); lines.Scan(); output = append(output, lines.Text()) {
 		if match := regexp.MustCompile(`url=(http://\S+/mcp)`).FindStringSubmatch(lines.Text()); match != nil {
 			p.url = match[1]
 			go io.Copy(io.Discard, stderr) //nolint:errcheck // It ends when Wait closes the pipe.
@@ -54,11 +54,11 @@ func start(ctx context.Context, program string, args ...string) (*process, error
 		}
 	}
 	p.stop()
-	return nil, fmt.Errorf("%s %v ended before it listened:\n%s", program, args, strings.Join(said, "\n"))
+	return nil, fmt.Errorf("%s %v ended before it listened:\n%s", program, args, strings.Join(output, "\n"))
 }
 
 func startRole(ctx context.Context, role string, e era, target string) (*process, error) {
-	return start(ctx, os.Args[0], "play", "-role="+role, "-revision="+string(e), "-url="+target)
+	return start(ctx, os.Args[0], "role", "-role="+role, "-revision="+string(e), "-url="+target)
 }
 
 // An entry is an upstream in mcpgate's configuration.
@@ -112,7 +112,8 @@ func (p *process) settledCPU() time.Duration {
 	for range 20 {
 		time.Sleep(pause)
 		before := last
-		if last = p.cpu(); last-before < idle {
+		last = p.cpu()
+		if last-before < idle {
 			break
 		}
 	}

@@ -20,7 +20,7 @@ func printSubjects(subjects []*subject) {
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', tabwriter.AlignRight)
 	fmt.Fprintln(table, "\tupstream\tCPU µs\tp50 µs\tp99 µs\tcalls/s\tMiB\t")
 	for _, s := range subjects {
-		x := s.typical()
+		x := s.medians()
 		fmt.Fprintf(table, "%s\t%s\t%.0f\t%.0f\t%.0f\t%.0f\t%.0f\t\n", s.name, s.upstream, x.cpu, x.p50, x.p99, x.rate, s.resident())
 	}
 	table.Flush()

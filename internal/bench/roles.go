@@ -18,10 +18,10 @@ import (
 	"github.com/mark3labs/mcp-go/server"
 )
 
-// play runs as one of the processes that mcpgate is compared with, or stands in front of.
+// runRole runs as one of the processes that mcpgate is compared with, or stands in front of.
 // Each ends with its standard input, and so with the run that started it.
-func play(args []string) error {
-	flags := flag.NewFlagSet("play", flag.ExitOnError)
+func runRole(args []string) error {
+	flags := flag.NewFlagSet("role", flag.ExitOnError)
 	role := flags.String("role", "", "upstream, proxy or relay")
 	revision := flags.String("revision", "", "the protocol revision to speak")
 	stdio := flags.Bool("stdio", false, "an upstream serves stdio")
@@ -60,8 +60,8 @@ func play(args []string) error {
 	return (&http.Server{Handler: handler, ReadHeaderTimeout: time.Minute}).Serve(listener)
 }
 
-// pooled keeps a connection for each client, which Go's default would not.
-func pooled() *http.Transport { return &http.Transport{MaxIdleConnsPerHost: 256} }
+// pooledTransport keeps a connection for each client, which Go's default would not.
+func pooledTransport() *http.Transport { return &http.Transport{MaxIdleConnsPerHost: 256} }
 
 func newProxy(target string) (http.Handler, error) {
 	u, err := url.Parse(target)
@@ -69,7 +69,7 @@ func newProxy(target string) (http.Handler, error) {
 		return nil, err
 	}
 	u.Path = ""
-	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(u) }, Transport: pooled()}
+	proxy := &httputil.ReverseProxy{Rewrite: func(r *httputil.ProxyRequest) { r.SetURL(u) }, Transport: pooledTransport()}
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		// Otherwise a quick answer closes the request's body under the transport, which then drops the connection.
 		_ = http.NewResponseController(w).EnableFullDuplex()
@@ -79,15 +79,15 @@ func newProxy(target string) (http.Handler, error) {
 
 // newRelay is what most gateways in Go are: mcp-go's server in front of its client, checking nothing.
 func newRelay(e era, target string) (http.Handler, error) {
-	var link transport.Interface = transport.NewStdio(os.Args[0], nil, stdioUpstream(e)...)
+	var upstreamTransport transport.Interface = transport.NewStdio(os.Args[0], nil, stdioUpstream(e)...)
 	if target != "" {
 		var err error
-		if link, err = transport.NewStreamableHTTP(target, transport.WithHTTPBasicClient(&http.Client{Transport: pooled()})); err != nil {
+		if upstreamTransport, err = transport.NewStreamableHTTP(target, transport.WithHTTPBasicClient(&http.Client{Transport: pooledTransport()})); err != nil {
 			return nil, err
 		}
 	}
 	ctx := context.Background()
-	c := client.NewClient(link, client.WithProtocolVersion(string(e)))
+	c := client.NewClient(upstreamTransport, client.WithProtocolVersion(string(e)))
 	if err := c.Start(ctx); err != nil {
 		return nil, err
 	}
@@ -108,5 +108,5 @@ func newRelay(e era, target string) (http.Handler, error) {
 }
 
 func stdioUpstream(e era, more ...string) []string {
-	return append([]string{"play", "-role=upstream", "-stdio", "-revision=" + string(e)}, more...)
+	return append([]string{"role", "-role=upstream", "-stdio", "-revision=" + string(e)}, more...)
 }

@@ -10,7 +10,7 @@ import (
 	"strings"
 )
 
-// An era is the protocol revision that stands for it.
+// An era of the protocol is named by its latest revision.
 type era string
 
 const (

@@ -14,8 +14,8 @@ import (
 	"time"
 )
 
-// patience is how long a test that is going to fail takes to do so.
-const patience = 20 * time.Second
+// timeout bounds each wait for the other side, after which the test fails.
+const timeout = 20 * time.Second
 
 // A Peer is the test's end of a conversation.
 type Peer struct {
@@ -33,7 +33,7 @@ func NewPeer(t testing.TB, conn net.Conn) *Peer {
 // Send writes each line.
 func (p *Peer) Send(lines ...string) {
 	p.t.Helper()
-	_ = p.conn.SetWriteDeadline(time.Now().Add(patience))
+	_ = p.conn.SetWriteDeadline(time.Now().Add(timeout))
 	if _, err := io.WriteString(p.conn, strings.Join(lines, "\n")+"\n"); err != nil {
 		p.t.Fatalf("send: %v", err)
 	}
@@ -52,7 +52,7 @@ func (p *Peer) Expect(pattern string) string {
 	return line
 }
 
-// ExpectEnd waits for the other side to go away without another word.
+// ExpectEnd waits for the other side to close the connection without sending more.
 func (p *Peer) ExpectEnd() {
 	p.t.Helper()
 	if line, err := p.next(); err == nil || errors.Is(err, os.ErrDeadlineExceeded) {
@@ -61,7 +61,7 @@ func (p *Peer) ExpectEnd() {
 }
 
 func (p *Peer) next() (string, error) {
-	_ = p.conn.SetReadDeadline(time.Now().Add(patience))
+	_ = p.conn.SetReadDeadline(time.Now().Add(timeout))
 	line, err := p.lines.ReadString('\n')
 	return strings.TrimSuffix(line, "\n"), err
 }
@@ -72,7 +72,7 @@ func (p *Peer) Answer(request, result string) {
 	p.Send(Response(request, result))
 }
 
-// Handshake plays a server's half of initialize.
+// Handshake answers initialize as a server.
 func (p *Peer) Handshake() {
 	p.t.Helper()
 	p.Answer(p.Expect(`…"method":"initialize"…`), `{"protocolVersion":"2025-06-18","capabilities":{"tools":{}}}`)

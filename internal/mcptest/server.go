@@ -1,4 +1,4 @@
-// Package mcptest lets a test play an MCP peer line by line. For a stdio server
+// Package mcptest lets a test act as an MCP peer line by line. For a stdio server
 // it runs the test binary again as a real child process, which hands its stdin
 // and stdout to the test over loopback.
 package mcptest
@@ -18,10 +18,11 @@ import (
 	"time"
 )
 
-const addressVariable = "MCPGATE_TEST_PUPPET"
+const addressVariable = "MCPGATE_TEST_ADDRESS"
 
-// A Stage is where a test meets the processes that run its Command.
-type Stage struct {
+// A StdioServer is a command to configure as an upstream. The test controls each
+// process that runs it.
+type StdioServer struct {
 	Command string
 	Env     map[string]string
 
@@ -29,8 +30,8 @@ type Stage struct {
 	listener *net.TCPListener
 }
 
-// NewStage returns a stage that lasts as long as the test.
-func NewStage(t testing.TB) *Stage {
+// NewStdioServer returns a server that lasts as long as the test.
+func NewStdioServer(t testing.TB) *StdioServer {
 	t.Helper()
 	command, err := os.Executable()
 	if err != nil {
@@ -47,25 +48,25 @@ func NewStage(t testing.TB) *Stage {
 		"GORACE":     "atexit_sleep_ms=0",
 		"GOCOVERDIR": t.TempDir(),
 	}
-	return &Stage{Command: command, Env: env, t: t, listener: listener}
+	return &StdioServer{Command: command, Env: env, t: t, listener: listener}
 }
 
 // Accept waits for the next process. A line sent to it appears on its stdout,
 // unless it is one of these:
 //
-//	!stderr TEXT   write a line to stderr
-//	!print TEXT    write to stdout, with no line break
-//	!env           send the test the environment
-//	!spawn         start a stubborn grandchild, which also comes to the stage
-//	!detach        the same, with a bare environment and, on Linux, outside the process group
-//	!stubborn      outlive the end of stdin and SIGTERM
-//	!deaf          at the next bytes on stdin, say "deaf" and stop reading
+//	!stderr TEXT       write a line to stderr
+//	!print TEXT        write to stdout, with no line break
+//	!env               send the test the environment
+//	!spawn             start a grandchild that ignores SIGTERM, and that Accept also returns
+//	!detach            the same, with a bare environment and, on Linux, outside the process group
+//	!ignore-shutdown   outlive the end of stdin and SIGTERM
+//	!stop-reading      at the next bytes on stdin, send the test "stop-reading" and read no more
 //	!exit CODE
 //
-// The commands env, stubborn and deaf answer with one line.
-func (s *Stage) Accept() *Peer {
+// The commands env, ignore-shutdown and stop-reading answer with one line.
+func (s *StdioServer) Accept() *Peer {
 	s.t.Helper()
-	_ = s.listener.SetDeadline(time.Now().Add(patience))
+	_ = s.listener.SetDeadline(time.Now().Add(timeout))
 	conn, err := s.listener.Accept()
 	if err != nil {
 		s.t.Fatalf("no process came: %v", err)
@@ -73,8 +74,8 @@ func (s *Stage) Accept() *Peer {
 	return NewPeer(s.t, conn)
 }
 
-// Main makes this process a puppet, and never returns, if it was started from a
-// [Stage]. Call it first in TestMain.
+// Main hands this process over to the test, and never returns, if it was started as
+// a [StdioServer]. Call it first in TestMain.
 func Main() {
 	address := os.Getenv(addressVariable)
 	if address == "" {
@@ -90,31 +91,32 @@ func Main() {
 	} else {
 		go p.relayStdin()
 	}
-	// Even a stubborn puppet ends with its test, which closes the connection.
+	// Even a process that ignores shutdown ends with its test, which closes the connection.
 	for lines := bufio.NewReader(conn); ; {
 		line, err := lines.ReadString('\n')
 		if err != nil {
 			os.Exit(0)
 		}
-		p.obey(line)
+		p.handle(line)
 	}
 }
 
 type process struct {
 	test           net.Conn
-	stubborn, deaf atomic.Bool
+	ignoreShutdown atomic.Bool
+	stopReading    atomic.Pointer[string] // the line to send when it does
 }
 
 func (p *process) relayStdin() {
 	buffer := make([]byte, 4096)
 	for {
 		n, err := os.Stdin.Read(buffer)
-		if p.deaf.Load() {
-			fmt.Fprintln(p.test, "deaf")
+		if line := p.stopReading.Load(); line != nil {
+			fmt.Fprintln(p.test, *line)
 			return
 		}
 		_, _ = p.test.Write(buffer[:n])
-		if err != nil && p.stubborn.Load() {
+		if err != nil && p.ignoreShutdown.Load() {
 			return
 		} else if err != nil {
 			os.Exit(0)
@@ -122,7 +124,7 @@ func (p *process) relayStdin() {
 	}
 }
 
-func (p *process) obey(line string) {
+func (p *process) handle(line string) {
 	switch command, argument, _ := strings.Cut(strings.TrimSpace(line), " "); command {
 	case "!stderr":
 		fmt.Fprintln(os.Stderr, argument)
@@ -140,12 +142,12 @@ func (p *process) obey(line string) {
 		if grandchild.Start() != nil {
 			os.Exit(1)
 		}
-	case "!stubborn":
+	case "!ignore-shutdown", oldIgnoreShutdown:
 		signal.Ignore(syscall.SIGTERM)
-		p.stubborn.Store(true)
+		p.ignoreShutdown.Store(true)
 		fmt.Fprintln(p.test, "ok")
-	case "!deaf":
-		p.deaf.Store(true)
+	case "!stop-reading", oldStopReading:
+		p.stopReading.Store(new(command[1:]))
 		fmt.Fprintln(p.test, "ok")
 	case "!exit":
 		code, _ := strconv.Atoi(argument)

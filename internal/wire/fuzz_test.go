@@ -51,7 +51,8 @@ func wantWritable(t *testing.T, m Message) {
 	if err != nil || !json.Valid(line) || bytes.ContainsAny(line, "\r\n") || again.Method != m.Method {
 		t.Fatalf("%+v was written as %q: %v", m, line, err)
 	}
-	if again.ID = m.ID; !bytes.Equal(again.JSON(), line) {
+	again.ID = m.ID
+	if !bytes.Equal(again.JSON(), line) {
 		t.Fatalf("%q came back as %q", line, again.JSON())
 	}
 }

@@ -1,6 +1,7 @@
-// Package wire reads and writes JSON-RPC as raw bytes, and holds what differs
-// between revisions of MCP. Nothing here decodes a value that is only passing
-// through, so numbers, key order and unknown fields survive.
+// Package wire reads and writes JSON-RPC as raw bytes, and holds what differs between
+// revisions of MCP, and configures the HTTP transport to upstreams. Nothing here
+// decodes a value that is only passing through,
+// so numbers, key order and unknown fields survive.
 package wire
 
 import (
@@ -40,7 +41,7 @@ func Split(data []byte) (messages []json.RawMessage, batch bool, err error) {
 	}
 	messages, err = ParseArray(data)
 	if err != nil {
-		return nil, true, unreadable(err)
+		return nil, true, parseError(err)
 	}
 	if len(messages) == 0 {
 		return nil, true, Errorf(CodeInvalidRequest, "the batch is empty")
@@ -58,7 +59,7 @@ func Parse(data []byte) (Message, error) {
 		m.ID = id
 	}
 	if err != nil {
-		return m, unreadable(err)
+		return m, parseError(err)
 	}
 	m.Params, m.Result, m.Error = envelope.Get("params"), envelope.Get("result"), envelope.Get("error")
 	// Some servers write both members, and null for the one they do not mean.
@@ -91,7 +92,7 @@ func validID(id json.RawMessage) bool {
 	return (kind == '"' || kind == '0') && len(id) <= maxIDBytes && utf8.Valid(id)
 }
 
-func unreadable(err error) error {
+func parseError(err error) error {
 	var syntax *jsontext.SyntacticError
 	switch {
 	case errors.As(err, &syntax):

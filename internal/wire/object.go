@@ -30,7 +30,7 @@ type Member struct {
 
 // ParseObject splits data, which the values then share. It refuses a duplicate
 // among the object's own keys. Below them it checks syntax only, since
-// duplicates and bad UTF-8 there are for whoever reads that value to judge.
+// duplicates and bad UTF-8 there are for whoever reads that value to check.
 //
 // With an error it returns the members that it read before the fault.
 func ParseObject(data []byte) (Object, error) {

@@ -10,9 +10,9 @@ import (
 
 const inputRequired = "input_required"
 
-// typed splits a result that has a resultType, and returns nil for any other
+// parseIfTyped splits a result that has a resultType, and returns nil for any other
 // without parsing it.
-func typed(result json.RawMessage) Object {
+func parseIfTyped(result json.RawMessage) Object {
 	if !bytes.Contains(result, []byte(`"resultType"`)) {
 		return nil
 	}
@@ -26,7 +26,7 @@ func typed(result json.RawMessage) Object {
 // IsInterim reports whether a result only asks for input. The request is then
 // not over: it is to be sent again, with the answers.
 func IsInterim(result json.RawMessage) bool {
-	return bytes.Contains(result, []byte(`"`+inputRequired+`"`)) && typed(result).Text("resultType") == inputRequired
+	return bytes.Contains(result, []byte(`"`+inputRequired+`"`)) && parseIfTyped(result).Text("resultType") == inputRequired
 }
 
 // Interim returns a result that asks for input.
@@ -51,7 +51,7 @@ func Append(object json.RawMessage, members ...Member) json.RawMessage {
 // Result puts the result of a method, from either era, in the form of r. All
 // that does not differ between the eras stays as it is.
 func (r Revision) Result(method string, result json.RawMessage) json.RawMessage {
-	object := typed(result)
+	object := parseIfTyped(result)
 	if r != Stateless {
 		if object == nil {
 			return result

@@ -73,7 +73,7 @@ func Self() json.RawMessage {
 	return Object{{"name", json.RawMessage(`"mcpgate"`)}, {"version", String(version.String())}}.JSON()
 }
 
-// A ListChange is the news that a list has changed.
+// A ListChange describes the notification that a list has changed.
 type ListChange struct {
 	Capability string // which has listChanged if the server sends it
 	Filter     string // which asks subscriptions/listen for it

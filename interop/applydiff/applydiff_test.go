@@ -57,11 +57,11 @@ func TestAgreesWithApplyDiff(t *testing.T) {
 	}
 	t.Logf("of %d diffs, %d give the same bytes, both refuse %d, and we alone refuse %d", len(samples), same, bothRefuse, guessed)
 	if same < len(samples)/2 || bothRefuse < len(samples)/20 {
-		t.Error("the generator is lopsided")
+		t.Error("the generator makes too few diffs of one kind")
 	}
 }
 
-func lacksAnAnchor(s sample) bool { return strings.Contains(s.Diff, "@@ "+stranger) }
+func lacksAnAnchor(s sample) bool { return strings.Contains(s.Diff, "@@ "+absentLine) }
 
 func askOracle(t *testing.T, samples []sample) []*string {
 	t.Helper()
@@ -118,11 +118,11 @@ func encode(value any) []byte {
 	return data
 }
 
-// stranger is a line that is in no file.
-const stranger = "def elsewhere():"
+// absentLine is a line that is in no file.
+const absentLine = "def elsewhere():"
 
 // A generator makes files of few distinct lines, so that a hunk often has
-// several places to go, and diffs with the slips that models make.
+// several places to go, and diffs with the mistakes that models make.
 type generator struct{ *rand.Rand }
 
 func (g generator) oneIn(n int) bool { return g.IntN(n) == 0 }
@@ -172,7 +172,7 @@ func (g generator) hunk(lines []string, from, to int, first bool) []string {
 	var hunk []string
 	switch {
 	case g.oneIn(25):
-		hunk = []string{"@@ " + stranger}
+		hunk = []string{"@@ " + absentLine}
 	case from > 0 && g.oneIn(2):
 		inner := g.IntN(from)
 		if inner > 0 && g.oneIn(4) {
@@ -210,7 +210,7 @@ func (g generator) misquote(line string) string {
 	case 2, 3:
 		return line + " "
 	case 4:
-		return stranger
+		return absentLine
 	}
 	return line
 }

@@ -12,16 +12,16 @@ const binary = process.env.GATEWAY_BINARY;
 assert(binary && Object.keys(os.networkInterfaces()).join() === 'lo', 'start this with ./run, which cuts the clients off from the network');
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url));
-const meant = { room: 'A1', seats: 4, labels: { team: 'north' } };
+const intended = { room: 'A1', seats: 4, labels: { team: 'north' } };
 
 function write(file, text) {
   fs.mkdirSync(path.dirname(file), { recursive: true });
   fs.writeFileSync(file, text);
 }
 
-// converse has the model make a bad call and then a good one, from a client that
+// runClient has the model make a bad call and then a good one, from a client that
 // start() sets up in a scratch home. It returns the tool as the model saw it.
-async function converse(t, good, start) {
+async function runClient(t, good, start) {
   const home = fs.mkdtempSync(path.join(os.tmpdir(), 'mcpgate-client-'));
   const model = await startModel([{ ...good, dry_run: true }, good]);
   t.after(() => {
@@ -45,12 +45,12 @@ async function converse(t, good, start) {
   assert.equal(results.length, 2, stderr);
   assert.match(results[0], /Not executed.*did you mean `dryRun`/);
   assert.match(results[1], /Booked A1/);
-  assert.deepEqual(fs.readFileSync(arrived, 'utf8').trim().split('\n').map(JSON.parse), [meant]);
+  assert.deepEqual(fs.readFileSync(arrived, 'utf8').trim().split('\n').map(JSON.parse), [intended]);
   return tool;
 }
 
 it('Codex, which drops bounds and patterns, shows them in words', async (t) => {
-  const tool = await converse(t, meant, ({ home, url, serve }) => {
+  const tool = await runClient(t, intended, ({ home, url, serve }) => {
     write(path.join(home, '.codex', 'config.toml'), `
       model = "mock"
       model_provider = "mock"
@@ -77,7 +77,7 @@ it('Codex, which drops bounds and patterns, shows them in words', async (t) => {
 });
 
 it('Gemini CLI, which adds a key and checks calls itself, leaves them to the gateway', async (t) => {
-  const tool = await converse(t, { ...meant, wait_for_previous: true }, ({ home, url, serve }) => {
+  const tool = await runClient(t, { ...intended, wait_for_previous: true }, ({ home, url, serve }) => {
     write(path.join(home, '.gemini', 'settings.json'), JSON.stringify({
       general: { enableAutoUpdate: false, enableAutoUpdateNotification: false },
       privacy: { usageStatisticsEnabled: false },
@@ -96,8 +96,8 @@ it('Gemini CLI, which adds a key and checks calls itself, leaves them to the gat
 });
 
 it('@openai/agents sets strict on a tool with a map and optional fields', async (t) => {
-  const good = { ...meant, labels: [{ key: 'team', value: 'north' }], day: null, dryRun: null };
-  const tool = await converse(t, good, ({ url, serve }) => ({
+  const good = { ...intended, labels: [{ key: 'team', value: 'north' }], day: null, dryRun: null };
+  const tool = await runClient(t, good, ({ url, serve }) => ({
     args: [here('agents.mjs'), `${url}/v1`, binary, ...serve, '--model', 'gpt-5'],
     env: { OPENAI_AGENTS_DISABLE_TRACING: '1' },
   }));
@@ -106,7 +106,7 @@ it('@openai/agents sets strict on a tool with a map and optional fields', async 
 });
 
 it('@ai-sdk/mcp, which sets no strict, gets the exact contract', async (t) => {
-  const tool = await converse(t, meant, ({ url, serve }) => ({ args: [here('aisdk.mjs'), `${url}/v1`, binary, ...serve] }));
+  const tool = await runClient(t, intended, ({ url, serve }) => ({ args: [here('aisdk.mjs'), `${url}/v1`, binary, ...serve] }));
   assert.notEqual(tool.strict, true);
   assert.deepEqual(tool.parameters.required, ['room', 'seats']);
   assert.equal(tool.parameters.properties.labels.type, 'object');

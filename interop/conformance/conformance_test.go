@@ -136,8 +136,8 @@ func serve(t *testing.T, upstream string) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	front := httptest.NewServer(g.Handler())
-	t.Cleanup(front.Close)
+	listener := httptest.NewServer(g.Handler())
+	t.Cleanup(listener.Close)
 	t.Cleanup(func() { g.Close() })
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
@@ -145,7 +145,7 @@ func serve(t *testing.T, upstream string) string {
 		if tools, err := g.ListTools(ctx, gateway.Caller{}); err != nil {
 			t.Fatalf("the reference server did not come up: %v", err)
 		} else if len(tools) > 0 {
-			return front.URL + "/mcp"
+			return listener.URL + "/mcp"
 		}
 		time.Sleep(20 * time.Millisecond)
 	}

@@ -13,7 +13,6 @@ import (
 	"net/url"
 	"sync/atomic"
 
-	"github.com/mcpgate/mcpgate/internal/outbound"
 	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/version"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -21,12 +20,12 @@ import (
 
 var errSessionLost = errors.New("the server no longer knows the session")
 
-// A site is what the two transports to a URL share.
+// An httpPeer sends HTTP requests to one server, for both transports to a URL.
 //
-// They are not mcp-go's, which round the numbers in an error's data and cannot
-// tell a request that was never sent from one that was never answered.
-type site struct {
-	*crew
+// Those transports are not mcp-go's, which round the numbers in an error's data
+// and cannot tell a request that was never sent from one that was never answered.
+type httpPeer struct {
+	workers  *workerGroup
 	url      string
 	client   *http.Client
 	limit    int
@@ -34,16 +33,17 @@ type site struct {
 	redactor redact.Redactor
 	receive  receiver
 
-	// usable ends when the session does, and lets requests in flight finish.
-	usable context.Context
-	retire context.CancelCauseFunc
+	// session ends when the server has lost the session, which lets requests in
+	// flight finish, or when the workers are stopped.
+	session    context.Context
+	endSession context.CancelCauseFunc
 	// header is replaced during the handshake only, and requests share it.
 	header http.Header
 }
 
-func newSite(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *site {
-	t := &site{crew: newCrew(), url: cfg.URL, limit: cfg.messageLimit(), log: log, redactor: redactor, receive: receive}
-	t.usable, t.retire = context.WithCancelCause(t.life)
+func newHTTPPeer(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *httpPeer {
+	t := &httpPeer{workers: newWorkerGroup(), url: cfg.URL, limit: cfg.messageLimit(), log: log, redactor: redactor, receive: receive}
+	t.session, t.endSession = context.WithCancelCause(t.workers.ctx)
 	t.header = http.Header{"User-Agent": {"mcpgate/" + version.String()}}
 	for name, value := range cfg.Headers {
 		t.header.Set(name, value)
@@ -55,12 +55,12 @@ func newSite(cfg Config, log *slog.Logger, redactor redact.Redactor, receive rec
 	t.header.Del("X-Idempotency-Key")
 	t.client = &http.Client{CheckRedirect: sameOrigin, Transport: cfg.RoundTripper}
 	if cfg.RoundTripper == nil {
-		t.client.Transport = outbound.NewTransport()
+		t.client.Transport = wire.NewHTTPTransport()
 	}
 	return t
 }
 
-func (t *site) setHeader(name, value string) {
+func (t *httpPeer) setHeader(name, value string) {
 	t.header = t.header.Clone()
 	t.header.Set(name, value)
 }
@@ -75,8 +75,9 @@ func sameOrigin(next *http.Request, via []*http.Request) error {
 	return nil
 }
 
-// do returns a response of any status, or a [*failure].
-func (t *site) do(ctx context.Context, method, address string, body []byte, more http.Header) (*http.Response, error) {
+// do returns a response of any status, or a [*failure]. A request that never got
+// a connection was not sent. Once it has one, the outcome of a failure is unknown.
+func (t *httpPeer) do(ctx context.Context, method, address string, body []byte, more http.Header) (*http.Response, error) {
 	var connected atomic.Bool
 	traced := httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{
 		GotConn: func(httptrace.GotConnInfo) { connected.Store(true) },
@@ -84,7 +85,8 @@ func (t *site) do(ctx context.Context, method, address string, body []byte, more
 	var response *http.Response
 	request, err := http.NewRequestWithContext(traced, method, address, bytes.NewReader(body))
 	if err == nil {
-		if request.Header = t.header; more != nil {
+		request.Header = t.header
+		if more != nil {
 			request.Header = maps.Clone(t.header)
 			maps.Copy(request.Header, more)
 		}
@@ -97,7 +99,7 @@ func (t *site) do(ctx context.Context, method, address string, body []byte, more
 	case err == nil:
 		return response, nil
 	case errors.Is(err, ErrNotSent):
-		return nil, notSent(&heldBackError{err})
+		return nil, notSent(&roundTripperError{err})
 	case connected.Load():
 		return nil, outcomeUnknown(err)
 	}
@@ -105,17 +107,17 @@ func (t *site) do(ctx context.Context, method, address string, body []byte, more
 }
 
 // post delivers a message whose answer, if any, comes some other way.
-func (t *site) post(ctx context.Context, address string, message wire.Message, inSession bool) error {
+func (t *httpPeer) post(ctx context.Context, address string, message wire.Message, inSession bool) error {
 	response, err := t.do(ctx, http.MethodPost, address, message.JSON(), nil)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = response.Body.Close() }()
 	if response.StatusCode/100 != 2 {
-		_, err = t.refusal(wire.Message{}, response, inSession)
+		_, err = t.readRefusal(wire.Message{}, response, inSession)
 		return err
 	}
-	_, _ = io.CopyN(io.Discard, response.Body, min(max(response.ContentLength, 0), 4<<10)) // That keeps the connection.
+	_, _ = io.CopyN(io.Discard, response.Body, min(max(response.ContentLength, 0), 4<<10)) // Reading it lets the connection be reused.
 	return nil
 }
 
@@ -134,13 +136,13 @@ func statusOf(err error) int {
 	return 0
 }
 
-// refusal reads a response whose status is not a success.
-func (t *site) refusal(request wire.Message, response *http.Response, inSession bool) (wire.Message, error) {
+// readRefusal reads a response whose status is not a success.
+func (t *httpPeer) readRefusal(request wire.Message, response *http.Response, inSession bool) (wire.Message, error) {
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 1<<20)) // The status says enough without it.
 	status := response.StatusCode
 	m, err := wire.Parse(body)
-	if inSession && (status == http.StatusNotFound || status == http.StatusBadRequest && blamesSession(m, body)) {
-		t.retire(errSessionLost)
+	if inSession && (status == http.StatusNotFound || status == http.StatusBadRequest && meansSessionLost(m, body)) {
+		t.endSession(errSessionLost)
 		return wire.Message{}, notSent(errSessionLost)
 	}
 	if err == nil && m.Error != nil && m.ID != nil && answers(m, request) {
@@ -162,10 +164,10 @@ func (t *site) refusal(request wire.Message, response *http.Response, inSession 
 	return wire.Message{}, notSent(refusal)
 }
 
-// blamesSession knows the 400 that servers copied from the TypeScript SDK's
-// examples give where the specification has 404. It is narrow, since a request
-// that meets it is sent again.
-func blamesSession(m wire.Message, body []byte) bool {
+// meansSessionLost recognises the 400 that servers copied from the TypeScript SDK's
+// examples give where the specification has 404. It matches little, since a
+// request that gets this answer is sent again.
+func meansSessionLost(m wire.Message, body []byte) bool {
 	if code := wire.ReadError(m.Error).Code; m.Error != nil && code != -32000 && code != wire.CodeInvalidRequest {
 		return false
 	}
@@ -173,9 +175,10 @@ func blamesSession(m wire.Message, body []byte) bool {
 	return bytes.Contains(body, []byte("no valid session id")) || bytes.Contains(body, []byte("server not initialized"))
 }
 
-// answers also takes an error with no id, as a POST carries only one request.
+// answers reports whether a response is for a request. An error with no id
+// counts, as a POST carries only one request.
 func answers(response, request wire.Message) bool {
 	return bytes.Equal(response.ID, request.ID) || response.ID == nil && response.Error != nil
 }
 
-func (t *site) alive() context.Context { return t.usable }
+func (t *httpPeer) alive() context.Context { return t.session }

@@ -13,45 +13,46 @@ import (
 )
 
 // streamable is the transport to a URL: a POST for each message and, in the
-// handshake era, a standing GET for what the server has to say between them.
-type streamable struct{ *site }
+// handshake era, a long-lived GET for what the server sends between them.
+type streamable struct{ *httpPeer }
 
-func newHTTP(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *streamable {
-	return &streamable{newSite(cfg, log, redactor, receive)}
+func newStreamable(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *streamable {
+	return &streamable{newHTTPPeer(cfg, log, redactor, receive)}
 }
 
 func (t *streamable) inSession() bool { return t.header.Get(wire.HeaderSession) != "" }
 
 func (t *streamable) roundTrip(ctx context.Context, request outgoing) (wire.Message, error) {
-	if t.usable.Err() != nil {
-		return wire.Message{}, notSent(context.Cause(t.usable))
+	if t.session.Err() != nil {
+		return wire.Message{}, notSent(context.Cause(t.session))
 	}
 	// The exchange outlives this call by as long as the server takes to end its
-	// stream. Hanging up sooner would cost a new connection for each call.
-	exchange, hangUp := context.WithCancelCause(t.life)
-	defer context.AfterFunc(ctx, func() { hangUp(context.Cause(ctx)) })()
+	// stream. Aborting it sooner would cost a new connection for each call.
+	exchange, abort := context.WithCancelCause(t.workers.ctx)
+	defer context.AfterFunc(ctx, func() { abort(context.Cause(ctx)) })()
 
 	response, err := t.do(exchange, http.MethodPost, t.url, request.JSON(), request.header) //nolint:bodyclose // finish closes it.
 	if err != nil {
-		hangUp(nil)
+		abort(nil)
 		return wire.Message{}, err
 	}
-	defer t.finish(response, hangUp)
+	defer t.finish(response, abort)
 	if response.StatusCode/100 != 2 {
-		return t.refusal(request.Message, response, t.inSession())
+		return t.readRefusal(request.Message, response, t.inSession())
 	}
-	if session := response.Header.Get(wire.HeaderSession); session != "" && request.Method == wire.MethodInitialize {
-		t.setHeader(wire.HeaderSession, session)
+	if id := response.Header.Get(wire.HeaderSession); id != "" && request.Method == wire.MethodInitialize {
+		t.setHeader(wire.HeaderSession, id)
 	}
 	events := &reader{limit: t.limit}
 	m, err := t.await(events, response, request)
-	// A server of the handshake era may end a stream, to be asked for the rest.
+	// A server of the handshake era may end a stream early, and expect a GET that resumes it.
 	for err != nil && events.broken && events.lastID != "" && request.header == nil && sleep(exchange, minListenPause) == nil {
 		rest, failed := t.do(exchange, http.MethodGet, t.url, nil, events.resumption())
 		if failed != nil {
 			break
 		}
-		if events.broken = false; rest.StatusCode == http.StatusOK && isEventStream(rest) {
+		events.broken = false
+		if rest.StatusCode == http.StatusOK && isEventStream(rest) {
 			m, err = t.await(events, rest, request)
 		}
 		_ = rest.Body.Close()
@@ -77,17 +78,19 @@ func (t *streamable) await(events *reader, response *http.Response, request outg
 	return wire.Message{}, outcomeUnknown(fmt.Errorf("the server's response (HTTP %d) ended without an answer", response.StatusCode))
 }
 
-func (t *streamable) finish(response *http.Response, hangUp context.CancelCauseFunc) {
+// finish closes a response. It first reads the rest of an event stream in the
+// background, so that the connection can be reused.
+func (t *streamable) finish(response *http.Response, abort context.CancelCauseFunc) {
 	done := func() {
 		_ = response.Body.Close()
-		hangUp(nil)
+		abort(nil)
 	}
 	drain := func() {
 		defer done()
-		defer time.AfterFunc(courtesyTimeout, func() { hangUp(nil) }).Stop()
+		defer time.AfterFunc(cleanupTimeout, func() { abort(nil) }).Stop()
 		_, _ = io.Copy(io.Discard, response.Body)
 	}
-	if !isEventStream(response) || !t.spawn(drain) {
+	if !isEventStream(response) || !t.workers.start(drain) {
 		done()
 	}
 }
@@ -101,24 +104,24 @@ func (t *streamable) open(ctx context.Context, revision wire.Revision, reopened 
 	if err := t.send(ctx, wire.Message{Method: wire.MethodInitialized}); err != nil {
 		return err
 	}
-	t.spawn(func() { t.listen(reopened) })
+	t.workers.start(func() { t.listen(reopened) })
 	return nil
 }
 
-// listen keeps the standing stream open for the life of the session.
+// listen keeps the GET stream open for the life of the session.
 func (t *streamable) listen(reopened func()) {
 	worked := false
-	keepOpen(t.usable, func() bool {
-		response, err := t.do(t.usable, http.MethodGet, t.url, nil, nil)
+	keepOpen(t.session, func() bool {
+		response, err := t.do(t.session, http.MethodGet, t.url, nil, nil)
 		if err != nil {
 			return true
 		}
 		defer func() { _ = response.Body.Close() }()
 		if status := response.StatusCode; status != http.StatusOK || !isEventStream(response) {
 			// The stream is optional, and servers decline it with all sorts of
-			// codes. One that has served it before does not: it has forgotten us.
+			// codes. If the server has served it before, it has lost the session.
 			if worked && t.inSession() && (status == http.StatusNotFound || status == http.StatusBadRequest) {
-				t.retire(errSessionLost)
+				t.endSession(errSessionLost)
 			}
 			// A conflict means that our last stream still counts as open.
 			return status >= 500 || status == http.StatusConflict || status == http.StatusTooManyRequests
@@ -137,10 +140,10 @@ func (t *streamable) listen(reopened func()) {
 }
 
 func (t *streamable) close() string {
-	known := t.inSession() && t.usable.Err() == nil
-	t.dismiss()
+	known := t.inSession() && t.session.Err() == nil
+	t.workers.stop()
 	if known {
-		ctx, cancel := context.WithTimeout(context.Background(), courtesyTimeout)
+		ctx, cancel := context.WithTimeout(context.Background(), cleanupTimeout)
 		defer cancel()
 		if response, err := t.do(ctx, http.MethodDelete, t.url, nil, nil); err == nil {
 			_ = response.Body.Close()

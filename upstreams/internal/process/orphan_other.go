@@ -1,6 +1,6 @@
 //go:build unix && !linux
 
-package upstreams
+package process
 
 import "syscall"
 

@@ -1,4 +1,4 @@
-package upstreams
+package process
 
 import (
 	"syscall"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// dieWithParent is second best: it reaches no grandchild, and it also fires if
-// the thread that started the child ends.
+// dieWithParent is for a system with no shell to run the watchdog. It reaches no
+// grandchild, and it also fires if the thread that started the child ends.
 func dieWithParent(attributes *syscall.SysProcAttr) { attributes.Pdeathsig = syscall.SIGKILL }
 
 // markProcess puts a number where it survives a cleared environment and a changed

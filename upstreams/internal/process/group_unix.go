@@ -1,6 +1,6 @@
 //go:build unix
 
-package upstreams
+package process
 
 import (
 	"context"
@@ -17,25 +17,25 @@ const (
 	// A child's descendants inherit its mark, a random number, in two ways: in this
 	// variable, and by markProcess.
 	markVariable = "MCPGATE_CHILD"
-	// sweep kills whatever has the mark $1, and so finds those who have left the
-	// group. It looks again for any that forked meanwhile. Only Linux has the files.
-	sweep = `for _ in 1 2 3; do
+	// killMarkedScript kills each process that has the mark $1, including those that
+	// left the group. It looks again for any that forked meanwhile. Only Linux has the files.
+	killMarkedScript = `for _ in 1 2 3; do
 		marked=$(grep -lsF "$1" /proc/[0-9]*/limits /proc/[0-9]*/environ)
 		[ -n "$marked" ] || break
 		for file in $marked; do file=${file%/*}; kill -s KILL "${file##*/}"; done
 	done`
-	// vigil waits for the end of a pipe that only the gateway writes to, which
-	// comes however the gateway ends, and then kills its own process group. A sweep
-	// can hang on a process that is stuck in the kernel, and must not prevent that.
-	vigil = `trap "" HUP INT TERM; read -r _; { ` + sweep + `; kill -s KILL 0; } & sleep 1; kill -s KILL 0`
+	// watchdogScript waits for the end of a pipe that only the gateway writes to, which
+	// comes however the gateway ends, and then kills its own process group. The search for
+	// marks can hang on a process that is stuck in the kernel, and must not prevent that.
+	watchdogScript = `trap "" HUP INT TERM; read -r _; { ` + killMarkedScript + `; kill -s KILL 0; } & sleep 1; kill -s KILL 0`
 )
 
 // A group is a child's process group. Launchers such as npx run the real server
 // as a grandchild, which a signal to the child alone would miss.
 type group struct {
-	id      int
-	mark    uint64
-	watcher *exec.Cmd // nil on a system without a shell
+	id       int
+	mark     uint64
+	watchdog *exec.Cmd // nil on a system without a shell
 }
 
 func startGroup(cmd *exec.Cmd) (group, error) {
@@ -49,11 +49,11 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 	}
 	g.id = cmd.Process.Pid
 	markProcess(g.id, g.mark)
-	watcher := g.script(context.Background(), vigil)
-	watcher.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
-	if _, err := watcher.StdinPipe(); err == nil && watcher.Start() == nil {
-		g.watcher = watcher
-		markProcess(watcher.Process.Pid, math.MaxUint64) // Else a gateway above this one would sweep it away too soon.
+	watchdog := g.script(context.Background(), watchdogScript)
+	watchdog.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pgid: g.id}
+	if _, err := watchdog.StdinPipe(); err == nil && watchdog.Start() == nil {
+		g.watchdog = watchdog
+		markProcess(watchdog.Process.Pid, math.MaxUint64) // Otherwise a gateway that started this one would kill it too soon.
 	}
 	return g, nil
 }
@@ -64,17 +64,17 @@ func (g group) script(ctx context.Context, text string) *exec.Cmd {
 	return cmd
 }
 
-// Signalling fails only when nobody is left to signal.
+// Signalling fails only when no process is left to signal.
 func (g group) terminate() { _ = syscall.Kill(-g.id, syscall.SIGTERM) }
 func (g group) kill()      { _ = syscall.Kill(-g.id, syscall.SIGKILL) }
 
-// release ends what the child left behind.
-func (g group) release() {
+// killRemaining kills the descendants of a child that has exited.
+func (g group) killRemaining() {
 	g.kill()
-	if g.watcher != nil {
-		_ = g.watcher.Wait()
+	if g.watchdog != nil {
+		_ = g.watchdog.Wait()
 	}
-	ctx, cancel := context.WithTimeout(context.Background(), 2*exitGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), 2*ExitGrace)
 	defer cancel()
-	_ = g.script(ctx, sweep).Run()
+	_ = g.script(ctx, killMarkedScript).Run()
 }

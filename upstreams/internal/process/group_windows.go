@@ -1,4 +1,4 @@
-package upstreams
+package process
 
 import (
 	"cmp"
@@ -47,9 +47,9 @@ func startGroup(cmd *exec.Cmd) (group, error) {
 	return g, nil
 }
 
-// Windows has no polite signal for a process without a window.
+// Windows has nothing like SIGTERM for a process without a window.
 func (g group) terminate() {}
 func (g group) kill()      { g.end() }
 
-// release ends what the child left behind.
-func (g group) release() { g.end() }
+// killRemaining kills the descendants of a child that has exited.
+func (g group) killRemaining() { g.end() }

@@ -1,4 +1,4 @@
-package upstreams
+package process
 
 import (
 	"maps"
@@ -29,16 +29,16 @@ func environment(own map[string]string) []string {
 	return env
 }
 
-// findCommand tries the server's own PATH first, as desktop clients do. exec
+// path searches the command's own PATH first, as desktop clients do. Package exec
 // would only search the gateway's.
-func findCommand(cfg Config) string {
-	if filepath.Base(cfg.Command) != cfg.Command {
-		return cfg.Command
+func (c Command) path() string {
+	if filepath.Base(c.Name) != c.Name {
+		return c.Name
 	}
-	for _, dir := range filepath.SplitList(cfg.Env["PATH"]) {
-		if path, err := exec.LookPath(filepath.Join(dir, cfg.Command)); err == nil && filepath.IsAbs(dir) {
+	for _, dir := range filepath.SplitList(c.Env["PATH"]) {
+		if path, err := exec.LookPath(filepath.Join(dir, c.Name)); err == nil && filepath.IsAbs(dir) {
 			return path
 		}
 	}
-	return cfg.Command
+	return c.Name
 }
