@@ -70,7 +70,7 @@ func runCall(cmd *cobra.Command, args []string) error {
 	caller := gateway.Caller{Client: "mcpgate-call", Profile: profileFlag(cmd, cfg)}
 	result, err := gw.CallTool(ctx, caller, call)
 	if errors.Is(err, gateway.ErrUnknownTool) {
-		return whyUnknown(ctx, cmd, gw, caller, err)
+		return explainUnknownTool(ctx, cmd, gw, caller, err)
 	}
 	if err != nil {
 		return err
@@ -101,8 +101,8 @@ func readArguments(cmd *cobra.Command, word string) (json.RawMessage, error) {
 	return file.JSON()
 }
 
-// whyUnknown adds what a model is not told: the tool's upstream may be down.
-func whyUnknown(ctx context.Context, cmd *cobra.Command, gw *gateway.Gateway, caller gateway.Caller, unknown error) error {
+// explainUnknownTool adds what a model is not told: the tool's upstream may be down.
+func explainUnknownTool(ctx context.Context, cmd *cobra.Command, gw *gateway.Gateway, caller gateway.Caller, unknown error) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	all, _ := gw.Status(ctx, caller)

@@ -105,7 +105,8 @@ func (c *cluster) serve(t *testing.T) *replica {
 		_ = cmd.Wait() // It says only that the process was killed.
 	})
 	t.Cleanup(func() {
-		if r.kill(); t.Failed() {
+		r.kill()
+		if t.Failed() {
 			t.Log(r.log)
 		}
 	})

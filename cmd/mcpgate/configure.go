@@ -67,8 +67,8 @@ func readLedger(cmd *cobra.Command) (*ledger.Ledger, error) {
 	return l, err
 }
 
-// untilStopped gives a command that starts children the time to stop them. A
-// second signal ends the program at once.
+// untilStopped returns a context that ends on SIGINT or SIGTERM, so that a command
+// has time to stop its child processes. A second signal ends the program at once.
 func untilStopped(cmd *cobra.Command) (context.Context, context.CancelFunc) {
 	ctx, stop := signal.NotifyContext(cmd.Context(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop)

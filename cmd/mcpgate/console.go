@@ -20,7 +20,7 @@ func newConsole() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE:    func(cmd *cobra.Command, _ []string) error { return runConsole(cmd, port) },
 	}
-	// Not --listen: that is the gateway's address, which may be in use, or public.
+	// The console does not take --listen, since the gateway's address may be in use, or public.
 	cmd.Flags().Uint16Var(&port, "port", 8743, "the `port` on 127.0.0.1; 0 picks a free one")
 	config.AddFlags(cmd.Flags(), "state_dir", "ledger")
 	return cmd

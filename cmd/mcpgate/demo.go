@@ -52,7 +52,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	defer notes.Close()
 	cfg.StateDir, cfg.LedgerURL, cfg.PublicURL = "", "", ""
 	if keepServing {
-		// A ledger of its own, for the console, which goes when the demo does.
+		// The console needs a ledger, so the demo gets a temporary one.
 		dir, err := os.MkdirTemp("", "mcpgate-demo")
 		if err != nil {
 			return err

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
+// These are the exit codes.
 const (
 	exitOK      = 0
 	exitFailure = 1 // a finding or a failure

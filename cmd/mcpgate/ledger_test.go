@@ -4,8 +4,10 @@ package main
 
 import (
 	"bufio"
+	"database/sql"
 	"fmt"
 	"io"
+	"io/fs"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -16,22 +18,20 @@ import (
 	"sync/atomic"
 	"syscall"
 	"testing"
-	"time"
 
-	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// A running command is a real mcpgate, with only a client's bare environment.
-type running struct {
+// A process is a real mcpgate, with only a client's bare environment.
+type process struct {
 	*exec.Cmd
 	t     *testing.T
 	in    io.Writer
 	lines *bufio.Scanner
 }
 
-func runIn(t *testing.T, home string, args ...string) *running {
+func runIn(t *testing.T, home string, args ...string) *process {
 	cmd := exec.CommandContext(t.Context(), "mcpgate", args...)
 	cmd.Dir, cmd.Env, cmd.Stderr = home, []string{"HOME=" + home}, t.Output()
 	in, _ := cmd.StdinPipe()
@@ -40,11 +40,11 @@ func runIn(t *testing.T, home string, args ...string) *running {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { _ = cmd.Wait() }) // The end of the test's context has killed it.
-	return &running{cmd, t, in, bufio.NewScanner(out)}
+	return &process{cmd, t, in, bufio.NewScanner(out)}
 }
 
-// until returns the next line that matches.
-func (r *running) until(pattern string) string {
+// waitForLine returns the next line that matches.
+func (r *process) waitForLine(pattern string) string {
 	r.t.Helper()
 	for r.lines.Scan() {
 		if mcptest.Match(pattern, r.lines.Text()) {
@@ -56,12 +56,37 @@ func (r *running) until(pattern string) string {
 	return ""
 }
 
-func (r *running) end(signal syscall.Signal) {
+func (r *process) stop(signal syscall.Signal) {
 	r.t.Helper()
 	_ = r.Process.Signal(signal) // If it has gone, Wait says why.
 	if err := r.Wait(); err != nil && signal != syscall.SIGKILL {
 		r.t.Errorf("%s: %v", r.Args, err)
 	}
+}
+
+// waitForInFlight waits until the ledger under home holds the provisional records of
+// that many calls. No command shows those, so it reads the database itself.
+func waitForInFlight(t *testing.T, home string, want int) {
+	t.Helper()
+	var path string
+	waitUntil(t, "the ledger exists", func() bool {
+		_ = filepath.WalkDir(home, func(file string, _ fs.DirEntry, _ error) error {
+			if filepath.Base(file) == "ledger.db" {
+				path = file
+			}
+			return nil
+		})
+		return path != ""
+	})
+	db, err := sql.Open("sqlite", "file:"+path+"?mode=ro")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer db.Close()
+	waitUntil(t, "the calls are recorded as in flight", func() bool {
+		var got int
+		return db.QueryRow("SELECT COUNT(*) FROM in_flight").Scan(&got) == nil && got == want
+	})
 }
 
 func TestTheLedgerOutlivesItsGateways(t *testing.T) {
@@ -97,13 +122,13 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(home, "mcpgate.yaml"), []byte("upstreams: {bank: {url: '"+upstream.URL+"'}}"), 0o600); err != nil {
 		t.Fatal(err)
 	}
-	serve := func() *running {
+	serve := func() *process {
 		r := runIn(t, home, "serve", "--stdio")
 		fmt.Fprintln(r.in, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`)
-		r.until(`…"id":0…`)
+		r.waitForLine(`…"id":0…`)
 		return r
 	}
-	call := func(r *running, id int, rest string) {
+	call := func(r *process, id int, rest string) {
 		fmt.Fprintf(r.in, `{"jsonrpc":"2.0","id":%d,"method":"tools/call","params":{"name":"bank__pay","arguments":%s}}`+"\n", id, rest)
 	}
 	const keyed = `{"hang":true},"_meta":{"mcpgate/idempotency-key":"k"}`
@@ -113,33 +138,33 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 	<-arrived
 	call(first, 3, `{"hang":true}`)
 	<-arrived
-	time.Sleep(ledger.Window) // The second is then old enough to go with the rejection's batch.
+	waitForInFlight(t, home, 2)
 	call(first, 2, `{"hung":1}`)
-	id := regexp.MustCompile(`rejection (\w+)`).FindStringSubmatch(first.until(`…"id":2…`))[1]
-	first.end(syscall.SIGKILL)
-	runIn(t, home, "why", id[:6]).until(`…"hung": 1  <-- [1]`)
+	id := regexp.MustCompile(`rejection (\w+)`).FindStringSubmatch(first.waitForLine(`…"id":2…`))[1]
+	first.stop(syscall.SIGKILL)
+	runIn(t, home, "why", id[:6]).waitForLine(`…"hung": 1  <-- [1]`)
 
 	// The duplicate waits out the dead gateway's lease.
 	follow, second := runIn(t, home, "calls", "--follow", "--json"), serve()
-	follow.until(`{"id":"` + id + `"…`)
+	follow.waitForLine(`{"id":"` + id + `"…`)
 	call(second, 1, keyed)
-	repeat := second.until(`…"id":1…"outcome":"unknown"…`)
+	repeat := second.waitForLine(`…"id":1…"outcome":"unknown"…`)
 	if hung.Load() != 2 {
 		t.Errorf("two calls were sent %d times", hung.Load())
 	}
-	// Both calls that the gateway took with it get a record.
+	// Both calls that were in flight get a record.
 	for range 2 {
-		follow.until(`…"outcome":"unknown"…the gateway died while…`)
+		follow.waitForLine(`…"outcome":"unknown"…the gateway died while…`)
 	}
-	runIn(t, home, "why", regexp.MustCompile(`call (\w+) had this`).FindStringSubmatch(repeat)[1]).until(`…the gateway died while…`)
+	runIn(t, home, "why", regexp.MustCompile(`call (\w+) had this`).FindStringSubmatch(repeat)[1]).waitForLine(`…the gateway died while…`)
 	call(second, 2, `{}`)
-	second.until(`…"id":2…paid…`)
-	second.end(syscall.SIGTERM)
-	follow.until(`…"outcome":"ok"…`)
-	follow.end(syscall.SIGTERM)
+	second.waitForLine(`…"id":2…paid…`)
+	second.stop(syscall.SIGTERM)
+	follow.waitForLine(`…"outcome":"ok"…`)
+	follow.stop(syscall.SIGTERM)
 
 	console := runIn(t, home, "console", "--port", "0")
-	response, err := http.Get(regexp.MustCompile(`http://\S+/`).FindString(console.until("The console is at …")))
+	response, err := http.Get(regexp.MustCompile(`http://\S+/`).FindString(console.waitForLine("The console is at …")))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -147,5 +172,5 @@ func TestTheLedgerOutlivesItsGateways(t *testing.T) {
 	if page, _ := io.ReadAll(response.Body); !mcptest.Match("…<b>bank</b>…1 tool…/calls/"+id+"…", string(page)) {
 		t.Errorf("the console shows %s", page)
 	}
-	console.end(syscall.SIGTERM)
+	console.stop(syscall.SIGTERM)
 }

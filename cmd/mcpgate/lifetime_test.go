@@ -18,8 +18,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
-// A served is the real program on stdio, in front of a scripted upstream.
-type served struct {
+// A stdioGateway is the real program on stdio, in front of a scripted upstream.
+type stdioGateway struct {
 	*exec.Cmd
 	t      *testing.T
 	stage  *mcptest.Stage
@@ -30,14 +30,15 @@ type served struct {
 	stdout *bufio.Scanner
 }
 
-func serveOnStage(t *testing.T) (*served, *mcptest.Peer) {
-	s := &served{t: t, stage: mcptest.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &mcptest.Log{}}
+func startStdioGateway(t *testing.T) (*stdioGateway, *mcptest.Peer) {
+	s := &stdioGateway{t: t, stage: mcptest.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &mcptest.Log{}}
 	s.configure("")
 	s.Cmd = exec.Command("mcpgate", "serve", "--stdio", "--config", s.file)
 	s.Env, s.Stderr = []string{"HOME=" + s.home, "GOCOVERDIR=" + t.TempDir()}, s.log
 	s.stdin, _ = s.StdinPipe()
 	stdout, _ := s.StdoutPipe()
-	if s.stdout = bufio.NewScanner(stdout); s.Start() != nil {
+	s.stdout = bufio.NewScanner(stdout)
+	if s.Start() != nil {
 		t.Fatal("cannot start mcpgate")
 	}
 	t.Cleanup(func() {
@@ -51,7 +52,7 @@ func serveOnStage(t *testing.T) (*served, *mcptest.Peer) {
 	return s, upstream
 }
 
-func (s *served) configure(more string) {
+func (s *stdioGateway) configure(more string) {
 	text := fmt.Sprintf("drain_timeout: 1m\nupstreams:\n  up:\n    command: %q\n    env_file: .env\n%s", s.stage.Command, more)
 	var env strings.Builder
 	for name, value := range s.stage.Env {
@@ -62,13 +63,13 @@ func (s *served) configure(more string) {
 	}
 }
 
-func (s *served) call(upstream *mcptest.Peer, name string) (request string) {
+func (s *stdioGateway) call(upstream *mcptest.Peer, name string) (request string) {
 	s.t.Helper()
 	fmt.Fprintf(s.stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":%q}}`+"\n", name)
 	return upstream.Expect(`…"tools/call"…`)
 }
 
-func (s *served) wantAnswer() {
+func (s *stdioGateway) wantAnswer() {
 	s.t.Helper()
 	for s.stdout.Scan() {
 		if strings.Contains(s.stdout.Text(), `"id":1,"result":{}`) {
@@ -79,7 +80,7 @@ func (s *served) wantAnswer() {
 }
 
 // wantLedger waits for the outcomes of all calls so far, as another process reads them.
-func (s *served) wantLedger(want string) {
+func (s *stdioGateway) wantLedger(want string) {
 	s.t.Helper()
 	var got []string
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(100 * time.Millisecond) {
@@ -96,7 +97,7 @@ func (s *served) wantLedger(want string) {
 	s.t.Errorf("the ledger has %q, want %s", got, want)
 }
 
-func (s *served) untilLogged(pattern string) {
+func (s *stdioGateway) waitForLog(pattern string) {
 	s.t.Helper()
 	for deadline := time.Now().Add(time.Minute); !mcptest.Match("…"+pattern+"…", s.log.String()); time.Sleep(10 * time.Millisecond) {
 		if time.Now().After(deadline) {
@@ -107,7 +108,7 @@ func (s *served) untilLogged(pattern string) {
 
 func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
 	t.Parallel()
-	s, child := serveOnStage(t)
+	s, child := startStdioGateway(t)
 	child.Send("!spawn", "!detach", "!stubborn")
 	child.Expect("ok")
 	grandchild, other := s.stage.Accept(), s.stage.Accept()
@@ -127,17 +128,18 @@ func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
 
 func TestStoppingDrains(t *testing.T) {
 	t.Parallel()
-	for name, stop := range map[string]func(*served) error{
-		"SIGTERM":      func(s *served) error { return s.Process.Signal(syscall.SIGTERM) },
-		"end of stdin": func(s *served) error { return s.stdin.Close() },
+	for name, stop := range map[string]func(*stdioGateway) error{
+		"SIGTERM":      func(s *stdioGateway) error { return s.Process.Signal(syscall.SIGTERM) },
+		"end of stdin": func(s *stdioGateway) error { return s.stdin.Close() },
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, child := serveOnStage(t)
+			s, child := startStdioGateway(t)
 			request := s.call(child, "up__t")
 			if err := stop(s); err != nil {
 				t.Fatal(err)
 			}
-			time.Sleep(100 * time.Millisecond) // Time to cut the call short, if it were going to.
+			// A call gets this record only if it lasts, so not if stopping cuts it short.
+			waitForInFlight(t, s.home, 1)
 			child.Answer(request, `{}`)
 			s.wantAnswer()
 			child.ExpectEnd()
@@ -151,14 +153,14 @@ func TestStoppingDrains(t *testing.T) {
 
 func TestReloading(t *testing.T) {
 	t.Parallel()
-	s, child := serveOnStage(t)
+	s, child := startStdioGateway(t)
 	s.configure("    prefx: oops\n")
-	s.untilLogged(`old one stays in force…mcpgate.yaml:6…did you mean`)
+	s.waitForLog(`old one stays in force…mcpgate.yaml:6…did you mean`)
 	child.Answer(s.call(child, "up__t"), `{}`)
 	s.wantAnswer()
 
 	s.configure("    prefix: new_\nlog_level: debug\n")
-	s.untilLogged("only after a restart…log_level…reloaded")
+	s.waitForLog("only after a restart…log_level…reloaded")
 	child.Answer(s.call(child, "new_t"), `{}`)
 	s.wantAnswer()
 

@@ -61,7 +61,8 @@ func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	r := modelsReport{Rows: table.Rows()}
-	if caller := (gateway.Caller{Model: strings.Join(args, ""), Client: f.client, Profile: profileFlag(cmd, cfg)}); caller.Model != "" || caller.Client != "" {
+	caller := gateway.Caller{Model: strings.Join(args, ""), Client: f.client, Profile: profileFlag(cmd, cfg)}
+	if caller.Model != "" || caller.Client != "" {
 		r.Row = new(gateway.ModelRow)
 		if r.Rows, err = table.Matching(caller); err != nil {
 			return err

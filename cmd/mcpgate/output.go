@@ -29,7 +29,8 @@ func show(cmd *cobra.Command, value any, text string) (err error) {
 	return err
 }
 
-// conclude follows a report with a remark, which must not spoil JSON.
+// conclude writes a line after a report. With --json it goes to stderr, so that
+// stdout stays valid JSON.
 func conclude(cmd *cobra.Command, format string, args ...any) {
 	out := cmd.OutOrStdout()
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
@@ -60,7 +61,7 @@ func printRecord(w io.Writer, value any, indent string) error {
 	return err
 }
 
-// commandLine spells a command for the user to run next, on the same configuration.
+// commandLine writes a command for the user to run next, on the same configuration.
 func commandLine(cmd *cobra.Command, words string) string {
 	if path, _ := cmd.Flags().GetString("config"); path != "" {
 		words += " --config " + shell.Quote(path)

@@ -99,7 +99,8 @@ func exits(ts *testscript.TestScript, _ bool, args []string) {
 // eventually TEXT COMMAND... runs a command until its output has the text.
 func eventually(ts *testscript.TestScript, _ bool, args []string) {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(50 * time.Millisecond) {
-		if ts.Check(ts.Exec(args[1], args[2:]...)); strings.Contains(ts.ReadFile("stdout"), args[0]) {
+		ts.Check(ts.Exec(args[1], args[2:]...))
+		if strings.Contains(ts.ReadFile("stdout"), args[0]) {
 			return
 		}
 	}

@@ -65,7 +65,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 
 	var listener net.Listener
 	if !stdio {
-		// Before the gateway, so that a port in use starts no upstream.
+		// Listening comes first, so that a port in use starts no upstream.
 		if listener, err = httpserver.Listen(ctx, cfg, log); err != nil {
 			return err
 		}

@@ -116,6 +116,6 @@ func (f *statsFlags) table(all []rates.Rate) string {
 		fmt.Fprintf(table, "%s\t%d\t%s (%s)\t%d\t%d\t%s\t%d\t%s\n",
 			printable.Line(r.Name), r.Calls, r.Percent(), r.Interval(), r.Rejected, r.Repaired, recovered, r.Runs, printable.Line(invented))
 	}
-	_ = table.Flush() // A builder never fails.
+	_ = table.Flush() // Writing to a Builder cannot fail.
 	return out.String()
 }

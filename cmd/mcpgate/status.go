@@ -101,7 +101,8 @@ func statusText(s gateway.UpstreamStatus) string {
 	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
 	for _, state := range []gateway.ToolState{gateway.ToolServed, gateway.ToolHidden, gateway.ToolSetAside, gateway.ToolWithheld} {
 		for _, tool := range s.Tools {
-			if detail := tool.Reason; tool.State == state {
+			if tool.State == state {
+				detail := tool.Reason
 				if state == gateway.ToolServed {
 					detail = "as " + tool.ListedAs
 				}
@@ -109,7 +110,7 @@ func statusText(s gateway.UpstreamStatus) string {
 			}
 		}
 	}
-	_ = table.Flush() // A Builder takes everything.
+	_ = table.Flush() // Writing to a Builder cannot fail.
 	for _, note := range s.Notes {
 		fmt.Fprintf(&out, "  note: %s\n", printable.Line(note))
 	}

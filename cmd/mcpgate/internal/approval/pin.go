@@ -30,7 +30,7 @@ func Pin(lockFile string, all []Comparison) error {
 func OrphanedPins(cfg *config.Config, pins lock.File) []string {
 	draft, err := cfg.Draft()
 	if err != nil {
-		return nil // A file that cannot be edited says nothing of its disabled entries.
+		return nil // Only a draft has the disabled entries too, so without one we cannot tell.
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(pins)), draft.Has)
 }

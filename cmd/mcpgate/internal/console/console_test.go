@@ -49,7 +49,8 @@ func sample(t *testing.T) (*httptest.Server, map[string]samplePage) {
 	for model, counts := range map[string][2]int{"model-a": {11, 113}, "model-b": {14, 620}, "model-c": {9, 41}, "": {3, 64}} {
 		for i := range counts[1] {
 			r := &ledger.Record{ID: fmt.Sprintf("%.16x", sha256.Sum256(fmt.Append(nil, model, i)))[:16], Time: now.Add(-time.Duration(i+1)*time.Minute - time.Duration(counts[1])*time.Second), Route: route, Outcome: ledger.OK, Duration: 4 * time.Millisecond}
-			if r.Model = model; i%4 == 1 && i/4 < counts[0] {
+			r.Model = model
+			if i%4 == 1 && i/4 < counts[0] {
 				r.Outcome, r.Reason, r.Duration = ledger.Rejected, ledger.InvalidArguments, 200*time.Microsecond
 				r.Violations = []ledger.Violation{{Path: []string{"/dry_run", "/file_path", "/dry_run"}[i%3], Rule: "unknown-key"}}
 			}

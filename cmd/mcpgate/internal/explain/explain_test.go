@@ -91,7 +91,8 @@ func BenchmarkScale(b *testing.B) {
 			median := func(i int) float64 { return slices.Sorted(slices.Values(took[i]))[len(took[i])/2].Seconds() }
 			b.ReportMetric(1000*median(0), "ms/100k")
 			b.ReportMetric(1000*median(1), "ms/1M")
-			if b.ReportMetric(median(1)/median(0), "ratio"); median(1) > 2*median(0) {
+			b.ReportMetric(median(1)/median(0), "ratio")
+			if median(1) > 2*median(0) {
 				b.Errorf("%.1f times as long", median(1)/median(0))
 			}
 		})
