@@ -21,17 +21,17 @@ import (
 // A stdioGateway is the real program on stdio, in front of a scripted upstream.
 type stdioGateway struct {
 	*exec.Cmd
-	t      *testing.T
-	stage  *mcptest.Stage
-	file   string
-	home   string
-	log    *mcptest.Log
-	stdin  io.WriteCloser
-	stdout *bufio.Scanner
+	t        *testing.T
+	upstream *mcptest.StdioServer
+	file     string
+	home     string
+	log      *mcptest.Log
+	stdin    io.WriteCloser
+	stdout   *bufio.Scanner
 }
 
 func startStdioGateway(t *testing.T) (*stdioGateway, *mcptest.Peer) {
-	s := &stdioGateway{t: t, stage: mcptest.NewStage(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &mcptest.Log{}}
+	s := &stdioGateway{t: t, upstream: mcptest.NewStdioServer(t), file: filepath.Join(t.TempDir(), "mcpgate.yaml"), home: t.TempDir(), log: &mcptest.Log{}}
 	s.configure("")
 	s.Cmd = exec.Command("mcpgate", "serve", "--stdio", "--config", s.file)
 	s.Env, s.Stderr = []string{"HOME=" + s.home, "GOCOVERDIR=" + t.TempDir()}, s.log
@@ -46,16 +46,16 @@ func startStdioGateway(t *testing.T) (*stdioGateway, *mcptest.Peer) {
 		_ = s.Wait()
 	})
 	fmt.Fprintln(s.stdin, `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25"}}`)
-	upstream := s.stage.Accept()
+	upstream := s.upstream.Accept()
 	upstream.Handshake()
 	upstream.List(`{"name":"t"}`)
 	return s, upstream
 }
 
 func (s *stdioGateway) configure(more string) {
-	text := fmt.Sprintf("drain_timeout: 1m\nupstreams:\n  up:\n    command: %q\n    env_file: .env\n%s", s.stage.Command, more)
+	text := fmt.Sprintf("drain_timeout: 1m\nupstreams:\n  up:\n    command: %q\n    env_file: .env\n%s", s.upstream.Command, more)
 	var env strings.Builder
-	for name, value := range s.stage.Env {
+	for name, value := range s.upstream.Env {
 		fmt.Fprintf(&env, "%s=%s\n", name, value)
 	}
 	if os.WriteFile(filepath.Join(filepath.Dir(s.file), ".env"), []byte(env.String()), 0o600) != nil || os.WriteFile(s.file, []byte(text), 0o600) != nil {
@@ -109,9 +109,9 @@ func (s *stdioGateway) waitForLog(pattern string) {
 func TestNoDescendantOutlivesAKilledGateway(t *testing.T) {
 	t.Parallel()
 	s, child := startStdioGateway(t)
-	child.Send("!spawn", "!detach", "!stubborn")
+	child.Send("!spawn", "!detach", "!ignore-shutdown")
 	child.Expect("ok")
-	grandchild, other := s.stage.Accept(), s.stage.Accept()
+	grandchild, other := s.upstream.Accept(), s.upstream.Accept()
 	fmt.Fprintln(s.stdin, `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"up__t","_meta":{"mcpgate/idempotency-key":"k"}}}`)
 	child.Expect(`…"tools/call"…`)
 	_ = s.Process.Kill()
@@ -165,13 +165,13 @@ func TestReloading(t *testing.T) {
 	s.wantAnswer()
 
 	// The file stays the same, so only the signal can bring this in.
-	s.stage.Env["ROTATED"] = "yes"
+	s.upstream.Env["ROTATED"] = "yes"
 	s.configure("    prefix: new_\nlog_level: debug\n")
 	request := s.call(child, "new_t")
 	if err := s.Process.Signal(syscall.SIGHUP); err != nil {
 		t.Fatal(err)
 	}
-	s.stage.Accept().Handshake()
+	s.upstream.Accept().Handshake()
 	child.Answer(request, `{}`)
 	s.wantAnswer()
 	child.ExpectEnd()
