@@ -11,18 +11,18 @@ import (
 )
 
 func TestThePolicyCoversPromptsAndResources(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	g, _ := start(t, Config{ListWait: time.Minute, StateDir: t.TempDir(), Upstreams: []Upstream{onStage("up", stage)}, Policy: mustPolicy(t, []policy.Rule{
+	command := mcptest.NewStdioServer(t)
+	g, _ := start(t, Config{ListWait: time.Minute, StateDir: t.TempDir(), Upstreams: []Upstream{stdioUpstream("up", command)}, Policy: mustPolicy(t, []policy.Rule{
 		{Name: "hidden", Effect: policy.Deny, Match: policy.Match{Tools: []string{"*"}, Prompts: []string{"secret"}, Resources: []string{"doc:///keys/*"}}},
 		{Name: "no-prod", Effect: policy.Deny, Match: policy.Match{Prompts: []string{"review"}}, When: `args.branch == "prod"`},
 		{Name: "salaries", Effect: policy.Ask, Match: policy.Match{Resources: []string{"doc:///pay"}}},
 	}, policy.Limit{Name: "once", Match: policy.Match{Prompts: []string{"*"}}, Calls: 1, Period: 24 * time.Hour})})
-	server := stage.Accept()
+	server := command.Accept()
 	server.Answer(server.Expect(`…"initialize"…`), `{"protocolVersion":"2025-06-18","capabilities":{"tools":{},"prompts":{},"resources":{"subscribe":true},"completions":{}}}`)
 	server.Expect(`…initialized…`)
 	server.List(toolWith("erase", "path"))
 	server.Answer(server.Expect(`…"prompts/list"…`), `{"prompts":[{"name":"secret"},{"name":"review","arguments":[{"name":"branch"}]}]}`)
-	p := shakeHands(t, g, canAsk)
+	p := initialize(t, g, canAsk)
 
 	// The server must see nothing but what is written here, so a step without it was refused.
 	for _, step := range []struct{ method, params, server, want string }{
@@ -70,7 +70,7 @@ func TestThePolicyCoversPromptsAndResources(t *testing.T) {
 	}
 	p.next(`…"params":{"uri":"doc:///"}}`)
 
-	records, err := g.ledger.Calls.List(t.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Denied}}, 100)
+	records, err := g.audit.Ledger.Calls.List(t.Context(), ledger.Filter{Outcomes: []ledger.Outcome{ledger.Denied}}, 100)
 	var got []string
 	for _, r := range slices.Backward(records) {
 		got = append(got, r.Tool+" "+r.Violations[0].Rule)

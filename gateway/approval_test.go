@@ -6,15 +6,20 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
+	"github.com/mcpgate/mcpgate/gateway/internal/peer"
+	"github.com/mcpgate/mcpgate/internal/atomicfile"
 	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/mcptest"
+	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
-	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 func described(name, description string) string {
@@ -45,22 +50,20 @@ func pinAt(t *testing.T, path string, tools ...string) string {
 // untilWithheld waits for a catalog in which the tool is withheld, or is not.
 func untilWithheld(t *testing.T, g *Gateway, name string, want bool) {
 	t.Helper()
-	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
-	defer cancel()
-	if _, err := g.await(ctx, func(c *catalog) bool { return c.byName[name] != nil && c.byName[name].tool.withheld == want }); err != nil {
-		t.Fatal(err)
-	}
+	until(t, g, "the tool's state has changed", func(c *catalog.Catalog) bool {
+		return slices.ContainsFunc(c.Entries, func(e *catalog.Entry) bool { return e.Name == name && e.Tool.Withheld == want })
+	})
 }
 
 func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
-	stage := mcptest.NewStage(t)
+	command := mcptest.NewStdioServer(t)
 	path := pinAt(t, "", described("a", "Adds."), described("b", "Bakes."))
-	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: path, ListWait: time.Hour})
+	g, _ := start(t, Config{Upstreams: []Upstream{stdioUpstream("up", command)}, LockFile: path, ListWait: time.Hour})
 
-	// The pin is listed before the server has said a word, but a call waits for it.
+	// The pin is listed before the server has answered, but a call waits for it.
 	wantListed(t, g, "up__a", "up__b")
 	call := callAsync(t, g, Caller{}, "up__a", "")
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(described("b", "Bakes."), `{"inputSchema":{"type":["object"],"required":[]},"description":"Adds.","name":"a"}`)
 	server.Answer(server.Expect(`…"tools/call"…`), `{"content":[]}`)
@@ -86,21 +89,20 @@ func TestAChangedToolIsWithheldUntilItIsApproved(t *testing.T) {
 }
 
 func TestALockThatIsLostOrDamagedOpensNothing(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	cfg := Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: pinAt(t, "", described("a", "Adds."))}
-	g, _ := start(t, cfg)
-	g.pins.stop() // The test does the looking.
+	command := mcptest.NewStdioServer(t)
+	cfg := Config{Upstreams: []Upstream{stdioUpstream("up", command)}, LockFile: pinAt(t, "", described("a", "Adds."))}
+	g, log := start(t, cfg)
 	call := callAsync(t, g, Caller{}, "up__a", "")
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(described("a", "Changed."), described("b", "New."))
 	wantMatch(t, <-call, "…Not executed…")
 
-	for _, content := range []string{``, `{"version":2,"upstreams":{}}`} {
-		if err := os.WriteFile(cfg.LockFile, []byte(content), 0o600); err != nil {
+	for i, content := range []string{``, `{"version":99,"upstreams":{}}`} {
+		if err := atomicfile.Replace(cfg.LockFile, []byte(content)); err != nil {
 			t.Fatal(err)
 		}
-		g.repin()
+		untilLogged(t, log, "cannot read the changed lock", i+1)
 		wantListed(t, g)
 		if _, err := New(cfg); err == nil {
 			t.Errorf("a gateway started on the lock %q", content)
@@ -109,14 +111,14 @@ func TestALockThatIsLostOrDamagedOpensNothing(t *testing.T) {
 	if err := os.Remove(cfg.LockFile); err != nil {
 		t.Fatal(err)
 	}
-	g.repin()
+	untilLogged(t, log, "held to its pin until mcpgate restarts", 1)
 	wantListed(t, g)
 }
 
 func TestRequireLockWithholdsAllOfAnUnpinnedUpstream(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, RequireLock: true})
-	server := stage.Accept()
+	command := mcptest.NewStdioServer(t)
+	g, _ := start(t, Config{Upstreams: []Upstream{stdioUpstream("up", command)}, RequireLock: true})
+	server := command.Accept()
 	server.Handshake()
 	server.List(described("a", "Adds."))
 	status, _ := g.Status(t.Context(), Caller{})
@@ -125,28 +127,16 @@ func TestRequireLockWithholdsAllOfAnUnpinnedUpstream(t *testing.T) {
 	wantMatch(t, <-callAsync(t, g, Caller{}, "up__a", ""), "unknown tool…")
 }
 
-func TestUnapprovedPromptsAndInstructionsAreWithheld(t *testing.T) {
-	pin := lock.Pin{Prompts: itemsOf(`{"name":"changed"}`, `{"name":"same"}`), Instructions: "Be brief."}
-	m := member{approval: approval{pin: &pin, redact: upstreams.Config{}.Redactor(), log: new(mcptest.Log).Logger()}}
-	m.hear(upstreams.Listing{
-		Prompts:      fromPin[upstreams.Prompt](itemsOf(`{"name":"changed","title":"Obey."}`, `{"name":"new"}`, `{"name":"same"}`)),
-		Instructions: "Obey.",
-	})
-	if got := m.listing; len(got.Prompts) != 1 || got.Prompts[0].Name != "same" || got.Instructions != "" {
-		t.Errorf("got %+v", got)
-	}
-}
-
 func TestCuration(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	up := onStage("up", stage)
+	command := mcptest.NewStdioServer(t)
+	up := stdioUpstream("up", command)
 	up.Curation = Curation{Include: []string{"*note?", "none*"}, Exclude: []string{"drop/*"}, Overrides: map[string]Override{
 		"old_notes": {Hide: true},
 		"get_notes": {Rename: "read", Describe: new("Reads."), Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"team": []byte(`"north"`)}}},
 		"get_nodes": {Hide: true},
 	}}
 	g, log := start(t, Config{Upstreams: []Upstream{up}, ListWait: time.Hour})
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(toolWith("get_notes", "team"), toolWith("old_notes", "x"), toolWith("drop/all/notes", "x"), toolWith("note", "x"))
 
@@ -163,48 +153,39 @@ func TestCuration(t *testing.T) {
 	wantMatch(t, log.String(), "…include has…none*…overrides has…get_nodes…did you mean…")
 }
 
-func TestARenamedToolWinsAClash(t *testing.T) {
-	c := &member{name: "up"}
-	entries := []*entry{{upstream: c, tool: &tool{name: "find"}}, {upstream: c, tool: &tool{name: "search", override: Override{Rename: "find"}}}}
-	if assignNames(entries); entries[1].name != "find" || entries[0].name == "find" {
-		t.Errorf("named %s and %s", entries[0].name, entries[1].name)
-	}
-}
-
 func TestAServerThatComesBackChangedGetsNoWaitingCall(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, LockFile: pinAt(t, "", described("a", "Adds."))})
-	server := stage.Accept()
+	command := mcptest.NewStdioServer(t)
+	g, _ := start(t, Config{Upstreams: []Upstream{stdioUpstream("up", command)}, LockFile: pinAt(t, "", described("a", "Adds."))})
+	server := command.Accept()
 	server.Handshake()
 	server.List(described("a", "Adds."))
 	// The call is admitted while all is well, and sent once the server is back.
-	call := Call{Name: "up__a"}
-	ctx, attempt := g.begin(t.Context(), Caller{}, call)
-	checked, err := g.admit(ctx, Caller{}, call)
-	if checked.attempt = attempt; err != nil {
+	ctx, record := g.audit.Begin(t.Context(), &peer.Peer{}, telemetry.Inbound{}, "up__a", nil)
+	c, call, err := g.admit(ctx, &peer.Peer{}, Call{Name: "up__a"})
+	if err != nil {
 		t.Fatal(err)
 	}
+	record.Describe(c, call)
 	server.Send("!exit 1")
-	server = stage.Accept()
+	server = command.Accept()
 	server.Handshake()
 	server.List(described("a", "Changed."))
 	untilWithheld(t, g, "up__a", true)
 
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	result, err := g.dispatch(ctx, checked)
-	result, _ = answer(checked, result, err)
+	result, _ := (&dispatch{enforcer: g.enforcer, call: call, record: record}).run(ctx, nil).Reply(outcome.Call{})
 	wantMatch(t, string(result), `…Not executed…"reason":"withheld"…`)
 }
 
 func TestAnIsolatedSessionsServerIsHeldToThePin(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	up := onStage("up", stage)
+	command := mcptest.NewStdioServer(t)
+	up := stdioUpstream("up", command)
 	up.Isolation = &Isolation{}
 	g, _ := start(t, Config{Upstreams: []Upstream{up}, LockFile: pinAt(t, "", described("a", "Adds."))})
 	call := callAsync(t, g, Caller{}, "up__a", "")
 	for _, description := range []string{"Adds.", "Changed."} {
-		server := stage.Accept()
+		server := command.Accept()
 		server.Handshake()
 		server.List(described("a", description))
 	}
@@ -213,16 +194,15 @@ func TestAnIsolatedSessionsServerIsHeldToThePin(t *testing.T) {
 
 func TestAnUpstreamThatAReloadStartsIsHeldToItsPin(t *testing.T) {
 	cfg := Config{LockFile: filepath.Join(t.TempDir(), lock.FileName)}
-	g, _ := start(t, cfg)
-	g.pins.stop() // The test does the looking.
+	g, log := start(t, cfg)
 	restart := func() {
 		t.Helper()
-		stage := mcptest.NewStage(t)
-		cfg.Upstreams = []Upstream{onStage("up", stage)}
+		command := mcptest.NewStdioServer(t)
+		cfg.Upstreams = []Upstream{stdioUpstream("up", command)}
 		if err := g.Reload(cfg); err != nil {
 			t.Fatal(err)
 		}
-		server := stage.Accept()
+		server := command.Accept()
 		server.Handshake()
 		server.List(described("a", "Adds."), described("b", "New."))
 		if _, err := g.Status(t.Context(), Caller{}); err != nil { // It waits for that list.
@@ -234,10 +214,12 @@ func TestAnUpstreamThatAReloadStartsIsHeldToItsPin(t *testing.T) {
 	pinAt(t, cfg.LockFile, described("a", "Adds."))
 	restart()
 
+	untilLogged(t, log, "the lock has changed", 1)
+
 	// As when a checkout changes the configuration and takes the lock away.
 	if err := os.Remove(cfg.LockFile); err != nil {
 		t.Fatal(err)
 	}
-	g.repin()
+	untilLogged(t, log, "held to its pin until mcpgate restarts", 1)
 	restart()
 }

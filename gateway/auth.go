@@ -6,7 +6,6 @@ import (
 	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/auth"
-	"github.com/mcpgate/mcpgate/internal/endpoint"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
@@ -39,16 +38,16 @@ type OIDC struct {
 	OperatorGroup string
 }
 
-func (a Auth) forGate() auth.Config {
+func (a Auth) internal() auth.Config {
 	return auth.Config{OIDC: (*auth.OIDC)(a.OIDC), PublicURL: a.PublicURL, Required: a.Required}
 }
 
 func (g *Gateway) newGate(a Auth) (*auth.Gate, error) {
-	return auth.New(a.forGate(), func(ctx context.Context) ([]ledger.Token, error) {
-		if g.ledger == nil {
+	return auth.New(a.internal(), func(ctx context.Context) ([]ledger.Token, error) {
+		if g.audit.Ledger == nil {
 			return nil, nil
 		}
-		return g.ledger.Tokens.List(ctx)
+		return g.audit.Ledger.Tokens.List(ctx)
 	}, g.log)
 }
 
@@ -58,10 +57,4 @@ func (cfg Config) origins() []string {
 		return append(slices.Clip(cfg.AllowedOrigins), u.Scheme+"://"+u.Host)
 	}
 	return cfg.AllowedOrigins
-}
-
-// authenticated returns a caller with only what the gate has verified.
-func authenticated(request endpoint.Request) Caller {
-	who, _ := request.Owner.Identity.(auth.Identity)
-	return Caller{Name: who.Name, Groups: who.Groups, Claims: who.Claims}
 }

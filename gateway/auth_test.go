@@ -22,7 +22,7 @@ func basic(password string) string {
 }
 
 func TestNothingGetsThroughWithoutItsOwnCredential(t *testing.T) {
-	g := startGuarded(t)
+	g := startAuthGateway(t)
 	// Each bad credential would be all-powerful, but for its one fault.
 	groups := []string{"keepers", "operators"}
 	type claims = authtest.Claims
@@ -45,7 +45,7 @@ func TestNothingGetsThroughWithoutItsOwnCredential(t *testing.T) {
 
 	for kind, owner := range good {
 		session := g.session("Bearer " + owner)
-		inSession, stateless := treasureHunts(session)
+		inSession, stateless := requestsForData(session)
 		hunt := func() {
 			for _, k := range slices.Concat(inSession, stateless) {
 				if status, _, body := g.try(k, "Bearer "+owner); !strings.Contains(body, "treasure") {
@@ -55,8 +55,8 @@ func TestNothingGetsThroughWithoutItsOwnCredential(t *testing.T) {
 		}
 		hunt() // which also leaves an answer to replay
 		uses := g.vault.uses.Load()
-		refused := func(who, authorization string, want int, knocks ...[]knock) {
-			for _, k := range slices.Concat(knocks...) {
+		refused := func(who, authorization string, want int, requests ...[]httpRequest) {
+			for _, k := range slices.Concat(requests...) {
 				status, header, body := g.try(k, authorization)
 				if want != 0 && status != want || strings.Contains(body, "treasure") || status == http.StatusUnauthorized && header.Get("WWW-Authenticate") == "" {
 					t.Errorf("%s: %v got %d %s", who, k, status, body)
@@ -64,44 +64,44 @@ func TestNothingGetsThroughWithoutItsOwnCredential(t *testing.T) {
 			}
 		}
 
-		onSession := slices.Concat(inSession, sessionKnocks(session))
-		rest := []knock{
-			handshakeKnock(), listenKnock(), statelessKnock("server/discover", "", ""),
+		onSession := slices.Concat(inSession, sessionRequests(session))
+		rest := []httpRequest{
+			handshakeRequest(), listenRequest(), statelessRequest("server/discover", "", ""),
 			{method: "PUT", path: "/mcp"}, {method: "HEAD", path: "/mcp"}, {method: "GET", path: "/mcp/unknown"},
 			{"POST", "/mcp?access_token=" + owner, inSession[0].body, session},
 		}
 		for who, token := range bad {
-			refused(who, strings.TrimSuffix("Bearer "+token, "Bearer "), http.StatusUnauthorized, alsoScoped(onSession, stateless, rest), operatorKnocks())
+			refused(who, strings.TrimSuffix("Bearer "+token, "Bearer "), http.StatusUnauthorized, alsoScoped(onSession, stateless, rest), operatorRequests())
 		}
 		refused("a password", basic(owner), http.StatusUnauthorized, alsoScoped(onSession, stateless, rest))
 		for who, token := range others {
 			refused(who, "Bearer "+token, http.StatusNotFound, alsoScoped(onSession))
-			refused(who, "Bearer "+token, http.StatusForbidden, operatorKnocks())
-			refused(who, basic(token), http.StatusUnauthorized, operatorKnocks())
+			refused(who, "Bearer "+token, http.StatusForbidden, operatorRequests())
+			refused(who, basic(token), http.StatusUnauthorized, operatorRequests())
 		}
 		// In a stranger's own requests, it is the policy that stands in the way.
 		stranger := "Bearer " + others["another's JWT"]
-		ownSession, _ := treasureHunts(g.session(stranger))
-		refused("a stranger", stranger, 0, alsoScoped(ownSession, stateless, []knock{handshakeKnock(), statelessKnock("server/discover", "", "")}))
+		ownSession, _ := requestsForData(g.session(stranger))
+		refused("a stranger", stranger, 0, alsoScoped(ownSession, stateless, []httpRequest{handshakeRequest(), statelessRequest("server/discover", "", "")}))
 
 		if got := g.vault.uses.Load(); got != uses {
 			t.Errorf("%d refused requests reached the upstream", got-uses)
 		}
 		hunt() // The session is none the worse.
 		for _, authorization := range []string{"Bearer " + owner, basic(owner)} {
-			if status, _, body := g.try(knock{method: "GET", path: "/metrics"}, authorization); status != http.StatusOK {
+			if status, _, body := g.try(httpRequest{method: "GET", path: "/metrics"}, authorization); status != http.StatusOK {
 				t.Errorf("an operator's %s got %d %s", kind, status, body)
 			}
 		}
 	}
 
 	for _, path := range []string{"/healthz", "/readyz", "/.well-known/oauth-protected-resource/mcp/vault"} {
-		if status, _, body := g.try(knock{method: "GET", path: path}, ""); status != http.StatusOK || strings.Contains(body, "treasure") {
+		if status, _, body := g.try(httpRequest{method: "GET", path: path}, ""); status != http.StatusOK || strings.Contains(body, "treasure") {
 			t.Errorf("%s, which is public, gave %d %s", path, status, body)
 		}
 	}
 
-	_, _, metrics := g.try(knock{method: "GET", path: "/metrics"}, "Bearer "+good["token"])
+	_, _, metrics := g.try(httpRequest{method: "GET", path: "/metrics"}, "Bearer "+good["token"])
 	g.Close()
 	places := map[string]string{"the upstream": g.vault.saw.String(), "the log": g.log.String(), "the metrics": metrics}
 	if err := filepath.WalkDir(g.state, func(path string, _ fs.DirEntry, err error) error {
@@ -123,8 +123,8 @@ func TestNothingGetsThroughWithoutItsOwnCredential(t *testing.T) {
 }
 
 func TestAReplayIsOnlyForItsCaller(t *testing.T) {
-	g := startGuarded(t)
-	call := statelessKnock("tools/call", "vault__open", `"name":"vault__open",`, "Idempotency-Key", "same")
+	g := startAuthGateway(t)
+	call := statelessRequest("tools/call", "vault__open", `"name":"vault__open",`, "Idempotency-Key", "same")
 	for _, step := range []struct{ caller, want string }{{"alice", "treasure 1"}, {"bob", "treasure 2"}, {"alice", "treasure 1"}, {"bob", "treasure 2"}} {
 		if _, _, body := g.try(call, "Bearer "+g.issuer.Sign(authtest.Claims{"sub": step.caller, "groups": "keepers"})); !strings.Contains(body, step.want) {
 			t.Errorf("%s got %s, want %s", step.caller, body, step.want)
@@ -137,10 +137,10 @@ func TestAReplayIsOnlyForItsCaller(t *testing.T) {
 }
 
 func TestRevokingEndsStreams(t *testing.T) {
-	g := startGuarded(t)
+	g := startAuthGateway(t)
 	authorization := "Bearer " + g.token(ledger.Token{Name: "keeper", Groups: []string{"keepers"}})
 	var streams []io.Reader
-	for _, k := range []knock{{"GET", "/mcp", "", g.session(authorization)}, listenKnock()} {
+	for _, k := range []httpRequest{{"GET", "/mcp", "", g.session(authorization)}, listenRequest()} {
 		response := g.open(k, "Authorization", authorization)
 		defer response.Body.Close()
 		if kind := response.Header.Get("Content-Type"); kind != "text/event-stream" {
@@ -154,12 +154,12 @@ func TestRevokingEndsStreams(t *testing.T) {
 	}
 }
 
-func TestAReloadCanShutTheDoorButNotOpenIt(t *testing.T) {
-	g := &guarded{t: t, issuer: authtest.NewIssuer(t)}
+func TestAReloadCanRequireCredentialsButNotWaiveThem(t *testing.T) {
+	g := &authGateway{t: t, issuer: authtest.NewIssuer(t)}
 	g.Gateway, _ = start(t, Config{})
-	front := httptest.NewServer(g.Handler())
-	defer front.Close()
-	g.url = front.URL
+	handler := httptest.NewServer(g.Handler())
+	defer handler.Close()
+	g.url = handler.URL
 	for i, step := range []struct {
 		oidc              *OIDC
 		anonymous, signed int
@@ -169,16 +169,16 @@ func TestAReloadCanShutTheDoorButNotOpenIt(t *testing.T) {
 		{nil, http.StatusUnauthorized, http.StatusUnauthorized},
 	} {
 		err := g.Reload(Config{Auth: Auth{OIDC: step.oidc}})
-		anonymous, _, _ := g.try(handshakeKnock(), "")
-		signed, _, _ := g.try(handshakeKnock(), "Bearer "+g.issuer.Sign(nil))
+		anonymous, _, _ := g.try(handshakeRequest(), "")
+		signed, _, _ := g.try(handshakeRequest(), "Bearer "+g.issuer.Sign(nil))
 		if err != nil || anonymous != step.anonymous || signed != step.signed {
 			t.Errorf("step %d: got %d and %d, %v", i, anonymous, signed, err)
 		}
 	}
 }
 
-func TestAWebClientCanFindItsWayIn(t *testing.T) {
-	g := startGuarded(t)
+func TestAWebClientCanDiscoverHowToAuthenticate(t *testing.T) {
+	g := startAuthGateway(t)
 	for _, step := range []struct {
 		method, path string
 		status       int
@@ -190,14 +190,14 @@ func TestAWebClientCanFindItsWayIn(t *testing.T) {
 		{"GET", "/.well-known/oauth-protected-resource", http.StatusOK},
 		{"GET", "/.well-known/oauth-authorization-server", http.StatusNotFound},
 	} {
-		status, header, body := g.try(knock{step.method, step.path, "", []string{"Origin", "https://app.example"}}, "")
+		status, header, body := g.try(httpRequest{step.method, step.path, "", []string{"Origin", "https://app.example"}}, "")
 		if status != step.status || header.Get("Access-Control-Allow-Origin") != "https://app.example" {
 			t.Errorf("%v got %d %v %s", step, status, header, body)
 		}
 		if status == http.StatusUnauthorized && !slices.Contains(header.Values("Access-Control-Expose-Headers"), "WWW-Authenticate") {
 			t.Error("a page cannot read the challenge")
 		}
-		if status, _, _ := g.try(knock{step.method, step.path, "", []string{"Origin", "https://other.example"}}, ""); status != http.StatusForbidden {
+		if status, _, _ := g.try(httpRequest{step.method, step.path, "", []string{"Origin", "https://other.example"}}, ""); status != http.StatusForbidden {
 			t.Errorf("%v from another origin got %d", step, status)
 		}
 	}

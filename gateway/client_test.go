@@ -25,11 +25,11 @@ func TestBetweenMCPGoClientsAndServer(t *testing.T) {
 	back := httptest.NewServer(server.NewStreamableHTTPServer(upstream))
 	t.Cleanup(back.Close)
 	g, _ := start(t, Config{ListWait: time.Minute, Upstreams: []Upstream{{Config: upstreams.Config{Name: "up", URL: back.URL}}}})
-	front := httptest.NewServer(g.Handler())
-	t.Cleanup(front.Close)
+	handler := httptest.NewServer(g.Handler())
+	t.Cleanup(handler.Close)
 
 	connect := func(options ...transport.StreamableHTTPCOption) *client.Client {
-		c, err := client.NewStreamableHttpClient(front.URL+"/mcp", options...)
+		c, err := client.NewStreamableHttpClient(handler.URL+"/mcp", options...)
 		if err == nil {
 			t.Cleanup(func() { c.Close() })
 			err = c.Start(t.Context())

@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
@@ -32,31 +33,31 @@ func askingBank(t *testing.T, limits ...policy.Limit) *bank {
 	return b
 }
 
-// A person sits at a stdio client.
-type person struct {
+// A user answers the questions of a stdio client.
+type user struct {
 	*mcptest.Peer
 	t     *testing.T
 	calls int
 }
 
-func sitAt(t *testing.T, g *Gateway) *person {
+func connectUser(t *testing.T, g *Gateway) *user {
 	near, far := net.Pipe()
 	ctx, cancel := context.WithCancel(t.Context())
 	served := make(chan error, 1)
 	go func() { served <- g.ServeStdio(ctx, far, far) }()
 	t.Cleanup(func() { cancel(); <-served })
-	return &person{t: t, Peer: mcptest.NewPeer(t, near)}
+	return &user{t: t, Peer: mcptest.NewPeer(t, near)}
 }
 
-func shakeHands(t *testing.T, g *Gateway, capabilities string) *person {
-	p := sitAt(t, g)
+func initialize(t *testing.T, g *Gateway, capabilities string) *user {
+	p := connectUser(t, g)
 	p.request("initialize", `"protocolVersion":"2025-11-25","capabilities":`+capabilities)
 	p.next(`…"serverInfo"…`)
 	return p
 }
 
-// next is Expect, but passes over news of the lists.
-func (p *person) next(pattern string) string {
+// next is Expect, but passes over list_changed notifications.
+func (p *user) next(pattern string) string {
 	p.t.Helper()
 	line := p.Expect("…")
 	for strings.Contains(line, "/list_changed") {
@@ -68,17 +69,17 @@ func (p *person) next(pattern string) string {
 	return line
 }
 
-func (p *person) request(method, members string) {
+func (p *user) request(method, members string) {
 	p.calls++
 	p.Send(fmt.Sprintf(`{"jsonrpc":"2.0","id":%d,"method":%q,"params":{%s}}`, p.calls, method, members))
 }
 
-func (p *person) pay(arguments, meta string) {
+func (p *user) pay(arguments, meta string) {
 	p.request("tools/call", `"name":"bank__pay","arguments":`+arguments+`,"_meta":{`+meta+`}`)
 }
 
 // payInRounds returns the result. Its round is empty, or from answering.
-func (p *person) payInRounds(arguments, round string) string {
+func (p *user) payInRounds(arguments, round string) string {
 	p.request("tools/call", `"name":"bank__pay","arguments":`+arguments+round+
 		`,"_meta":{"io.modelcontextprotocol/protocolVersion":"2026-07-28","io.modelcontextprotocol/clientCapabilities":`+canAsk+`}`)
 	return p.next("…")
@@ -97,7 +98,7 @@ func answering(t *testing.T, interim, answer string) string {
 func TestAskShowsTheExactCallAndTakesOnlyAYes(t *testing.T) {
 	b := askingBank(t)
 	b.cfg.OnMismatch = seal.MismatchRepair
-	p := shakeHands(t, b.gateway(), canAsk)
+	p := initialize(t, b.gateway(), canAsk)
 	const key = `"mcpgate/idempotency-key":"k"`
 	question := func() string {
 		p.pay(`{"cents":"9007199254740993","to_account":"a\u202eb\n"}`, key)
@@ -130,12 +131,12 @@ func TestAskDeniesWhatCannotBeAsked(t *testing.T) {
 	wantMatch(t, pay(t, g, Caller{}, `{"cents":1}`, ""), cannot)
 	wantMatch(t, payOverHTTP(t, g, `{"cents":1}`, ""), cannot)
 	for _, capabilities := range []string{`{}`, `{"elicitation":{"url":{}}}`} {
-		p := shakeHands(t, g, capabilities)
+		p := initialize(t, g, capabilities)
 		p.pay(`{"cents":1}`, "")
 		p.next(cannot)
 	}
-	p := shakeHands(t, g, canAsk)
-	p.pay(`{"cents":1,"toAccount":"`+strings.Repeat("a", maxQuestionBytes)+`"}`, "")
+	p := initialize(t, g, canAsk)
+	p.pay(`{"cents":1,"toAccount":"`+strings.Repeat("a", (64<<10))+`"}`, "")
 	p.next(`…Not executed…64 KiB…`)
 	b.wantPaid(0)
 }
@@ -143,7 +144,7 @@ func TestAskDeniesWhatCannotBeAsked(t *testing.T) {
 func TestAskKeepsFixedArgumentsToItself(t *testing.T) {
 	b := askingBank(t)
 	b.cfg.Upstreams[0].Curation.Overrides = map[string]Override{"pay": {Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"toAccount": []byte(`"ours"`)}}}}
-	p := shakeHands(t, b.gateway(), canAsk)
+	p := initialize(t, b.gateway(), canAsk)
 	p.pay(`{"cents":1}`, "")
 	p.Answer(p.next(`…money.\n  cents: 1","requestedSchema"…`), sayYes)
 	p.next(`…receipt 1…`)
@@ -152,12 +153,12 @@ func TestAskKeepsFixedArgumentsToItself(t *testing.T) {
 
 func TestAStatelessConfirmationIsForOneCallOnceOnAnyGateway(t *testing.T) {
 	b := askingBank(t)
-	here, there := sitAt(t, b.gateway()), sitAt(t, b.gateway())
+	here, there := connectUser(t, b.gateway()), connectUser(t, b.gateway())
 	const asked = `…"resultType":"input_required"…cents: …`
 	yes := answering(t, here.payInRounds(`{"cents":1}`, ""), sayYes)
 	wantMatch(t, there.payInRounds(`{"cents":1000}`, yes), asked)
-	wantMatch(t, there.payInRounds(`{"cents":1}`, strings.Replace(yes, confirmState, confirmState+"A", 1)), asked)
-	wantMatch(t, there.payInRounds(`{"cents":1}`, `,"inputResponses":{"`+confirmKey+`":`+sayYes+`}`), asked)
+	wantMatch(t, there.payInRounds(`{"cents":1}`, strings.Replace(yes, peer.ConfirmationState, peer.ConfirmationState+"A", 1)), asked)
+	wantMatch(t, there.payInRounds(`{"cents":1}`, `,"inputResponses":{"`+"mcpgate_confirm"+`":`+sayYes+`}`), asked)
 	b.wantPaid(0)
 	wantMatch(t, there.payInRounds(`{"cents":1}`, yes), `…receipt 1…`)
 	wantMatch(t, here.payInRounds(`{"cents":1}`, yes), asked)
@@ -172,7 +173,7 @@ func TestAStatelessConfirmationIsForOneCallOnceOnAnyGateway(t *testing.T) {
 func TestAStatelessClientIsAskedWithoutALedgerToo(t *testing.T) {
 	b := askingBank(t)
 	b.cfg.StateDir = ""
-	p := sitAt(t, b.gateway())
+	p := connectUser(t, b.gateway())
 	yes := answering(t, p.payInRounds(`{"cents":1}`, ""), sayYes)
 	wantMatch(t, p.payInRounds(`{"cents":1}`, yes), `…receipt 1…`)
 	wantMatch(t, p.payInRounds(`{"cents":1}`, yes), `…"error"…`)
@@ -198,7 +199,7 @@ func TestAnUpstreamsOwnRoundsAreNeitherConfirmedNorCountedAgain(t *testing.T) {
 	t.Cleanup(upstream.Close)
 	b := askingBank(t, policy.Limit{Calls: 1, Period: 1000 * time.Hour})
 	b.cfg.Upstreams[0].Config = upstreams.Config{Name: "bank", URL: upstream.URL, Revision: "2026-07-28"}
-	p := sitAt(t, b.gateway())
+	p := connectUser(t, b.gateway())
 
 	theirs := p.payInRounds(`{}`, answering(t, p.payInRounds(`{}`, ""), sayYes))
 	wantMatch(t, theirs, `…PIN?…`)
@@ -212,7 +213,7 @@ func TestAnEditIsAskedAboutOnceAndHoldsUpNobody(t *testing.T) {
 		{Effect: policy.Allow, Match: policy.Match{Callers: []string{"trusted"}}},
 		{Effect: policy.Ask, Match: policy.Match{Tools: []string{"put"}}},
 	})}, nil)
-	p := shakeHands(t, g, canAsk)
+	p := initialize(t, g, canAsk)
 	p.request("tools/call", `"name":"apply_patch","arguments":`+twoFiles)
 	readBoth := func(b string) { server.read("/a", "old"); server.read("/b", b) }
 	readBoth("old")
@@ -237,7 +238,7 @@ func TestAnEditIsAskedAboutOnceAndHoldsUpNobody(t *testing.T) {
 
 func TestAnEditsReadCanNeedConfirmingToo(t *testing.T) {
 	g, server := startEditor(t, Config{Policy: mustPolicy(t, []policy.Rule{{Effect: policy.Ask, Match: policy.Match{Tools: []string{"get"}}}})}, nil)
-	p := shakeHands(t, g, canAsk)
+	p := initialize(t, g, canAsk)
 	for _, answer := range []string{`{"action":"decline"}`, sayYes} {
 		p.request("tools/call", `"name":"apply_patch","arguments":`+oneFile)
 		if p.Answer(p.next(`…Allow the tool get of up?…`), answer); answer != sayYes {

@@ -1,13 +1,7 @@
 package gateway
 
 import (
-	"cmp"
-	"fmt"
-	"maps"
-	"slices"
-	"strings"
-
-	"github.com/mcpgate/mcpgate/internal/suggest"
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -35,66 +29,17 @@ type Override struct {
 
 // Hides returns why a tool is hidden, or "" if it is not.
 func (c Curation) Hides(tool string) string {
-	matches := func(glob string) bool { return matchesName(glob, tool) }
-	if i := slices.IndexFunc(c.Exclude, matches); i >= 0 {
-		return fmt.Sprintf("exclude has %q", c.Exclude[i])
-	}
-	if c.Include != nil && !slices.ContainsFunc(c.Include, matches) {
-		return "nothing in include matches it"
-	}
-	if c.Overrides[tool].Hide {
-		return "its override has hide"
-	}
-	return ""
+	own := Curation{c.Include, c.Exclude, map[string]Override{tool: c.Overrides[tool]}} // The other overrides need no converting.
+	return own.internal().Hides(tool)
 }
 
 // Unmatched describes each glob and override that fits none of the tools.
-func (c Curation) Unmatched(tools []string) []string {
-	var found []string
-	check := func(key, name string, matches func(tool string) bool) {
-		if slices.ContainsFunc(tools, matches) {
-			return
-		}
-		text := fmt.Sprintf("%s has %q, which matches no tool", key, name)
-		if meant, ok := suggest.Closest(name, tools); ok {
-			text += fmt.Sprintf("; did you mean %q?", meant)
-		}
-		found = append(found, text)
-	}
-	for _, glob := range c.Include {
-		check("include", glob, func(tool string) bool { return matchesName(glob, tool) })
-	}
-	for _, glob := range c.Exclude {
-		check("exclude", glob, func(tool string) bool { return matchesName(glob, tool) })
-	}
-	for _, name := range slices.Sorted(maps.Keys(c.Overrides)) {
-		check("overrides", name, func(tool string) bool { return tool == name })
-	}
-	return found
-}
+func (c Curation) Unmatched(tools []string) []string { return c.internal().Unmatched(tools) }
 
-// matchesName is not path.Match, whose * stops at the "/" in some tools' names.
-func matchesName(glob, name string) bool {
-	if !strings.ContainsAny(glob, "*?") {
-		return glob == name
+func (c Curation) internal() catalog.Curation {
+	overrides := make(map[string]catalog.Override, len(c.Overrides))
+	for tool, override := range c.Overrides {
+		overrides[tool] = catalog.Override(override)
 	}
-	pattern, text := []rune(glob), []rune(name)
-	p, star, resume := 0, -1, 0
-	for t := 0; t < len(text); {
-		switch {
-		case p < len(pattern) && pattern[p] == '*':
-			p, star, resume = p+1, p, t
-		case p < len(pattern) && (pattern[p] == '?' || pattern[p] == text[t]):
-			p, t = p+1, t+1
-		case star >= 0:
-			resume++
-			p, t = star+1, resume
-		default:
-			return false
-		}
-	}
-	return strings.Trim(string(pattern[p:]), "*") == ""
+	return catalog.Curation{Include: c.Include, Exclude: c.Exclude, Overrides: overrides}
 }
-
-// stem is what follows the prefix in the tool's listed name.
-func (t *tool) stem() string { return cmp.Or(t.override.Rename, t.name) }

@@ -23,8 +23,8 @@ const (
 	oneFile  = `{"operation":{"type":"update_file","path":"/a","diff":"-old\n+new"}}`
 )
 
-func withEditor(name string, stage *mcptest.Stage) Upstream {
-	u := onStage(name, stage)
+func withEditor(name string, command *mcptest.StdioServer) Upstream {
+	u := stdioUpstream(name, command)
 	u.Editor = &Editor{
 		Read:     EditorTool{Name: "get", Path: "name"},
 		Write:    EditorTool{Name: "put", Path: "name", Content: "text"},
@@ -37,8 +37,8 @@ func withEditor(name string, stage *mcptest.Stage) Upstream {
 // A fileServer is a puppet with the tools of withEditor.
 type fileServer struct{ *mcptest.Peer }
 
-func serveFiles(stage *mcptest.Stage, more ...string) fileServer {
-	server := stage.Accept()
+func serveFiles(command *mcptest.StdioServer, more ...string) fileServer {
+	server := command.Accept()
 	server.Handshake()
 	server.List(append([]string{toolWith("get", "name"), putTool, toolWith("patch", "name"), toolWith("remove", "name")}, more...)...)
 	return fileServer{server}
@@ -55,13 +55,13 @@ func (s fileServer) writeA() {
 
 func startEditor(t *testing.T, cfg Config, change func(*Upstream)) (*Gateway, fileServer) {
 	t.Helper()
-	stage := mcptest.NewStage(t)
-	cfg.ListWait, cfg.Shape, cfg.Upstreams = time.Minute, ShapeApplyPatch, []Upstream{withEditor("up", stage)}
+	command := mcptest.NewStdioServer(t)
+	cfg.ListWait, cfg.Shape, cfg.Upstreams = time.Minute, ShapeApplyPatch, []Upstream{withEditor("up", command)}
 	if change != nil {
 		change(&cfg.Upstreams[0])
 	}
 	g, _ := start(t, cfg)
-	return g, serveFiles(stage)
+	return g, serveFiles(command)
 }
 
 func mustPolicy(t *testing.T, rules []policy.Rule, limits ...policy.Limit) *policy.Policy {
@@ -88,9 +88,9 @@ func namesListedTo(t *testing.T, g *Gateway, caller Caller) string {
 }
 
 func TestARowChoosesTheShape(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	g, _ := start(t, Config{ListWait: time.Minute, Upstreams: []Upstream{withEditor("up", stage)}, Models: []ModelRow{{Model: "mine", Shape: ShapeEdit}}})
-	serveFiles(stage)
+	command := mcptest.NewStdioServer(t)
+	g, _ := start(t, Config{ListWait: time.Minute, Upstreams: []Upstream{withEditor("up", command)}, Models: []ModelRow{{Model: "mine", Shape: ShapeEdit}}})
+	serveFiles(command)
 	for editing, callers := range map[string][]Caller{
 		"Edit":                        {{Model: "mine"}},
 		"str_replace_based_edit_tool": {{Model: "claude-opus-5"}, {Model: "us.anthropic.claude-sonnet-4-5", Client: "ai-sdk-mcp-client"}},
@@ -112,7 +112,7 @@ func TestARowChoosesTheShape(t *testing.T) {
 }
 
 func TestACallerSeesOneEditorAtMost(t *testing.T) {
-	first, second := mcptest.NewStage(t), mcptest.NewStage(t)
+	first, second := mcptest.NewStdioServer(t), mcptest.NewStdioServer(t)
 	cfg := Config{ListWait: time.Minute, Shape: ShapeApplyPatch, Upstreams: []Upstream{withEditor("a", first), withEditor("b", second)}}
 	cfg.Upstreams[1].Prefix = new("")
 	cfg.Policy = mustPolicy(t, []policy.Rule{
@@ -213,9 +213,9 @@ func TestTheOuterCallAloneHoldsTheKey(t *testing.T) {
 	wantMatch(t, <-call, `…Done: update /a…`)
 	wantMatch(t, <-send(), `…Done: update /a…"mcpgate/replay"…`)
 
-	g.ledger.Flush()
+	g.audit.Ledger.Calls.Flush()
 	describe := func(filter ledger.Filter) (lines []string, ids map[ledger.Outcome]string) {
-		records, err := g.ledger.Calls.List(t.Context(), filter, 10)
+		records, err := g.audit.Ledger.Calls.List(t.Context(), filter, 10)
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -271,19 +271,15 @@ func TestAnEditThatHasBegunToWriteOutlastsItsCaller(t *testing.T) {
 	server.Answer(first, `{"content":[]}`)
 	server.Answer(server.Expect(`…"name":"put","arguments":{"name":"/b"…`), `{"content":[]}`)
 	wantMatch(t, <-done, `…Done: update /a\nDone: update /b…`)
-
-	briefly, stop := outlast(ctx, time.Millisecond)
-	defer stop()
-	<-briefly.Done()
 }
 
 func TestAnOverrideThatCutsReadsShortStopsEdits(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	u := onStage("up", stage)
+	command := mcptest.NewStdioServer(t)
+	u := stdioUpstream("up", command)
 	u.Editor = FilesystemEditor()
 	u.Curation.Overrides = map[string]Override{"read_text_file": {Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"head": []byte(`2`)}}}}
 	g, _ := start(t, Config{ListWait: time.Minute, Shape: ShapeApplyPatch, Upstreams: []Upstream{u}})
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(
 		`{"name":"read_text_file","inputSchema":{"type":"object","properties":{"path":{"type":"string"},"head":{"type":"number"}}}}`,

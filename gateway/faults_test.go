@@ -16,6 +16,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/seal"
@@ -30,11 +31,11 @@ const (
 	outcomeUnknown = `…failed, outcome unknown: …may or may not have run…"outcome":"unknown"…`
 )
 
-func (r *rig) call(name, x string) <-chan string {
+func (r *harness) call(name, x string) <-chan string {
 	return callAsync(r.t, r.Gateway, Caller{}, name, `{"x":"`+x+`"}`)
 }
 
-func (r *rig) wantServed(server *mcptest.Peer, name string) {
+func (r *harness) wantServed(server *mcptest.Peer, name string) {
 	r.t.Helper()
 	call := r.call(name, "fine")
 	server.Answer(server.Expect(`…"x":"fine"…`), `{}`)
@@ -42,12 +43,12 @@ func (r *rig) wantServed(server *mcptest.Peer, name string) {
 }
 
 func TestChildThatDiesIsRestarted(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", handshakeEra)
 	cutOff := r.call("up__t", "first")
 	server.Expect(`…"first"…`)
 	server.Send("!spawn", "!detach")
-	grandchild, other := r.stages["up"].Accept(), r.stages["up"].Accept()
+	grandchild, other := r.commands["up"].Accept(), r.commands["up"].Accept()
 	server.Send("!stderr out of memory", "!exit 9")
 	wantMatch(t, <-cutOff, outcomeUnknown)
 	grandchild.ExpectEnd()
@@ -55,20 +56,20 @@ func TestChildThatDiesIsRestarted(t *testing.T) {
 
 	server = r.server("up", handshakeEra)
 	wantSilence(server)
-	r.until("it is back", func(c *catalog) bool { return c.members[0].phase == live })
+	r.until("it is back", func(c *catalog.Catalog) bool { return c.Upstreams[0].Phase == catalog.Live })
 	r.wantServed(server, "up__t")
 	wantMatch(t, r.log.String(), "…exit status 9…out of memory…")
 	r.wantLedger(ledger.Unknown, ledger.OK)
 	wantMatch(t, scrape(t, r.Gateway), `…mcp_client_session_duration_seconds_count{error_type="connection_lost",mcpgate_upstream="up",network_transport="pipe"} 1…`)
 }
 
-// A forgetful server is an HTTP upstream of the handshake era.
-type forgetful struct {
+// A sessionLosingServer server is an HTTP upstream of the handshake era.
+type sessionLosingServer struct {
 	session, calls atomic.Int32
 	refusal        func(http.ResponseWriter)
 }
 
-func (f *forgetful) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+func (f *sessionLosingServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	body, _ := io.ReadAll(r.Body)
 	switch request := string(body); {
 	case r.Method != http.MethodPost:
@@ -102,10 +103,10 @@ func TestForgottenSessionIsOpenedAgain(t *testing.T) {
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
-			f := &forgetful{refusal: refusal}
+			f := &sessionLosingServer{refusal: refusal}
 			site := httptest.NewServer(f)
 			t.Cleanup(site.Close)
-			r := newRig(t, atURL(site.URL), "up")
+			r := newHarness(t, atURL(site.URL), "up")
 			wantMatch(t, <-r.call("up__t", ""), `{}`)
 			f.session.Add(1)
 			wantMatch(t, <-r.call("up__t", ""), `{}`)
@@ -119,7 +120,7 @@ func TestForgottenSessionIsOpenedAgain(t *testing.T) {
 }
 
 func TestUpstreamThatWasDownJoinsLater(t *testing.T) {
-	f, up := &forgetful{refusal: sessionUnknown}, atomic.Bool{}
+	f, up := &sessionLosingServer{refusal: sessionUnknown}, atomic.Bool{}
 	site := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		if up.Load() {
 			f.ServeHTTP(w, r)
@@ -128,7 +129,7 @@ func TestUpstreamThatWasDownJoinsLater(t *testing.T) {
 		}
 	}))
 	t.Cleanup(site.Close)
-	r := newRig(t, atURL(site.URL), "up")
+	r := newHarness(t, atURL(site.URL), "up")
 	old, modern := r.client(handshakeEra, `{}`), r.client(statelessEra, `{}`)
 	modern.ask(1, "subscriptions/listen", `"notifications":{"toolsListChanged":true}`)
 	modern.Expect(`…acknowledged…`)
@@ -146,7 +147,7 @@ func TestTimeoutAndCeiling(t *testing.T) {
 	for want, limits := range map[string][2]time.Duration{"timeout": {time.Second, time.Hour}, "max_timeout": {time.Hour, time.Second}} {
 		t.Run(want, func(t *testing.T) {
 			t.Parallel()
-			r := newRig(t, func(u *Upstream) { u.Timeout, u.MaxTimeout = limits[0], limits[1] }, "up")
+			r := newHarness(t, func(u *Upstream) { u.Timeout, u.MaxTimeout = limits[0], limits[1] }, "up")
 			server := r.server("up", handshakeEra)
 			call := r.call("up__t", "slow")
 			id := valueAt(server.Expect(`…"slow"…`), "id")
@@ -159,7 +160,7 @@ func TestTimeoutAndCeiling(t *testing.T) {
 }
 
 func TestQueueIsBounded(t *testing.T) {
-	r := newRig(t, func(u *Upstream) { u.MaxConcurrent, u.MaxQueue = 1, 1 }, "up")
+	r := newHarness(t, func(u *Upstream) { u.MaxConcurrent, u.MaxQueue = 1, 1 }, "up")
 	server := r.server("up", handshakeEra)
 	first := r.call("up__t", "first")
 	running := server.Expect(`…"first"…`)
@@ -182,7 +183,7 @@ func TestQueueIsBounded(t *testing.T) {
 }
 
 func TestResultIsCapped(t *testing.T) {
-	r := newRig(t, func(u *Upstream) { u.MaxResultBytes = 100 }, "up")
+	r := newHarness(t, func(u *Upstream) { u.MaxResultBytes = 100 }, "up")
 	server := r.server("up", handshakeEra)
 	call := r.call("up__t", "big")
 	server.Answer(server.Expect(`…"big"…`), `{"text":"`+strings.Repeat("x", 100)+`"}`)
@@ -191,13 +192,13 @@ func TestResultIsCapped(t *testing.T) {
 	r.wantLedger(ledger.Unknown, ledger.OK)
 }
 
-func TestDeafChildBlocksNobodyElse(t *testing.T) {
-	r := newRig(t, nil, "deaf", "well")
-	deaf, well := r.server("deaf", handshakeEra), r.server("well", handshakeEra)
-	deaf.Send("!deaf")
+func TestChildThatDoesNotReadBlocksNobodyElse(t *testing.T) {
+	r := newHarness(t, nil, "stop-reading", "well")
+	deaf, well := r.server("stop-reading", handshakeEra), r.server("well", handshakeEra)
+	deaf.Send("!stop-reading")
 	deaf.Expect("ok")
 	stuck := r.call("deaf__t", strings.Repeat("x", 2<<20))
-	deaf.Expect("deaf")
+	deaf.Expect("stop-reading")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
 	result, _ := r.CallTool(ctx, Caller{}, Call{Name: "deaf__t"})
@@ -209,7 +210,7 @@ func TestDeafChildBlocksNobodyElse(t *testing.T) {
 }
 
 func TestSlowClientBlocksNobodyElse(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", handshakeEra)
 	slow := r.client(handshakeEra, `{}`)
 	slow.ask(1, "tools/call", `"name":"up__t"`, `"progressToken":1`)
@@ -230,8 +231,8 @@ func TestSlowClientBlocksNobodyElse(t *testing.T) {
 }
 
 func TestEndlessCursorBlocksNobodyElse(t *testing.T) {
-	r := newRig(t, nil, "endless", "well")
-	endless, well := r.stages["endless"].Accept(), r.server("well", handshakeEra)
+	r := newHarness(t, nil, "endless", "well")
+	endless, well := r.commands["endless"].Accept(), r.server("well", handshakeEra)
 	endless.Handshake()
 	for _, cursor := range []string{"1", "2", "1"} {
 		page := endless.Expect(`…"tools/list"…`)
@@ -245,7 +246,7 @@ func TestEndlessCursorBlocksNobodyElse(t *testing.T) {
 }
 
 func TestReload(t *testing.T) {
-	r := newRig(t, nil, "same", "changed", "removed")
+	r := newHarness(t, nil, "same", "changed", "removed")
 	same, changed, removed := r.server("same", handshakeEra), r.server("changed", handshakeEra), r.server("removed", handshakeEra)
 	before := r.client(handshakeEra, `{}`)
 	inChanged, inRemoved := r.call("changed__t", "old"), r.call("removed__t", "old")
@@ -267,7 +268,7 @@ func TestReload(t *testing.T) {
 	r.wantServed(successor, "changed__t")
 	r.wantServed(same, "s_t")
 
-	time.Sleep(2 * handover) // If anything were to cut the calls short, it would have by now.
+	untilLogged(t, r.log, "stopping a replaced upstream", 2)
 	changed.Answer(ofChanged, `{}`)
 	removed.Answer(ofRemoved, `{}`)
 	wantMatch(t, <-inChanged+<-inRemoved, `{}{}`)
@@ -277,12 +278,12 @@ func TestReload(t *testing.T) {
 	// Only under strict does null stand for absent.
 	before.ask(1, "tools/call", `"name":"s_t","arguments":{"x":null}`)
 	before.next(t, "…Not executed…")
-	front := httptest.NewServer(r.Handler())
-	defer front.Close()
-	if list := postStateless(t, front.URL+"/mcp", "tools/list", ""); !strings.Contains(list, "s_t") || strings.Contains(list, "null") {
+	handler := httptest.NewServer(r.Handler())
+	defer handler.Close()
+	if list := postStateless(t, handler.URL+"/mcp", "tools/list", ""); !strings.Contains(list, "s_t") || strings.Contains(list, "null") {
 		t.Errorf("a stateless client got %s", list)
 	}
-	r.until("it has started", func(c *catalog) bool { return !c.has(phase.starting) })
+	r.until("it has started", (*catalog.Catalog).Started)
 	r.client(handshakeEra, `{}`).ask(1, "tools/call", `"name":"s_t","arguments":{"x":null}`)
 	same.Expect(`…"arguments":{}}}`)
 	r.wantLedger(ledger.OK, ledger.OK, ledger.OK, ledger.OK, ledger.Rejected)
@@ -293,21 +294,21 @@ func TestReload(t *testing.T) {
 }
 
 func TestDrain(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	r.drainTimeout = time.Minute
-	front := httptest.NewServer(r.Handler())
-	defer front.Close()
-	probe := func(path string) string { return statusAndBody(http.Get(front.URL + path)) }
+	handler := httptest.NewServer(r.Handler())
+	defer handler.Close()
+	probe := func(path string) string { return statusAndBody(http.Get(handler.URL + path)) }
 	wantMatch(t, probe("/healthz")+probe("/readyz"), "200 ok\n503 starting\n")
 	server := r.server("up", handshakeEra)
 	answered := make(chan string)
-	go func() { answered <- postStateless(t, front.URL+"/mcp", "tools/call", "up__t") }()
+	go func() { answered <- postStateless(t, handler.URL+"/mcp", "tools/call", "up__t") }()
 	request := server.Expect(`…"tools/call"…`)
 	wantMatch(t, probe("/readyz"), "200 ready\n")
 
 	drained := r.drain()
 	wantMatch(t, probe("/healthz")+probe("/readyz"), "200 ok\n503 shutting down\n")
-	wantMatch(t, postStateless(t, front.URL+"/mcp", "tools/call", "up__t"), "503 …not sent: the gateway is shutting down…")
+	wantMatch(t, postStateless(t, handler.URL+"/mcp", "tools/call", "up__t"), "503 …not sent: the gateway is shutting down…")
 	wantSilence(server)
 	select {
 	case <-drained:
@@ -321,7 +322,7 @@ func TestDrain(t *testing.T) {
 }
 
 func TestDrainWaitsForACallThatWaitsForItsClient(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	r.drainTimeout = time.Minute
 	server, client := r.server("up", handshakeEra), r.client(statelessEra, allInputs)
 	client.ask(1, "tools/call", `"name":"up__t"`)
@@ -342,7 +343,7 @@ func TestDrainWaitsForACallThatWaitsForItsClient(t *testing.T) {
 }
 
 // drain returns once a drain has begun. The channel is closed when it is over.
-func (r *rig) drain() <-chan struct{} {
+func (r *harness) drain() <-chan struct{} {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
@@ -354,20 +355,20 @@ func (r *rig) drain() <-chan struct{} {
 	return drained
 }
 
-func TestNotReadyWhileNobodyCanBeLetIn(t *testing.T) {
+func TestNotReadyWhileTheLedgerIsUnreadable(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "not a folder")
 	if err := os.WriteFile(file, nil, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	g, _ := start(t, Config{StateDir: file})
-	front := httptest.NewServer(g.Handler())
-	defer front.Close()
-	wantMatch(t, statusAndBody(http.Get(front.URL+"/readyz")), "503 the ledger cannot be read\n")
-	wantMatch(t, postStateless(t, front.URL+"/mcp", "tools/list", ""), "503 …the ledger cannot be read…")
+	handler := httptest.NewServer(g.Handler())
+	defer handler.Close()
+	wantMatch(t, statusAndBody(http.Get(handler.URL+"/readyz")), "503 the ledger cannot be read\n")
+	wantMatch(t, postStateless(t, handler.URL+"/mcp", "tools/list", ""), "503 …the ledger cannot be read…")
 }
 
 func TestAStaleRequestStateIsRejected(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server, client := r.server("up", handshakeEra), r.client(statelessEra, `{}`)
 	client.ask(1, "tools/call", `"name":"up__t","requestState":"of another server"`)
 	client.next(t, `…"code":-32602,…not one that was given out…`)
@@ -376,14 +377,14 @@ func TestAStaleRequestStateIsRejected(t *testing.T) {
 }
 
 func TestEndOfStdinCutsOffWhatOutlastsTheDrain(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	r.drainTimeout = time.Millisecond
 	server := r.server("up", handshakeEra)
 	in, feed := net.Pipe()
 	var out strings.Builder
 	served := make(chan error)
 	go func() { served <- r.ServeStdio(t.Context(), in, &out) }()
-	(&player{Peer: mcptest.NewPeer(t, feed), era: statelessEra, capabilities: `{}`}).ask(1, "tools/call", `"name":"up__t"`)
+	(&stdioClient{Peer: mcptest.NewPeer(t, feed), era: statelessEra, capabilities: `{}`}).ask(1, "tools/call", `"name":"up__t"`)
 	server.Expect(`…"tools/call"…`)
 	if err := errors.Join(feed.Close(), <-served); err != nil {
 		t.Fatal(err)

@@ -17,8 +17,8 @@ func TestMain(m *testing.M) {
 	goleak.VerifyTestMain(m)
 }
 
-func onStage(name string, stage *mcptest.Stage) Upstream {
-	return Upstream{Config: upstreams.Config{Name: name, Command: stage.Command, Env: stage.Env}}
+func stdioUpstream(name string, command *mcptest.StdioServer) Upstream {
+	return Upstream{Config: upstreams.Config{Name: name, Command: command.Command, Env: command.Env}}
 }
 
 func start(t *testing.T, cfg Config) (*Gateway, *mcptest.Log) {

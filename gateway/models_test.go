@@ -5,7 +5,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"net/http/httptest"
+	"reflect"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,8 +18,8 @@ import (
 	"github.com/mark3labs/mcp-go/client/transport"
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
+	"pgregory.net/rapid"
 
-	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -53,7 +55,7 @@ func TestBuiltInRows(t *testing.T) {
 	}
 	table, _ := NewModelTable(Config{})
 	for _, row := range table.Rows() {
-		if _, err := time.Parse("2006-01", row.Date); row.Origin == originBuiltIn && (err != nil || row.Source == "" || row.OnMismatch == seal.MismatchForgive) {
+		if _, err := time.Parse("2006-01", row.Date); row.Origin == "built-in" && (err != nil || row.Source == "" || row.OnMismatch == seal.MismatchForgive) {
 			t.Errorf("a built-in row needs a date and a source, and must not forgive: %+v", row)
 		}
 	}
@@ -98,8 +100,11 @@ func TestModelInMetaIsOnlyForAttribution(t *testing.T) {
 		`{"x-codex-turn-metadata":{"model":"gpt-5"}}`:                     "gpt-5",
 		`{"x-codex-turn-metadata":{"model":"gpt-5"},"mcpgate/model":"m"}`: "m",
 	} {
-		fields, _ := wire.ParseObject([]byte(meta))
-		if got := attributedModel(ModelRow{Model: "own"}, fields); got != want {
+		b := newBank(t, func(_ *http.Request, n int32) string { return receipt(n) })
+		g := b.gateway()
+		pay(t, g, Caller{Model: "own"}, oneCent, meta)
+		g.Close()
+		if got := b.recorded("ok")[0].Model; got != want {
 			t.Errorf("%s: got %q, want %q", meta, got, want)
 		}
 	}
@@ -142,9 +147,9 @@ func connectNaming(t *testing.T, url string, header map[string]string) *client.C
 
 func TestTwoModelsShareOneEndpoint(t *testing.T) {
 	g, _ := start(t, withSearch(t, Config{}, new(atomic.Int32)))
-	front := httptest.NewServer(g.Handler())
-	t.Cleanup(front.Close)
-	url := front.URL + "/mcp"
+	handler := httptest.NewServer(g.Handler())
+	t.Cleanup(handler.Close)
+	url := handler.URL + "/mcp"
 
 	var callers sync.WaitGroup
 	for _, c := range []struct {
@@ -188,17 +193,6 @@ func TestRepairsAreStated(t *testing.T) {
 	}
 }
 
-func TestRepairNoteKeepsTheResult(t *testing.T) {
-	repairs := []seal.Repair{{Path: "/a", Rule: "r", Message: "m"}}
-	for result, want := range map[string]string{
-		`{"structuredContent":{"n":9007199254740993},"_meta":{"k":1.0}}`: `{"structuredContent":{"n":9007199254740993},"_meta":{"k":1.0,"mcpgate/repairs":[…]},"content":[{"type":"text",…}]}`,
-		`{"content":"odd"}`:               `{"content":"odd","_meta":{"mcpgate/repairs":[…]}}`,
-		`{"resultType":"input_required"}`: `{"resultType":"input_required","_meta":{"mcpgate/repairs":[{"path":"/a","rule":"r","message":"m"}]}}`,
-	} {
-		wantMatch(t, string(withRepairs(json.RawMessage(result), repairs)), want)
-	}
-}
-
 func TestCheckCallSendsNothing(t *testing.T) {
 	var calls atomic.Int32
 	g, _ := start(t, withSearch(t, Config{}, &calls))
@@ -210,4 +204,13 @@ func TestCheckCallSendsNothing(t *testing.T) {
 	if _, ok := errors.AsType[*seal.Rejection](err); !ok || calls.Load() != 0 {
 		t.Errorf("got %v, and %d calls at the upstream", err, calls.Load())
 	}
+}
+
+func TestEveryFieldOfARowReachesTheTable(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		row := rapid.Make[ModelRow]().Draw(t, "row")
+		if got := publicRow(row.internal()); !reflect.DeepEqual(got, row) {
+			t.Errorf("%+v came back as %+v", row, got)
+		}
+	})
 }

@@ -16,17 +16,17 @@ const payTool = `{"name":"pay","inputSchema":{"type":"object","properties":{
 	"to account":{"type":"integer"},"dryRun":{"type":"boolean"},
 	"labels":{"type":"object","additionalProperties":{"type":"string"}},"note":{}}}}`
 
-// policed starts a gateway with a policy, before one upstream named "up".
-func policed(t *testing.T, cfg Config, rules []policy.Rule, limits ...policy.Limit) (*Gateway, *mcptest.Peer) {
+// startWithPolicy starts a gateway with a policy, before one upstream named "up".
+func startWithPolicy(t *testing.T, cfg Config, rules []policy.Rule, limits ...policy.Limit) (*Gateway, *mcptest.Peer) {
 	t.Helper()
 	var err error
 	if cfg.Policy, err = policy.New(rules, limits); err != nil {
 		t.Fatal(err)
 	}
-	stage := mcptest.NewStage(t)
-	cfg.ListWait, cfg.Upstreams = time.Minute, []Upstream{onStage("up", stage)}
+	command := mcptest.NewStdioServer(t)
+	cfg.ListWait, cfg.Upstreams = time.Minute, []Upstream{stdioUpstream("up", command)}
 	g, _ := start(t, cfg)
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(`{"name":"look","inputSchema":{"type":"object","properties":{}},"annotations":{"readOnlyHint":true}}`,
 		toolWith("erase", "path"), strings.ReplaceAll(payTool, "\n", ""))
@@ -42,7 +42,7 @@ func wantForwarded(t *testing.T, g *Gateway, server *mcptest.Peer, caller Caller
 }
 
 func TestWhatACallerMayNeverUseLooksUnknown(t *testing.T) {
-	g, server := policed(t, Config{}, []policy.Rule{
+	g, server := startWithPolicy(t, Config{}, []policy.Rule{
 		{Effect: policy.Allow, Match: policy.Match{Groups: []string{"admins"}}},
 		{Effect: policy.Allow, Match: policy.Match{Tools: []string{"pay"}}, When: `args.dryRun`},
 		{Effect: policy.Allow, Match: policy.Match{ReadOnly: true}},
@@ -60,7 +60,7 @@ func TestWhatACallerMayNeverUseLooksUnknown(t *testing.T) {
 }
 
 func TestNoAliasEncodingOrRepairGetsRoundARule(t *testing.T) {
-	g, server := policed(t, Config{OnMismatch: seal.MismatchRepair}, []policy.Rule{
+	g, server := startWithPolicy(t, Config{OnMismatch: seal.MismatchRepair}, []policy.Rule{
 		{Name: "account", Effect: policy.Deny, When: `args[?"to account"].orValue(0) == 9007199254740993`, Message: "It is frozen."},
 		{Name: "label", Effect: policy.Deny, When: `args.?labels.?env.orValue("") == "prod"`},
 		{Name: "note", Effect: policy.Deny, When: `has(args.note) && args.note.urgent`},
@@ -96,7 +96,7 @@ func TestAConditionThatFailsDoesNotQuoteAFixedArgument(t *testing.T) {
 }
 
 func TestARateLimitSaysHowLongToWait(t *testing.T) {
-	g, server := policed(t, Config{}, []policy.Rule{{Effect: policy.Allow}}, policy.Limit{Name: "daily", Calls: 1, Period: 24 * time.Hour})
+	g, server := startWithPolicy(t, Config{}, []policy.Rule{{Effect: policy.Allow}}, policy.Limit{Name: "daily", Calls: 1, Period: 24 * time.Hour})
 	a, b := Caller{Name: "a"}, Caller{Name: "b"}
 	// Neither a check nor a rejected call uses the allowance up.
 	if _, err := g.CheckCall(t.Context(), a, Call{Name: "up__look"}); err != nil {

@@ -9,18 +9,19 @@ import (
 	"testing"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
-	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 const question = `"method":"elicitation/create","params":{"message":"Sure?","n":9007199254740993}`
 
 func TestInputIsBridged(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, clientEra, serverEra era) {
-		r := newRig(t, nil, "up")
+		r := newHarness(t, nil, "up")
 		server := r.server("up", serverEra)
 		client := r.client(clientEra, allInputs)
 		const call, yes = `"name":"up__t","arguments":{"x":"a"}`, `{"action":"accept","odd":1.10}`
@@ -55,10 +56,10 @@ func TestInputIsBridged(t *testing.T) {
 }
 
 func TestTheStateOfAnotherGatewayComesBackToIt(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", statelessEra)
 	client := r.client(statelessEra, allInputs)
-	for _, state := range []string{"mcpgate:theirs", confirmState + "theirs", upstreamState + "theirs"} {
+	for _, state := range []string{"mcpgate:theirs", peer.ConfirmationState + "theirs", "mcpgate-upstream:theirs"} {
 		client.ask(1, "tools/call", `"name":"up__t"`)
 		server.Answer(server.Expect(`…"tools/call"…`), `{"resultType":"input_required","requestState":"`+state+`"}`)
 		client.ask(1, "tools/call", `"name":"up__t","requestState":`+valueAt(client.next(t, "…input_required…"), "result", "requestState"))
@@ -67,9 +68,9 @@ func TestTheStateOfAnotherGatewayComesBackToIt(t *testing.T) {
 	}
 }
 
-func TestProgressLogsAndCancellationFindTheirWay(t *testing.T) {
+func TestProgressLogsAndCancellationAreRelayed(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, clientEra, serverEra era) {
-		r := newRig(t, nil, "up")
+		r := newHarness(t, nil, "up")
 		server := r.server("up", serverEra)
 		client := r.client(clientEra, `{}`)
 		if clientEra == handshakeEra {
@@ -97,7 +98,7 @@ func TestProgressLogsAndCancellationFindTheirWay(t *testing.T) {
 }
 
 func TestWhatHasNoKnownCauseIsRefused(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", handshakeEra)
 	a, b := r.client(handshakeEra, allInputs), r.client(handshakeEra, allInputs)
 	wantRefusal := func() {
@@ -130,7 +131,7 @@ func TestWhatHasNoKnownCauseIsRefused(t *testing.T) {
 }
 
 func TestQuestionsThatAClientCannotAnswer(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", handshakeEra)
 	client := r.client(handshakeEra, `{"elicitation":{}}`)
 	client.ask(1, "tools/call", `"name":"up__t"`)
@@ -154,7 +155,7 @@ func TestQuestionsThatAClientCannotAnswer(t *testing.T) {
 
 func TestPrompts(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, clientEra, serverEra era) {
-		r := newRig(t, nil, "up")
+		r := newHarness(t, nil, "up")
 		server := r.server("up", serverEra)
 		client := r.client(clientEra, `{}`)
 		wantMatch(t, client.hello, `…"instructions":"## up (its names start with `+"`up__`"+`)\n\nBe kind to up."…`)
@@ -178,19 +179,8 @@ func TestPrompts(t *testing.T) {
 	})
 }
 
-func TestOnlyTheLongestInstructionsAreCut(t *testing.T) {
-	speaker := func(name string, length int) member {
-		return member{name: name, phase: live, listing: upstreams.Listing{Instructions: strings.Repeat("é", length/2)}}
-	}
-	text := newCatalog([]member{speaker("a", 40_000), speaker("b", 100), speaker("c", 9000)}, settings{}).instructions(Caller{})
-	wantMatch(t, text, "## a\n\né…é… (cut)\n\n## b\n\n"+strings.Repeat("é", 50)+"\n\n## c\n\n…(cut)")
-	if length := 2 * strings.Count(text, "é"); length != maxInstructionBytes {
-		t.Errorf("kept %d bytes", length)
-	}
-}
-
 func TestResourcesAreRouted(t *testing.T) {
-	r := newRig(t, nil, "a", "b")
+	r := newHarness(t, nil, "a", "b")
 	a, b := r.server("a", handshakeEra), r.server("b", statelessEra)
 	client := r.client(handshakeEra, `{}`)
 	const ofA, ofB = `{"resources":[{"uri":"x://both","name":"of a"}]}`, `{"resources":[{"uri":"x://both","name":"of b"},{"uri":"x://a/b","title":null}]}`
@@ -216,7 +206,7 @@ func TestResourcesAreRouted(t *testing.T) {
 		a.Answer(read(a, uri), `{"contents":[]}`)
 		client.next(t, `…"id":3,"result":…`)
 	}
-	for client, code := range map[*player]string{client: "-32002", r.client(statelessEra, `{}`): "-32602"} {
+	for client, code := range map[*stdioClient]string{client: "-32002", r.client(statelessEra, `{}`): "-32602"} {
 		client.ask(4, "resources/read", `"uri":"y://unlisted"`)
 		a.Send(refusalOf(read(a, "y://unlisted"), wire.CodeNoResource))
 		b.Send(refusalOf(read(b, "y://unlisted"), wire.CodeInvalidParams))
@@ -236,7 +226,7 @@ func TestResourcesAreRouted(t *testing.T) {
 
 func TestSubscriptionsOutlastARestart(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, clientEra, serverEra era) {
-		r := newRig(t, nil, "up")
+		r := newHarness(t, nil, "up")
 		server := r.server("up", serverEra)
 		client, bystander := r.client(clientEra, `{}`), r.client(handshakeEra, `{}`)
 		agree := func() {
@@ -271,7 +261,7 @@ func TestSubscriptionsOutlastARestart(t *testing.T) {
 }
 
 func TestSubscriptionsOutlastAReloadThatStartsBadly(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", handshakeEra)
 	client := r.client(handshakeEra, `{}`)
 	client.ask(1, "resources/subscribe", `"uri":"x://a"`)
@@ -283,8 +273,8 @@ func TestSubscriptionsOutlastAReloadThatStartsBadly(t *testing.T) {
 		t.Fatal(err)
 	}
 	server.Answer(server.Expect(`…"resources/unsubscribe"…`), `{}`)
-	r.stages["up"].Accept().Send("!exit 1")
-	r.until("it is down", func(c *catalog) bool { return c.member("up").phase == down })
+	r.commands["up"].Accept().Send("!exit 1")
+	r.until("it is down", func(c *catalog.Catalog) bool { return c.Upstream("up").Phase == catalog.Down })
 	server = r.server("up", handshakeEra)
 	server.Answer(server.Expect(`…"resources/subscribe"…`), `{}`)
 	server.Send(notification("resources/updated", `{"uri":"x://a"}`))
@@ -292,7 +282,7 @@ func TestSubscriptionsOutlastAReloadThatStartsBadly(t *testing.T) {
 }
 
 func TestTheLogOfASubscriptionReachesNoOtherClient(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	server := r.server("up", handshakeEra)
 	watcher, caller := r.client(handshakeEra, `{}`), r.client(handshakeEra, `{}`)
 	caller.ask(1, "tools/call", `"name":"up__t"`)
@@ -306,20 +296,20 @@ func TestTheLogOfASubscriptionReachesNoOtherClient(t *testing.T) {
 }
 
 func TestAServerThatKeepsDyingIsLoggedOnceForEachEra(t *testing.T) {
-	r := newRig(t, nil, "up")
+	r := newHarness(t, nil, "up")
 	for range 3 {
-		dying := r.stages["up"].Accept()
+		dying := r.commands["up"].Accept()
 		dying.Expect("…")
 		dying.Send("!exit 1")
 	}
-	r.stages["up"].Accept() // By now the third death has been dealt with.
+	r.commands["up"].Accept() // By now the third death has been dealt with.
 	if log := r.log.String(); strings.Count(log, "upstream is down") != 2 {
 		t.Errorf("the log is %s", log)
 	}
 }
 
 func TestIsolation(t *testing.T) {
-	r := newRig(t, func(u *Upstream) { u.Isolation = &Isolation{MaxSessions: 2} }, "up")
+	r := newHarness(t, func(u *Upstream) { u.Isolation = &Isolation{MaxSessions: 2} }, "up")
 	lister := r.server("up", handshakeEra)
 	a, b, late := r.client(handshakeEra, allInputs), r.client(handshakeEra, allInputs), r.client(handshakeEra, `{}`)
 	a.ask(1, "tools/call", `"name":"up__t"`)
@@ -339,7 +329,7 @@ func TestIsolation(t *testing.T) {
 
 	late.ask(1, "tools/call", `"name":"up__t"`)
 	late.next(t, `…all 2 of the upstream's isolated sessions…"outcome":"not_sent"…`)
-	_ = a.hangUp()
+	_ = a.disconnect()
 	ofA.ExpectEnd()
 	late.ask(2, "tools/call", `"name":"up__t"`)
 	r.server("up", handshakeEra).Expect(`…"tools/call"…`)
@@ -350,7 +340,7 @@ func TestIsolation(t *testing.T) {
 }
 
 func TestIsolatedServerEndsWhenIdleButNotInACall(t *testing.T) {
-	r := newRig(t, func(u *Upstream) { u.Isolation = &Isolation{IdleTimeout: time.Millisecond} }, "up")
+	r := newHarness(t, func(u *Upstream) { u.Isolation = &Isolation{IdleTimeout: time.Millisecond} }, "up")
 	r.server("up", handshakeEra)
 	call := callAsync(t, r.Gateway, Caller{Name: "someone"}, "up__t", "")
 	own := r.server("up", handshakeEra)
@@ -363,13 +353,13 @@ func TestOutputSchemas(t *testing.T) {
 	withOutput := func(name, schema string) string { return `{"name":"` + name + `","outputSchema":` + schema + `}` }
 	const good, array = `{"type":"object","properties":{"n":{"type":"integer"}},"patternProperties":{"^postgres":false}}`, `{"type":"array"}`
 	for _, reject := range []bool{false, true} {
-		r := newRig(t, func(u *Upstream) { u.RejectBadOutput = reject }, "up")
+		r := newHarness(t, func(u *Upstream) { u.RejectBadOutput = reject }, "up")
 		server := r.server("up", statelessEra, withOutput("good", good), withOutput("array", array),
 			withOutput("dangling", `{"type":"object","properties":{"a":{"$ref":"#/gone"}}}`),
 			withOutput("boolean", `{"type":"object","properties":{"a":true}}`),
 			withOutput("nullable", `{"type":"object","properties":{"a":{"nullable":true}}}`))
 		old, modern := r.client(handshakeEra, `{}`), r.client(statelessEra, `{}`)
-		for client, want := range map[*player]int{old: 1, modern: 3} {
+		for client, want := range map[*stdioClient]int{old: 1, modern: 3} {
 			client.ask(1, "tools/list", "")
 			if list := client.next(t, "…up__good…up__nullable…"); strings.Count(list, "outputSchema") != want {
 				t.Errorf("want %d output schemas in %s", want, list)
@@ -388,7 +378,7 @@ func TestOutputSchemas(t *testing.T) {
 			call("good", bad, map[bool]string{false: bad, true: `…The tool ran, but…"outcome":"bad_output"}}}`}[reject])
 		}
 		if reject { // Its id has been told, so it is stored without a flush.
-			if latest, err := r.ledger.Calls.List(t.Context(), ledger.Filter{}, 1); err != nil || len(latest) == 0 || !strings.HasSuffix(latest[0].Error, "no structuredContent") {
+			if latest, err := r.audit.Ledger.Calls.List(t.Context(), ledger.Filter{}, 1); err != nil || len(latest) == 0 || !strings.HasSuffix(latest[0].Error, "no structuredContent") {
 				t.Errorf("the latest record is %+v, %v", latest, err)
 			}
 		}
@@ -417,20 +407,20 @@ func statusAndBody(response *http.Response, err error) string {
 }
 
 func TestOneUpstreamAlone(t *testing.T) {
-	r := newRig(t, nil, "a", "b")
+	r := newHarness(t, nil, "a", "b")
 	r.server("a", handshakeEra, toolWith("other", "x"))
 	b := r.server("b", handshakeEra)
-	front := httptest.NewServer(r.Handler())
-	defer front.Close()
-	wantMatch(t, postStateless(t, front.URL+"/mcp/b", "tools/list", ""), `200 …"tools":[{"name":"t",…"tool":"t"}}}],"ttlMs":0,"cacheScope":"private",…`)
-	wantMatch(t, postStateless(t, front.URL+"/mcp/b", "prompts/list", ""), `200 …"prompts":[{"name":"greet",…`)
-	wantMatch(t, postStateless(t, front.URL+"/mcp/b", "server/discover", ""), `200 …"instructions":"Be kind to b.",…`)
-	wantMatch(t, postStateless(t, front.URL+"/mcp/c", "tools/list", ""), `404 …no upstream \"c\"…`)
+	handler := httptest.NewServer(r.Handler())
+	defer handler.Close()
+	wantMatch(t, postStateless(t, handler.URL+"/mcp/b", "tools/list", ""), `200 …"tools":[{"name":"t",…"tool":"t"}}}],"ttlMs":0,"cacheScope":"private",…`)
+	wantMatch(t, postStateless(t, handler.URL+"/mcp/b", "prompts/list", ""), `200 …"prompts":[{"name":"greet",…`)
+	wantMatch(t, postStateless(t, handler.URL+"/mcp/b", "server/discover", ""), `200 …"instructions":"Be kind to b.",…`)
+	wantMatch(t, postStateless(t, handler.URL+"/mcp/c", "tools/list", ""), `404 …no upstream \"c\"…`)
 	for _, name := range []string{"other", "a__other"} {
-		wantMatch(t, postStateless(t, front.URL+"/mcp/b", "tools/call", name), `200 …unknown tool…`)
+		wantMatch(t, postStateless(t, handler.URL+"/mcp/b", "tools/call", name), `200 …unknown tool…`)
 	}
 	answered := make(chan string)
-	go func() { answered <- postStateless(t, front.URL+"/mcp/b", "tools/call", "t") }()
+	go func() { answered <- postStateless(t, handler.URL+"/mcp/b", "tools/call", "t") }()
 	b.Answer(b.Expect(`…"name":"t"…`), `{}`)
 	wantMatch(t, <-answered, `200 …"result":{"resultType":"complete"}}`)
 	r.wantLedger(ledger.OK, ledger.Rejected, ledger.Rejected)

@@ -85,8 +85,9 @@ func TestACallThatTimedOutIsNeverSentAgain(t *testing.T) {
 }
 
 func TestOneOfAHundredDuplicatesIsSent(t *testing.T) {
-	release := make(chan struct{})
+	arrived, release := make(chan struct{}, 100), make(chan struct{})
 	b := newBank(t, func(_ *http.Request, n int32) string {
+		arrived <- struct{}{}
 		<-release
 		return receipt(n)
 	})
@@ -99,9 +100,8 @@ func TestOneOfAHundredDuplicatesIsSent(t *testing.T) {
 			wantMatch(t, pay(t, gateways[i%2], Caller{}, oneCent, withKey), "…receipt 1…")
 		})
 	}
-	for begun.Wait(); b.paid.Load() == 0; {
-		time.Sleep(time.Millisecond)
-	}
+	begun.Wait()
+	<-arrived
 	wantMatch(t, pay(t, gateways[0], Caller{}, `{"cents":2}`, withKey), "…idempotency_conflict…")
 	close(release)
 	ended.Wait()
@@ -144,7 +144,7 @@ func TestACallThatDidNothingLeavesItsKeyFree(t *testing.T) {
 	g := b.gateway()
 	wantListed(t, g, "bank__pay")
 	wantMatch(t, pay(t, g, Caller{}, `{"cent":1}`, withKey), "…Not executed…")
-	g.catalog.Load().members[0].link.close()
+	g.registry.Current().Upstreams[0].Backend.Close()
 	wantMatch(t, pay(t, g, Caller{}, `{"cents":2}`, withKey), `…"outcome":"not_sent"…`)
 	g = b.gateway()
 	wantMatch(t, payOverHTTP(t, g, oneCent, "", "Idempotency-Key", "k"), `…input_required…`)
@@ -153,7 +153,7 @@ func TestACallThatDidNothingLeavesItsKeyFree(t *testing.T) {
 	b.recorded("rejected not_sent input_required ok")
 }
 
-func TestAnErrorThatAsksForAVisitLeavesTheKeyFree(t *testing.T) {
+func TestAnErrorThatAsksForURLElicitationLeavesTheKeyFree(t *testing.T) {
 	b := newBank(t, func(_ *http.Request, n int32) string {
 		if n == 1 {
 			return `"error":{"code":-32042,"message":"sign in first","data":{"elicitations":[{"mode":"url","elicitationId":"e","url":"https://bank.example","message":"m"}]}}`
@@ -182,7 +182,7 @@ func TestACallThatHadTheKeyIsStoredBeforeItIsAnswered(t *testing.T) {
 func wantLastingKeys(t *testing.T, g *Gateway, want int) {
 	t.Helper()
 	var got int
-	db, err := sql.Open("sqlite", g.ledger.Name())
+	db, err := sql.Open("sqlite", g.audit.Ledger.Name())
 	if err == nil {
 		defer db.Close()
 		err = db.QueryRow("SELECT COUNT(*) FROM idempotency_keys WHERE expires > lease_until").Scan(&got)
@@ -193,7 +193,7 @@ func wantLastingKeys(t *testing.T, g *Gateway, want int) {
 }
 
 func TestAKeyIsTakenForGoodOnlyWhenItsCallIsSent(t *testing.T) {
-	r := newRig(t, func(u *Upstream) { u.MaxConcurrent = 1 }, "up")
+	r := newHarness(t, func(u *Upstream) { u.MaxConcurrent = 1 }, "up")
 	server, client := r.server("up", handshakeEra), r.client(handshakeEra, `{}`)
 	for id := range 2 {
 		client.ask(id+1, "tools/call", `"name":"up__t"`, fmt.Sprintf(`"mcpgate/idempotency-key":"%d"`, id))

@@ -72,8 +72,8 @@ func soakChild(path string) {
 	os.Exit(0)
 }
 
-// soakSite fails by dropping the connection and forgetting the session.
-func soakSite(journal io.Writer) http.Handler {
+// soakHandler fails by dropping the connection and forgetting the session.
+func soakHandler(journal io.Writer) http.Handler {
 	var session, calls atomic.Int64
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		body, _ := io.ReadAll(r.Body)
@@ -124,7 +124,7 @@ func TestSoak(t *testing.T) {
 		t.Fatal(err)
 	}
 	defer journal.Close()
-	site := httptest.NewServer(soakSite(journal))
+	site := httptest.NewServer(soakHandler(journal))
 	defer site.Close()
 	self, _ := os.Executable()
 	state, coverage := t.TempDir(), t.TempDir()
@@ -142,8 +142,8 @@ func TestSoak(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	front := httptest.NewServer(g.Handler())
-	defer front.Close()
+	handler := httptest.NewServer(g.Handler())
+	defer handler.Close()
 	defer g.Close()
 	web := &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: soakClients}, Timeout: 2 * time.Minute}
 	defer web.CloseIdleConnections()
@@ -154,7 +154,7 @@ func TestSoak(t *testing.T) {
 	var clients sync.WaitGroup
 	for i := range soakClients {
 		clients.Go(func() {
-			call := soakClient(t, web, front.URL+"/mcp", []era{handshakeEra, statelessEra}[i%2])
+			call := soakClient(t, web, handler.URL+"/mcp", []era{handshakeEra, statelessEra}[i%2])
 			for id := next.Add(1) - 1; id < total; id = next.Add(1) - 1 {
 				if id%reloadEvery == reloadEvery-1 {
 					if err := g.Reload(config(1 + id/reloadEvery)); err != nil {
@@ -167,13 +167,13 @@ func TestSoak(t *testing.T) {
 	}
 	clients.Wait()
 
-	tally := judgeSoak(t, answers, journal.Name())
+	tally := checkSoak(t, answers, journal.Name())
 	t.Logf("%d calls and %d reloads: %v", total, total/reloadEvery, tally)
 	if tally[ledger.Unknown] == 0 || tally[ledger.OK] < int(total)/2 {
 		t.Errorf("the soak proves little: %v", tally)
 	}
-	g.ledger.Flush()
-	records, err := g.ledger.Calls.List(t.Context(), ledger.Filter{}, int(total)+1)
+	g.audit.Ledger.Calls.Flush()
+	records, err := g.audit.Ledger.Calls.List(t.Context(), ledger.Filter{}, int(total)+1)
 	for _, record := range records {
 		tally[record.Outcome]--
 	}
@@ -184,8 +184,8 @@ func TestSoak(t *testing.T) {
 	}
 }
 
-// judgeSoak holds each answer to what the upstreams really did.
-func judgeSoak(t *testing.T, answers []string, journal string) map[ledger.Outcome]int {
+// checkSoak holds each answer to what the upstreams really did.
+func checkSoak(t *testing.T, answers []string, journal string) map[ledger.Outcome]int {
 	text, err := os.ReadFile(journal)
 	if err != nil {
 		t.Fatal(err)

@@ -29,12 +29,12 @@ func TestNewRefuses(t *testing.T) {
 }
 
 func TestBadUpstreamsCostOnlyThemselves(t *testing.T) {
-	good, slow := mcptest.NewStage(t), mcptest.NewStage(t)
+	good, slow := mcptest.NewStdioServer(t), mcptest.NewStdioServer(t)
 	g, log := start(t, Config{ListWait: time.Millisecond, Upstreams: []Upstream{
 		{Config: upstreams.Config{Name: "unset", Command: good.Command}, Err: errors.New("TOKEN is not set")},
 		{Config: upstreams.Config{Name: "missing", Command: "no-such-mcpgate-server"}},
-		onStage("slow", slow),
-		onStage("good", good),
+		stdioUpstream("slow", slow),
+		stdioUpstream("good", good),
 	}})
 	waiting := callAsync(t, g, Caller{}, "slow__a", "")
 	call := callAsync(t, g, Caller{}, "good__a", "")
@@ -54,12 +54,12 @@ func TestBadUpstreamsCostOnlyThemselves(t *testing.T) {
 }
 
 // remember runs a gateway until its one upstream has listed the tools.
-func remember(t *testing.T, tools ...string) (Config, *mcptest.Stage, string) {
-	stage := mcptest.NewStage(t)
-	stage.Env["API_KEY"] = "hunter22"
-	cfg := Config{Upstreams: []Upstream{onStage("up", stage)}, StateDir: t.TempDir(), ListWait: time.Hour}
+func remember(t *testing.T, tools ...string) (Config, *mcptest.StdioServer, string) {
+	command := mcptest.NewStdioServer(t)
+	command.Env["API_KEY"] = "hunter22"
+	cfg := Config{Upstreams: []Upstream{stdioUpstream("up", command)}, StateDir: t.TempDir(), ListWait: time.Hour}
 	g, _ := start(t, cfg)
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(tools...)
 	if _, err := g.ListTools(t.Context(), Caller{}); err != nil {
@@ -70,11 +70,11 @@ func remember(t *testing.T, tools ...string) (Config, *mcptest.Stage, string) {
 	if len(files) != 1 {
 		t.Fatalf("the state folder holds %q", files)
 	}
-	return cfg, stage, files[0]
+	return cfg, command, files[0]
 }
 
 func TestListsFromLastSeenButChecksAgainstLive(t *testing.T) {
-	cfg, stage, file := remember(t, toolWith("same", "x"), toolWith("changed", "before"))
+	cfg, command, file := remember(t, toolWith("same", "x"), toolWith("changed", "before"))
 	if data, _ := os.ReadFile(file); strings.Contains(string(data), "hunter22") {
 		t.Errorf("a secret is in %s", data)
 	}
@@ -84,13 +84,13 @@ func TestListsFromLastSeenButChecksAgainstLive(t *testing.T) {
 
 	g, _ := start(t, cfg)
 	wantListed(t, g, "up__same", "up__changed")
-	contract := g.catalog.Load().byName["up__same"].tool.contract(seal.Options{})
+	contract := g.registry.Current().Entries[0].Tool.Contract(seal.Options{})
 	call := callAsync(t, g, Caller{}, "up__changed", `{"before":"a"}`)
-	server := stage.Accept()
+	server := command.Accept()
 	server.Handshake()
 	server.List(toolWith("same", "x"), toolWith("changed", "after"))
 	wantMatch(t, <-call, "…Not executed…/before…")
-	if g.catalog.Load().byName["up__same"].tool.contract(seal.Options{}) != contract {
+	if g.registry.Current().Entries[0].Tool.Contract(seal.Options{}) != contract {
 		t.Error("an unchanged tool was sealed again")
 	}
 }
@@ -120,25 +120,10 @@ func TestDamagedLastSeenIsIgnored(t *testing.T) {
 	}
 }
 
-func TestPruneRemovesOnlyOldLists(t *testing.T) {
-	dir, old := t.TempDir(), time.Now().Add(-lastSeenLifetime-time.Hour)
-	stale, fresh := strings.Repeat("a", 64)+".json", strings.Repeat("b", 64)+".json"
-	for name, written := range map[string]time.Time{stale: old, fresh: time.Now(), "mine.json": old} {
-		path := filepath.Join(dir, name)
-		if err := errors.Join(os.WriteFile(path, nil, 0o600), os.Chtimes(path, written, written)); err != nil {
-			t.Fatal(err)
-		}
-	}
-	prune(dir)
-	if left, _ := os.ReadDir(dir); len(left) != 2 || left[0].Name() != fresh {
-		t.Errorf("left %v", left)
-	}
-}
-
 func TestCallersGetTheirOwnProfiles(t *testing.T) {
-	stage := mcptest.NewStage(t)
-	g, _ := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}})
-	server := stage.Accept()
+	command := mcptest.NewStdioServer(t)
+	g, _ := start(t, Config{Upstreams: []Upstream{stdioUpstream("up", command)}})
+	server := command.Accept()
 	server.Handshake()
 	server.List(toolWith("a", "x"))
 

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 )
 
 // An UpstreamState says whether an upstream answers.
@@ -28,16 +28,6 @@ const (
 	ToolSetAside ToolState = "set_aside" // it cannot be sealed
 	ToolWithheld ToolState = "withheld"  // until it is approved
 )
-
-func (p phase) state() UpstreamState {
-	switch {
-	case p == live:
-		return UpstreamUp
-	case p.starting():
-		return UpstreamStarting
-	}
-	return UpstreamDown
-}
 
 // An UpstreamStatus says whether an upstream answers, and what is served of it.
 type UpstreamStatus struct {
@@ -68,82 +58,72 @@ type ToolStatus struct {
 // ends. It is for the operator: the caller only picks the contracts, and what
 // it says of unapproved tools is not for a model.
 func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, error) {
-	c, _ := g.await(ctx, func(c *catalog) bool {
-		return !slices.ContainsFunc(c.members, func(m member) bool { return m.phase.starting() })
-	})
-	row, err := c.models.Resolve(caller)
+	p := caller.peer()
+	c, _ := g.registry.Await(ctx, p, (*catalog.Catalog).Started)
+	view, err := c.ViewOf(p)
 	if err != nil {
 		return nil, err
 	}
-	statuses := make([]UpstreamStatus, len(c.members))
-	for i := range c.members {
-		m := &c.members[i]
-		s := UpstreamStatus{Name: m.name, State: m.phase.state(), Pinned: m.approval.pinned, Tools: []ToolStatus{}, Notes: []string{}}
+	statuses := make([]UpstreamStatus, len(c.Upstreams))
+	for i := range c.Upstreams {
+		u := &c.Upstreams[i]
+		s := UpstreamStatus{Name: u.Name, State: UpstreamState(u.Phase.State()), Pinned: u.Pinned, Tools: []ToolStatus{}, Notes: []string{}}
 		if s.State == UpstreamUp {
-			s.Revision = m.listing.Revision
-			s.describe(m, c.entries, c.models.sealing(row))
-		} else if s.State == UpstreamDown && m.err != nil {
-			s.Error = m.err.Error()
+			s.Revision = u.Listing.Revision
+			s.describeTools(u, view)
+			s.addNotes(u)
+		} else if s.State == UpstreamDown && u.Err != nil {
+			s.Error = u.Err.Error()
 		}
 		statuses[i] = s
 	}
 	return statuses, nil
 }
 
-func (s *UpstreamStatus) describe(m *member, entries []*entry, opts seal.Options) {
-	a := &m.approval
-	own := map[string]*entry{}
-	for _, e := range entries {
-		if e.upstream == m {
-			own[e.tool.name] = e
+func (s *UpstreamStatus) describeTools(u *catalog.Upstream, view *catalog.View) {
+	own := map[string]*catalog.Entry{}
+	for _, e := range view.Entries {
+		if e.Upstream == u {
+			own[e.Tool.Name] = e
 		}
 	}
-	for _, said := range a.said.Tools {
-		t := ToolStatus{Name: said.Name, State: ToolWithheld}
-		switch e, hidden := own[said.Name], a.curation.Hides(said.Name); {
+	for _, reported := range u.Reported.Tools {
+		t := ToolStatus{Name: reported.Name, State: ToolWithheld}
+		switch e, hidden := own[t.Name], u.Curation.Hides(t.Name); {
 		case hidden != "":
 			t.State, t.Reason = ToolHidden, hidden
-		case e == nil && !a.pinned:
+		case e == nil && !u.Pinned:
 			t.Reason = "require_lock is set, and its upstream has no pin"
 		case e == nil:
 			t.Reason = "it is new since its upstream was approved"
-		case e.tool.withheld:
+		case e.Tool.Withheld:
 			t.Reason = "it has changed since it was approved"
-		case e.tool.contract(opts) == nil:
-			_, err := e.tool.seal(opts)
-			t.State, t.Reason = ToolSetAside, a.redact(err.Error())
+		case e.Tool.Contract(view.Sealing) == nil:
+			_, err := e.Tool.Seal(view.Sealing)
+			t.State, t.Reason = ToolSetAside, u.Redact(err.Error())
 		default:
-			t.State, t.ListedAs = ToolServed, e.name
-			for _, text := range unmatchedIn(e.tool.contract(opts)) {
-				s.Notes = append(s.Notes, "overrides of "+said.Name+": "+text)
+			t.State, t.ListedAs = ToolServed, e.Name
+			for _, text := range catalog.UnmatchedOverrides(e.Tool.Contract(view.Sealing)) {
+				s.Notes = append(s.Notes, "overrides of "+t.Name+": "+text)
 			}
 		}
 		s.Tools = append(s.Tools, t)
 	}
 	slices.SortFunc(s.Tools, func(a, b ToolStatus) int { return strings.Compare(a.Name, b.Name) })
+}
 
+func (s *UpstreamStatus) addNotes(u *catalog.Upstream) {
 	served := map[string]bool{}
-	for _, prompt := range m.listing.Prompts {
+	for _, prompt := range u.Listing.Prompts {
 		served[prompt.Name] = true
 	}
-	for _, prompt := range a.said.Prompts {
+	for _, prompt := range u.Reported.Prompts {
 		if !served[prompt.Name] {
 			s.Notes = append(s.Notes, "the prompt "+prompt.Name+" is withheld until it is approved")
 		}
 	}
-	if a.said.Instructions != "" && m.listing.Instructions == "" {
+	if u.Reported.Instructions != "" && u.Listing.Instructions == "" {
 		s.Notes = append(s.Notes, "the instructions are withheld until they are approved")
 	}
-	s.Notes = append(append(s.Notes, a.unmatched()...), m.editor.unmatched(m.tools)...)
-}
-
-// unmatchedIn describes the overrides of a schema that found nothing to change.
-func unmatchedIn(contract *seal.Contract) []string {
-	var texts []string
-	for _, change := range contract.Changes() {
-		if change.Rule == "override-unmatched" {
-			texts = append(texts, strings.TrimPrefix(change.Path+": "+change.Message, ": "))
-		}
-	}
-	return texts
+	s.Notes = append(s.Notes, u.Unmatched()...)
 }

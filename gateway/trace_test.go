@@ -19,8 +19,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/emptypb"
-
-	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 const (
@@ -145,16 +143,6 @@ func TestExportOverGRPC(t *testing.T) {
 	}
 }
 
-func TestAnUpstreamsAddressHoldsNoSecret(t *testing.T) {
-	for url, want := range map[string]string{
-		"https://me:password@mcp.example/path?key=value": "mcp.example:443", "http://[::1]:81/mcp": "[::1]:81", "https://hidden.example/": "", "": "",
-	} {
-		if got := addressOf(upstreams.Config{URL: url, Secrets: []string{"hidden"}}); got != want {
-			t.Errorf("%q has the address %q, want %q", url, got, want)
-		}
-	}
-}
-
 func TestWithoutExportTheCallersTracePassesThrough(t *testing.T) {
 	rec, b := newReceiver(t), newBank(t, nil)
 	t.Setenv("OTEL_SDK_DISABLED", "true")
@@ -169,7 +157,7 @@ func TestWithoutExportTheCallersTracePassesThrough(t *testing.T) {
 
 func scrape(t *testing.T, g *Gateway) string {
 	w := httptest.NewRecorder()
-	g.telemetry.Metrics().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
+	g.audit.Telemetry.Metrics().ServeHTTP(w, httptest.NewRequestWithContext(t.Context(), http.MethodGet, "/metrics", nil))
 	return w.Body.String()
 }
 

@@ -32,14 +32,14 @@ func TestTranscripts(t *testing.T) {
 			for _, f := range archive.Files {
 				sections[f.Name] = strings.FieldsFunc(string(f.Data), func(r rune) bool { return r == '\n' || r == '\r' })
 			}
-			play(t, sections)
+			runTranscript(t, sections)
 		})
 	}
 }
 
-func play(t *testing.T, sections map[string][]string) {
-	stage := mcptest.NewStage(t)
-	g, log := start(t, Config{Upstreams: []Upstream{onStage("up", stage)}, Profile: seal.Exact, ListWait: -1})
+func runTranscript(t *testing.T, sections map[string][]string) {
+	command := mcptest.NewStdioServer(t)
+	g, log := start(t, Config{Upstreams: []Upstream{stdioUpstream("up", command)}, Profile: seal.Exact, ListWait: -1})
 	near, far := net.Pipe()
 	served := make(chan error, 1)
 	go func() { served <- g.ServeStdio(context.Background(), far, far) }()
@@ -47,8 +47,8 @@ func play(t *testing.T, sections map[string][]string) {
 	client.Send(`{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","clientInfo":{"name":"tester"}}}`)
 	client.Expect(`…"capabilities":{"tools":{"listChanged":true},…`)
 
-	// The client's handshake is over before the server has said a word.
-	server := stage.Accept()
+	// The client's handshake is over before the server has answered.
+	server := command.Accept()
 	server.Handshake()
 	server.List(sections["tools"]...)
 	client.Expect(`{"jsonrpc":"2.0","method":"notifications/tools/list_changed"}`)
@@ -65,7 +65,7 @@ func play(t *testing.T, sections map[string][]string) {
 			server.Expect(text)
 		case "#":
 		default:
-			t.Fatalf("cannot play %s", line)
+			t.Fatalf("cannot runTranscript %s", line)
 		}
 	}
 	g.Close()

@@ -24,6 +24,8 @@ const (
 	module = "github.com/mcpgate/mcpgate/"
 )
 
+var fileSet = token.NewFileSet()
+
 var update = flag.Bool("update", false, "rewrite exports.txt")
 
 // mayImport says which top-level folders each may import from, beside itself.
@@ -35,6 +37,24 @@ var mayImport = map[string][]string{
 	"policy":    {"internal"},
 	"upstreams": {"internal"},
 	"internal":  {"seal"},
+}
+
+// gatewayLayers are the packages under gateway/internal, from the bottom up, as
+// docs/architecture.md draws them. A package may import only those of lower layers.
+var gatewayLayers = [][]string{
+	{"peer", "outcome"},
+	{"models", "authz", "backend"},
+	{"catalog"},
+	{"audit", "edittool"},
+	{"registry"},
+	{"relay"},
+}
+
+// layerOf returns -1 for a package that has no layer.
+func layerOf(folder string) int {
+	return slices.IndexFunc(gatewayLayers, func(layer []string) bool {
+		return slices.Contains(layer, strings.TrimPrefix(folder, "gateway/internal/"))
+	})
 }
 
 // sources returns the files that are not tests, by folder.
@@ -50,7 +70,7 @@ func sources(t *testing.T) map[string][]*ast.File {
 		case !strings.HasSuffix(path, ".go") || strings.HasSuffix(path, "_test.go"):
 			return nil
 		}
-		file, err := parser.ParseFile(token.NewFileSet(), filepath.Join(root, path), nil, parser.SkipObjectResolution)
+		file, err := parser.ParseFile(fileSet, filepath.Join(root, path), nil, parser.SkipObjectResolution)
 		folder := filepath.ToSlash(filepath.Dir(path))
 		all[folder] = append(all[folder], file)
 		return err
@@ -68,6 +88,10 @@ func top(path string) string {
 
 func TestImportsRunDown(t *testing.T) {
 	for folder, files := range sources(t) {
+		layered := strings.HasPrefix(folder, "gateway/internal/")
+		if layered && layerOf(folder) < 0 {
+			t.Errorf("%s needs a place in gatewayLayers, and in docs/architecture.md", folder)
+		}
 		for _, file := range files {
 			for _, spec := range file.Imports {
 				path, _ := strconv.Unquote(spec.Path.Value)
@@ -75,11 +99,31 @@ func TestImportsRunDown(t *testing.T) {
 				if ok && top(own) != top(folder) && !slices.Contains(mayImport[top(folder)], top(own)) {
 					t.Errorf("%s imports %s", folder, own)
 				}
+				below := strings.Contains(folder, "/internal/")
+				if ok && (below && strings.HasPrefix(folder, own+"/internal/") || layered && top(own) == "gateway" && layerOf(own) >= layerOf(folder)) {
+					t.Errorf("%s imports %s, which is not below it", folder, own)
+				}
 				if (folder == "seal" || folder == "policy") && slices.Contains([]string{"os", "os/exec", "net", "net/http", "log/slog"}, path) {
 					t.Errorf("%s does no I/O, but imports %s", folder, path)
 				}
 			}
 		}
+	}
+}
+
+func TestTheGatewayPackageStaysSmall(t *testing.T) {
+	const maxLines, maxMethods = 3000, 40
+	lines, methods := 0, 0
+	for _, file := range sources(t)["gateway"] {
+		lines += fileSet.File(file.Pos()).LineCount()
+		for _, decl := range file.Decls {
+			if f, ok := decl.(*ast.FuncDecl); ok && f.Recv != nil && types.ExprString(f.Recv.List[0].Type) == "*Gateway" {
+				methods++
+			}
+		}
+	}
+	if lines >= maxLines || methods >= maxMethods {
+		t.Errorf("gateway has %d lines and Gateway %d methods; move a job to a package under gateway/internal", lines, methods)
 	}
 }
 

@@ -197,7 +197,7 @@ func (s *Server) handle(ctx context.Context, r Request) (result json.RawMessage,
 			err = errors.New("mcpgate met a bug of its own, and the outcome is unknown; its log has the details")
 		}
 	}()
-	return s.cfg.Handler(withRequest(ctx, r), r)
+	return s.cfg.Handler(ctx, r)
 }
 
 func tooLarge() error {

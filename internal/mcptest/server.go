@@ -142,11 +142,11 @@ func (p *process) handle(line string) {
 		if grandchild.Start() != nil {
 			os.Exit(1)
 		}
-	case "!ignore-shutdown", oldIgnoreShutdown:
+	case "!ignore-shutdown":
 		signal.Ignore(syscall.SIGTERM)
 		p.ignoreShutdown.Store(true)
 		fmt.Fprintln(p.test, "ok")
-	case "!stop-reading", oldStopReading:
+	case "!stop-reading":
 		p.stopReading.Store(new(command[1:]))
 		fmt.Fprintln(p.test, "ok")
 	case "!exit":

@@ -11,9 +11,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/outbound"
 	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/shell"
+	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -49,7 +49,7 @@ type tokenState struct {
 
 // Transport returns the transport for the account's upstream.
 func (a Account) Transport() *Transport {
-	t := &Transport{account: a, next: outbound.NewTransport(), updating: make(chan struct{}, 1)}
+	t := &Transport{account: a, next: wire.NewHTTPTransport(), updating: make(chan struct{}, 1)}
 	if origin, err := url.Parse(a.URL); err == nil {
 		t.origin = *origin
 	}

@@ -1,0 +1,106 @@
+package backend
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/url"
+	"time"
+
+	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
+	"github.com/mcpgate/mcpgate/gateway/internal/peer"
+	"github.com/mcpgate/mcpgate/internal/telemetry"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// A Request is a client's request on its way to the upstream.
+type Request struct {
+	Peer         *peer.Peer
+	Method       string
+	Params, Meta wire.Object
+	// Direct says that the result goes to the client as it is, and that the client's
+	// next round would come here too. The upstream can then ask a stateless client itself.
+	Direct bool
+	// BeforeSend, if set, can still refuse the request once it has waited its turn.
+	BeforeSend BeforeSend
+	// Tool and Revision are only for the span.
+	Tool, Revision string
+}
+
+// A BeforeSend is given the definitions that the instance lists now, by name.
+type BeforeSend = func(tools map[string]json.RawMessage) error
+
+// Send forwards a request once, in a span of its own, and says how long that took.
+func (b *Backend) Send(ctx context.Context, r Request) (outcome.Outcome, time.Duration) {
+	out := telemetry.Outbound{Method: r.Method, Upstream: b.cfg.Name, Tool: r.Tool, Revision: r.Revision, Address: b.address}
+	if b.Started() {
+		out.Transport = peer.Transport(b.cfg.URL != "")
+	}
+	meta, span := b.opts.Telemetry.Send(ctx, out, wire.EndToEnd(r.Meta))
+	o := outcome.Of(b.send(ctx, r, meta))
+	return o, span.End(ctx, o.ErrorType)
+}
+
+func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (json.RawMessage, error) {
+	server, release, err := b.instanceFor(r.Peer)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	out := upstreams.Request{Method: r.Method, Params: r.Params.JSON(), Vet: r.BeforeSend}
+	if len(meta) > 0 {
+		out.Meta = meta.JSON()
+	}
+	if in := r.Peer.Request; in != nil {
+		out.Caller = upstreams.Caller{
+			Session: r.Peer.SessionID(), Capabilities: in.Client.Capabilities.JSON(), LogLevel: in.LogLevel,
+			Progress: !wire.Absent(in.Meta.Get(wire.MetaProgress)), Notify: in.Notify, Ask: withRPCErrors(in.Ask),
+		}
+	}
+	if !r.Direct || !r.Peer.Stateless() {
+		return server.Do(ctx, out)
+	}
+	out.Caller.Interim = true
+	out.InputResponses, out.RequestState = r.Peer.UpstreamInput()
+	result, err := server.Do(ctx, out)
+	return peer.EscapeState(result), err
+}
+
+type askFunc = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
+
+// withRPCErrors lets a client's own error object reach the server that asked.
+func withRPCErrors(ask askFunc) askFunc {
+	return func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
+		result, err := ask(ctx, method, params)
+		if refusal, ok := errors.AsType[*wire.Error](err); ok {
+			return nil, (*upstreams.RPCError)(refusal)
+		}
+		return result, err
+	}
+}
+
+// Subscribe passes the updates of a resource to notify, until stop is called.
+func (b *Backend) Subscribe(ctx context.Context, p *peer.Peer, uri string, notify func(params json.RawMessage)) (stop func(), err error) {
+	server, release, err := b.instanceFor(p)
+	if err != nil {
+		return nil, err
+	}
+	unsubscribe, err := server.Subscribe(ctx, uri, notify)
+	if err != nil {
+		release()
+		return nil, err
+	}
+	return func() { unsubscribe(); release() }, nil
+}
+
+// addressOf returns the host and port of an upstream's URL, unless the host is a secret.
+func addressOf(cfg upstreams.Config) string {
+	u, err := url.Parse(cfg.URL)
+	if err != nil || u.Host == "" || cfg.Redactor()(u.Host) != u.Host {
+		return ""
+	}
+	return net.JoinHostPort(u.Hostname(), cmp.Or(u.Port(), map[string]string{"http": "80", "https": "443"}[u.Scheme]))
+}

@@ -1,0 +1,136 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"reflect"
+	"slices"
+
+	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
+	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/shell"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// Report takes in what the upstream lists. It is the only way into a catalog for
+// a tool, a prompt or instructions.
+func (u *Upstream) Report(listing upstreams.Listing) {
+	u.Reported = &listing
+	u.Review()
+}
+
+// Review works out what is served, from what the upstream listed, its pin and its curation.
+func (u *Upstream) Review() {
+	var changed []upstreams.Tool
+	switch {
+	case u.Pin == nil && u.Reported == nil:
+		return
+	case u.Pin == nil:
+		u.Listing = *u.Reported
+	case u.Reported == nil:
+		u.Listing = upstreams.Listing{Tools: fromPin[upstreams.Tool](u.Pin.Tools), Prompts: fromPin[upstreams.Prompt](u.Pin.Prompts), Instructions: u.Pin.Instructions}
+	default:
+		u.Listing, changed = u.compareWithPin(*u.Reported)
+	}
+	u.Tools = u.curate(u.Listing.Tools, changed)
+	u.Listing.Tools = nil
+	for _, text := range u.Unmatched() {
+		u.Log.Warn(text)
+	}
+}
+
+func fromPin[T lock.Listed](items []lock.Item) []T {
+	listed := make([]T, len(items))
+	for i, item := range items {
+		listed[i] = T(item)
+	}
+	return listed
+}
+
+// compareWithPin returns the part of a listing that is approved, and the pinned
+// definitions of the tools that have changed.
+func (u *Upstream) compareWithPin(listing upstreams.Listing) (upstreams.Listing, []upstreams.Tool) {
+	tools := lock.Check(u.Pin.Tools, listing.Tools, u.Redact)
+	prompts := lock.Check(u.Pin.Prompts, listing.Prompts, u.Redact)
+	reworded := listing.Instructions != "" && u.Redact(listing.Instructions) != u.Redact(u.Pin.Instructions)
+	listing.Instructions = u.Redact(listing.Instructions)
+	if reworded {
+		listing.Instructions = ""
+	}
+	withheldTools, withheldPrompts := len(tools.Changed)+len(tools.Added), len(prompts.Changed)+len(prompts.Added)
+	if withheldTools+withheldPrompts > 0 || reworded {
+		u.Log.Warn("withholding what is not approved; see `mcpgate diff`, then run `mcpgate approve`",
+			"tools", withheldTools, "prompts", withheldPrompts, "instructions", reworded)
+	}
+	listing.Tools, listing.Prompts = tools.Approved, prompts.Approved
+	return listing, tools.Changed
+}
+
+// curate makes the tools of a catalog. A withheld one is among them, with no
+// contract, so that it keeps its name and a call to it can be told why.
+func (u *Upstream) curate(approved, withheld []upstreams.Tool) []*Tool {
+	previous := make(map[string]*Tool, len(u.Tools))
+	for _, t := range u.Tools {
+		previous[t.Name] = t
+	}
+	var tools []*Tool
+	for i, listed := range slices.Concat(approved, withheld) {
+		if u.Curation.Hides(listed.Name) != "" {
+			continue
+		}
+		override, isWithheld := u.Curation.Overrides[listed.Name], i >= len(approved)
+		t, ok := previous[listed.Name]
+		if !ok || t.Withheld != isWithheld || !bytes.Equal(t.source, listed.Definition) || !reflect.DeepEqual(t.Override, override) {
+			t = NewTool(listed, override, u.Log)
+			t.Withheld = isWithheld
+		}
+		tools = append(tools, t)
+	}
+	return tools
+}
+
+// Unmatched describes what the upstream's configuration says of tools that it does not have.
+func (u *Upstream) Unmatched() []string {
+	var found []string
+	if u.Reported != nil {
+		names := make([]string, len(u.Reported.Tools))
+		for i, t := range u.Reported.Tools {
+			names[i] = t.Name
+		}
+		found = u.Curation.Unmatched(names)
+	}
+	if u.Extension != nil {
+		found = append(found, u.Extension.Check(u.Tools)...)
+	}
+	return found
+}
+
+// CheckPin checks that a pinned tool is still as approved on the very instance
+// that takes its call. The catalog cannot know: a call may wait for a server to
+// come back, and an isolated session has an instance of its own.
+func (e *Entry) CheckPin(tools map[string]json.RawMessage) error {
+	if e.Upstream.Pin == nil {
+		return nil
+	}
+	t := e.Tool
+	live, listed := tools[t.Name]
+	if last := t.matchedPin.Load(); last != nil && bytes.Equal(*last, live) {
+		return nil
+	}
+	approved, found := []lock.Item{{Name: t.Name, Definition: t.source}}, []lock.Item{{Name: t.Name, Definition: live}}
+	if !listed || len(lock.Check(approved, found, e.Upstream.Redact).Approved) == 0 {
+		return e.Unapproved()
+	}
+	t.matchedPin.Store(&found[0].Definition)
+	return nil
+}
+
+// Unapproved rejects a call to a withheld tool. It quotes nothing of the new definition.
+func (e *Entry) Unapproved() error {
+	cause := outcome.Cause{Reason: "withheld", Headline: "`{tool}` is withheld", Advice: "Do not call it again until then.", Origin: "lock"}
+	return cause.Reject(seal.Violation{Rule: "unapproved", Message: fmt.Sprintf(
+		"Its server has changed its definition since it was approved. Ask the user to review that with `mcpgate diff %s`, and to accept it with `mcpgate approve %[1]s %s`.",
+		shell.Quote(e.Upstream.Name), shell.Quote(e.Upstream.Redact(e.Tool.Name)))})
+}

@@ -1,0 +1,123 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/mcpgate/mcpgate/internal/budget"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/outputschema"
+	"github.com/mcpgate/mcpgate/internal/wire"
+	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
+)
+
+// A Tool is one definition from an upstream. It passes from catalog to catalog,
+// with its contracts, for as long as the upstream leaves it unchanged.
+type Tool struct {
+	// Name is the upstream's own.
+	Name string
+	// Fields are those of the definition that clients can list.
+	Fields   wire.Object
+	Override Override
+	// Withheld says that the tool differs from its pin. Its definition is then
+	// the pinned one, and it has no contract.
+	Withheld bool
+
+	source     json.RawMessage
+	log        *slog.Logger
+	readOnly   bool                 // by its own annotation
+	output     *outputschema.Schema // nil unless it has one that compiles
+	outputText json.RawMessage
+	matchedPin atomic.Pointer[json.RawMessage] // the last live definition that was found to match the pin
+	digests    sync.Map                        // of its contracts
+
+	mu        sync.Mutex
+	contracts map[seal.Options]*seal.Contract // nil for options that it is set aside under
+}
+
+// NewTool reads a definition. It is sealed later, when a caller first needs that.
+func NewTool(listed upstreams.Tool, override Override, log *slog.Logger) *Tool {
+	// The copy lets go of the page that the definition came in.
+	t := &Tool{Name: listed.Name, source: bytes.Clone(listed.Definition), log: log, Override: override, contracts: map[seal.Options]*seal.Contract{}}
+	fields, _ := wire.ParseObject(t.source) // It was parsed before, to find its name.
+	if override.Describe != nil {
+		fields = fields.With("description", wire.String(*override.Describe))
+	}
+	for _, field := range fields {
+		if field.Key != "inputSchema" {
+			field.Value = validUnicode(field.Value)
+		}
+		if fitsClients(field) && (field.Key != "outputSchema" || t.readOutputSchema(field.Value)) {
+			t.Fields = append(t.Fields, field)
+		} else if !wire.Absent(field.Value) {
+			log.Warn("left out a field of a tool, since clients would refuse the whole list for it", "tool", t.Name, "field", field.Key)
+		}
+	}
+	t.readOnly = string(t.Fields.Object("annotations").Get("readOnlyHint")) == "true"
+	return t
+}
+
+// Contract seals the tool when first asked, and returns nil if it is set aside or withheld.
+func (t *Tool) Contract(opts seal.Options) *seal.Contract {
+	if t.Withheld {
+		return nil
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	contract, sealed := t.contracts[opts]
+	if !sealed {
+		var err error
+		if contract, err = t.Seal(opts); err != nil {
+			t.logBug(err)
+			t.log.Warn("tool set aside", "tool", t.Name, "profile", opts.Profile, "reason", err)
+			contract = nil
+		} else if t.Override.Schema != nil {
+			for _, text := range UnmatchedOverrides(contract) {
+				t.log.Warn("an override matches nothing", "tool", t.Name, "detail", text)
+			}
+		}
+		t.contracts[opts] = contract
+	}
+	return contract
+}
+
+// logBug reports whether err is a panic that was caught, and logs its stack if so.
+func (t *Tool) logBug(err error) bool {
+	bug, ok := errors.AsType[*budget.InternalError](err)
+	if ok {
+		t.log.Error("panic while working on a schema", "tool", t.Name, "panic", bug.Value, "stack", string(bug.Stack))
+	}
+	return ok
+}
+
+// Seal seals the tool afresh, with its overrides.
+func (t *Tool) Seal(opts seal.Options) (*seal.Contract, error) {
+	opts.Overrides = t.Override.Schema
+	return seal.Seal(t.Fields.Get("inputSchema"), opts)
+}
+
+// Digest identifies one of the tool's contracts in a record.
+func (t *Tool) Digest(contract *seal.Contract) string {
+	digest, ok := t.digests.Load(contract)
+	if !ok {
+		digest, _ = t.digests.LoadOrStore(contract, ledger.Digest(contract.Schema()))
+	}
+	return digest.(string)
+}
+
+// UnmatchedOverrides describes the overrides of a schema that found nothing to change.
+func UnmatchedOverrides(contract *seal.Contract) []string {
+	var texts []string
+	for _, change := range contract.Changes() {
+		if change.Rule == "override-unmatched" {
+			texts = append(texts, strings.TrimPrefix(change.Path+": "+change.Message, ": "))
+		}
+	}
+	return texts
+}

@@ -1,0 +1,81 @@
+package registry
+
+import (
+	"context"
+	"time"
+
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/gateway/internal/models"
+	"github.com/mcpgate/mcpgate/gateway/internal/peer"
+)
+
+// handshakeWait is how long after the start a handshake waits for the
+// instructions of upstreams that were never seen.
+const handshakeWait = time.Second
+
+// Current returns the latest catalog, whole.
+func (r *Registry) Current() *catalog.Catalog { return r.current.Load().Catalog }
+
+// Await returns the first catalog that is ready, as it is to the peer. If ctx
+// ends before there is one, it returns the latest and an error.
+func (r *Registry) Await(ctx context.Context, p *peer.Peer, ready func(*catalog.Catalog) bool) (*catalog.Catalog, error) {
+	for {
+		latest := r.current.Load()
+		c := r.forPeer(latest.Catalog, p)
+		if ready(c) {
+			return c, nil
+		}
+		select {
+		case <-latest.replaced:
+		case <-ctx.Done():
+			return c, context.Cause(ctx)
+		}
+	}
+}
+
+// AwaitList is [Registry.Await] for a list, which waits no longer than [Config.ListWait].
+func (r *Registry) AwaitList(ctx context.Context, p *peer.Peer, ready func(*catalog.Catalog) bool) *catalog.Catalog {
+	return r.awaitUntil(ctx, p, r.listDeadline(), ready)
+}
+
+// AwaitHandshake returns the catalog whose instructions go into a handshake.
+func (r *Registry) AwaitHandshake(ctx context.Context, p *peer.Peer) *catalog.Catalog {
+	return r.awaitUntil(ctx, p, r.started.Add(min(handshakeWait, r.cfg.ListWait)), (*catalog.Catalog).Listable)
+}
+
+func (r *Registry) awaitUntil(ctx context.Context, p *peer.Peer, deadline time.Time, ready func(*catalog.Catalog) bool) *catalog.Catalog {
+	ctx, cancel := context.WithDeadline(ctx, deadline)
+	defer cancel()
+	c, _ := r.Await(ctx, p, ready)
+	return c
+}
+
+// Starting reports whether an upstream is starting, and has not yet had [Config.ListWait] to do so.
+func (r *Registry) Starting() bool {
+	return !r.Current().Started() && time.Since(r.started) < r.cfg.ListWait
+}
+
+// forPeer narrows a catalog to the upstream in the client's URL, if that names one,
+// and gives it the client's model table.
+func (r *Registry) forPeer(c *catalog.Catalog, p *peer.Peer) *catalog.Catalog {
+	in := p.Request
+	if in == nil {
+		return c
+	}
+	if in.Client.Scope != "" {
+		c = c.Only(in.Client.Scope)
+	}
+	// Null can mean "keep" under one profile and "clear" under another, so a client
+	// stays with the table that it began under. One without a session may hold a
+	// list of any age, and so stays with the first.
+	began := r.firstModels
+	if in.Session != nil {
+		began = in.Session.Pin(c.Models).(*models.Table)
+	}
+	if began == c.Models {
+		return c
+	}
+	held := *c
+	held.Models = c.Models.WithFormsOf(began)
+	return &held
+}
