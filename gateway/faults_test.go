@@ -193,18 +193,18 @@ func TestResultIsCapped(t *testing.T) {
 }
 
 func TestChildThatDoesNotReadBlocksNobodyElse(t *testing.T) {
-	r := newHarness(t, nil, "stop-reading", "well")
-	deaf, well := r.server("stop-reading", handshakeEra), r.server("well", handshakeEra)
-	deaf.Send("!stop-reading")
-	deaf.Expect("ok")
-	stuck := r.call("deaf__t", strings.Repeat("x", 2<<20))
-	deaf.Expect("stop-reading")
+	r := newHarness(t, nil, "stalled", "well")
+	stalled, well := r.server("stalled", handshakeEra), r.server("well", handshakeEra)
+	stalled.Send("!stop-reading")
+	stalled.Expect("ok")
+	stuck := r.call("stalled__t", strings.Repeat("x", 2<<20))
+	stalled.Expect("stop-reading")
 	ctx, cancel := context.WithTimeout(t.Context(), 50*time.Millisecond)
 	defer cancel()
-	result, _ := r.CallTool(ctx, Caller{}, Call{Name: "deaf__t"})
+	result, _ := r.CallTool(ctx, Caller{}, Call{Name: "stalled__t"})
 	wantMatch(t, string(result), notSent)
 	r.wantServed(well, "well__t")
-	deaf.Send("!exit 1")
+	stalled.Send("!exit 1")
 	wantMatch(t, <-stuck, outcomeUnknown)
 	r.wantLedger(ledger.NotSent, ledger.OK, ledger.Unknown)
 }

@@ -23,6 +23,8 @@ type Call struct {
 
 // Reply returns what the caller gets. A call that was refused, or whose upstream
 // gave no answer, has a result that says so and names its record.
+//
+//nolint:nilerr // A refusal is an error here, and a result to the caller.
 func (o Outcome) Reply(call Call) (json.RawMessage, error) {
 	switch {
 	case o.Rejection != nil:
