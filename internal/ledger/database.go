@@ -102,17 +102,22 @@ func (db *database) each(ctx context.Context, query string, args []any, scan fun
 	if err := db.prepare(ctx); err != nil {
 		return err
 	}
-	rows, err := db.reader.QueryContext(ctx, query, args...)
-	if err == nil {
-		err = scanAll(rows, scan)
-	}
-	if err != nil {
+	if err := eachRow(ctx, db.reader, query, args, scan); err != nil {
 		return fmt.Errorf("cannot read the ledger %s: %w", db.name, err)
 	}
 	return nil
 }
 
-func scanAll(rows *sql.Rows, scan func(*sql.Rows) error) error {
+// A querier is a connection pool or a transaction.
+type querier interface {
+	QueryContext(ctx context.Context, query string, args ...any) (*sql.Rows, error)
+}
+
+func eachRow(ctx context.Context, q querier, query string, args []any, scan func(*sql.Rows) error) error {
+	rows, err := q.QueryContext(ctx, query, args...)
+	if err != nil {
+		return err
+	}
 	defer rows.Close()
 	for rows.Next() {
 		if err := scan(rows); err != nil {

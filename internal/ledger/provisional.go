@@ -104,13 +104,9 @@ func deleteProvisional(ctx context.Context, tx *sql.Tx, id string) error {
 	if _, err := tx.ExecContext(ctx, "DELETE FROM in_flight WHERE id = $1", id); err != nil {
 		return err
 	}
-	rows, err := tx.QueryContext(ctx, `DELETE FROM calls WHERE id = $1 AND seq < (SELECT MAX(seq) FROM calls WHERE id = $1)
-		RETURNING octet_length(detail), octet_length(trace_id)`, id)
-	if err != nil {
-		return err
-	}
 	var freed int64
-	if err := scanAll(rows, func(rows *sql.Rows) error {
+	if err := eachRow(ctx, tx, `DELETE FROM calls WHERE id = $1 AND seq < (SELECT MAX(seq) FROM calls WHERE id = $1)
+		RETURNING octet_length(detail), octet_length(trace_id)`, []any{id}, func(rows *sql.Rows) error {
 		var detail, traceID int
 		err := rows.Scan(&detail, &traceID)
 		freed += recordBytes(detail, traceID)
@@ -118,7 +114,7 @@ func deleteProvisional(ctx context.Context, tx *sql.Tx, id string) error {
 	}); err != nil || freed == 0 {
 		return err
 	}
-	_, err = tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes - $1", freed)
+	_, err := tx.ExecContext(ctx, "UPDATE ledger SET bytes = bytes - $1", freed)
 	return err
 }
 
@@ -145,12 +141,8 @@ func (db *database) insertOrphans(ctx context.Context, tx *sql.Tx, now int64) er
 	if _, err := lockLedger(ctx, tx); err != nil {
 		return err
 	}
-	rows, err := tx.QueryContext(ctx, "SELECT id, record FROM in_flight WHERE lease_until < $1", now)
-	if err != nil {
-		return err
-	}
 	var orphans []*Record
-	if err := scanAll(rows, func(rows *sql.Rows) error {
+	if err := eachRow(ctx, tx, "SELECT id, record FROM in_flight WHERE lease_until < $1", []any{now}, func(rows *sql.Rows) error {
 		var r Record
 		var text []byte
 		if err := rows.Scan(&r.ID, &text); err != nil {
@@ -164,7 +156,7 @@ func (db *database) insertOrphans(ctx context.Context, tx *sql.Tx, now int64) er
 	}); err != nil {
 		return err
 	}
-	err = db.insert(ctx, tx, orphans)
+	err := db.insert(ctx, tx, orphans)
 	for _, r := range orphans {
 		if err == nil {
 			err = deleteProvisional(ctx, tx, r.ID)

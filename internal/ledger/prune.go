@@ -77,12 +77,8 @@ func (db *database) pruneCalls(ctx context.Context, tx *sql.Tx, cutoff int64) (b
 	if err != nil {
 		return false, err
 	}
-	rows, err := tx.QueryContext(ctx, "SELECT seq, at, octet_length(detail), octet_length(trace_id) FROM calls ORDER BY at LIMIT $1", pruneStep)
-	if err != nil {
-		return false, err
-	}
 	var excess []any
-	if err := scanAll(rows, func(rows *sql.Rows) error {
+	if err := eachRow(ctx, tx, "SELECT seq, at, octet_length(detail), octet_length(trace_id) FROM calls ORDER BY at LIMIT $1", []any{pruneStep}, func(rows *sql.Rows) error {
 		var seq, at int64
 		var detail, traceID int
 		err := rows.Scan(&seq, &at, &detail, &traceID)

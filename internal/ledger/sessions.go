@@ -45,11 +45,7 @@ func (s *Sessions) change(ctx context.Context, statement string, args ...any) ([
 	defer cancel()
 	var body []byte
 	if err := s.db.write(ctx, survivesCrash, func(tx *sql.Tx) error {
-		rows, err := tx.QueryContext(ctx, statement, args...)
-		if err != nil {
-			return err
-		}
-		return scanAll(rows, func(rows *sql.Rows) error { return rows.Scan(&body) })
+		return eachRow(ctx, tx, statement, args, func(rows *sql.Rows) error { return rows.Scan(&body) })
 	}); err != nil {
 		return nil, err
 	}
