@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"sync"
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/redact"
@@ -25,9 +24,7 @@ type stdio struct {
 	redactor redact.Redactor
 	receive  receiver
 
-	ctx     context.Context
-	cancel  context.CancelCauseFunc
-	workers sync.WaitGroup
+	workers *workerGroup
 
 	// outbox is unbuffered, so a message still waiting for it was provably not sent.
 	outbox  chan []byte
@@ -43,29 +40,28 @@ func newStdio(cfg Config, log *slog.Logger, redactor redact.Redactor, receive re
 	}
 	t := &stdio{
 		child: child, log: log, redactor: redactor, receive: receive,
-		outbox: make(chan []byte), limit: cfg.messageLimit(),
+		workers: newWorkerGroup(), outbox: make(chan []byte), limit: cfg.messageLimit(),
 	}
-	t.ctx, t.cancel = context.WithCancelCause(context.Background())
-	t.workers.Go(t.read)
-	t.workers.Go(t.write)
+	t.workers.start(t.read)
+	t.workers.start(t.write)
 	return t, nil
 }
 
 func (t *stdio) roundTrip(ctx context.Context, request outgoing) (wire.Message, error) {
-	return t.pending.roundTrip(ctx, t.ctx, request.Message, t.send)
+	return t.pending.roundTrip(ctx, t.workers.ctx, request.Message, t.send)
 }
 
 func (t *stdio) send(ctx context.Context, message wire.Message) error {
-	if t.ctx.Err() != nil {
-		return notSent(context.Cause(t.ctx))
+	if t.workers.ctx.Err() != nil {
+		return notSent(context.Cause(t.workers.ctx))
 	}
 	select {
 	case t.outbox <- message.JSON():
 		return nil
 	case <-ctx.Done():
 		return notSent(context.Cause(ctx))
-	case <-t.ctx.Done():
-		return notSent(context.Cause(t.ctx))
+	case <-t.workers.ctx.Done():
+		return notSent(context.Cause(t.workers.ctx))
 	}
 }
 
@@ -75,16 +71,16 @@ func (t *stdio) write() {
 		var line []byte
 		select {
 		case line = <-t.outbox:
-		case <-t.ctx.Done():
+		case <-t.workers.ctx.Done():
 			return
 		}
 		if _, err := t.child.Stdin.Write(append(line, '\n')); err != nil {
 			// The child has most likely exited, which the reader will report
 			// better, and after any answers that are still in the pipe.
 			select {
-			case <-t.ctx.Done():
+			case <-t.workers.ctx.Done():
 			case <-time.After(3 * process.ExitGrace):
-				t.cancel(errors.New("the process closed its stdin"))
+				t.workers.cancel(errors.New("the process closed its stdin"))
 			}
 			return
 		}
@@ -101,9 +97,9 @@ func (t *stdio) read() {
 	}
 	select {
 	case <-t.child.Exited():
-		t.cancel(fmt.Errorf("the process ended (%s)", t.child.State()))
+		t.workers.cancel(fmt.Errorf("the process ended (%s)", t.child.State()))
 	case <-time.After(2 * process.ExitGrace):
-		t.cancel(errors.New("the process closed its stdout"))
+		t.workers.cancel(errors.New("the process closed its stdout"))
 	}
 }
 
@@ -156,7 +152,7 @@ func (t *stdio) ignore(line []byte) {
 	if t.ignored > maxIgnoredWarnings {
 		level = slog.LevelDebug
 	}
-	t.log.Log(t.ctx, level, "ignored a line on the server's stdout that is not a protocol message",
+	t.log.Log(t.workers.ctx, level, "ignored a line on the server's stdout that is not a protocol message",
 		"line", t.redactor.Excerpt(line), "count", t.ignored)
 }
 
@@ -164,12 +160,12 @@ func (t *stdio) open(ctx context.Context, _ wire.Revision, _ func()) error {
 	return t.send(ctx, wire.Message{Method: wire.MethodInitialized})
 }
 
-func (t *stdio) alive() context.Context { return t.ctx }
+func (t *stdio) alive() context.Context { return t.workers.ctx }
 
 func (t *stdio) close() string {
-	t.cancel(errClosed)
+	t.workers.cancel(errClosed)
 	t.child.Stop()
-	t.workers.Wait()
+	t.workers.stop()
 	_ = t.child.Stdout.Close()
 	return t.child.Stderr()
 }

@@ -4,21 +4,15 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"log/slog"
 	"net/http"
 	"time"
 
-	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
 // streamable is the transport to a URL: a POST for each message and, in the
 // handshake era, a long-lived GET for what the server sends between them.
 type streamable struct{ *httpPeer }
-
-func newStreamable(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) *streamable {
-	return &streamable{newHTTPPeer(cfg, log, redactor, receive)}
-}
 
 func (t *streamable) inSession() bool { return t.header.Get(wire.HeaderSession) != "" }
 
