@@ -49,11 +49,8 @@ func badLevel(level string) error {
 }
 
 func supportedVersions() json.RawMessage {
-	var revisions []json.RawMessage
-	for _, revision := range wire.Supported() {
-		revisions = append(revisions, wire.String(revision))
-	}
-	return wire.Array(revisions...)
+	revisions, _ := json.Marshal(wire.Supported()) // Strings always marshal.
+	return revisions
 }
 
 // statusOf returns the HTTP status for the outcome of a stateless request.

@@ -5,6 +5,7 @@ package outputschema
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -87,19 +88,10 @@ func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
 	if s.DynamicRef != nil {
 		all = append(all, s.DynamicRef.Ref)
 	}
-	others := []any{s.AdditionalProperties, s.Items, s.AdditionalItems}
-	for _, sub := range s.Properties {
-		all = append(all, sub)
-	}
-	for _, sub := range s.PatternProperties {
-		all = append(all, sub)
-	}
-	for _, sub := range s.DependentSchemas {
-		all = append(all, sub)
-	}
-	for _, other := range s.Dependencies {
-		others = append(others, other)
-	}
+	all = slices.AppendSeq(all, maps.Values(s.Properties))
+	all = slices.AppendSeq(all, maps.Values(s.PatternProperties))
+	all = slices.AppendSeq(all, maps.Values(s.DependentSchemas))
+	others := slices.AppendSeq([]any{s.AdditionalProperties, s.Items, s.AdditionalItems}, maps.Values(s.Dependencies))
 	for _, other := range others {
 		switch other := other.(type) {
 		case *jsonschema.Schema:
