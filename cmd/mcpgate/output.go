@@ -15,7 +15,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
-	"github.com/mcpgate/mcpgate/internal/shell"
 )
 
 // show writes a report: as JSON if the command has --json set, or else as text.
@@ -62,9 +61,12 @@ func printRecord(w io.Writer, value any, indent string) error {
 }
 
 // commandLine writes a command for the user to run next, on the same configuration.
+// A path with a space gets double quotes, since cmd.exe takes no others.
 func commandLine(cmd *cobra.Command, words string) string {
-	if path, _ := cmd.Flags().GetString("config"); path != "" {
-		words += " --config " + shell.Quote(path)
+	if path, _ := cmd.Flags().GetString("config"); strings.Contains(path, " ") {
+		words += ` --config "` + path + `"`
+	} else if path != "" {
+		words += " --config " + path
 	}
 	return "`mcpgate " + words + "`"
 }
