@@ -16,7 +16,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/lock"
 )
@@ -140,9 +139,9 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 }
 
 // complete fills in the entry, for a configuration in folder.
-func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string) error {
+func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string) (err error) {
 	e := &f.entry
-	e.Env, e.Headers = map[string]string{}, map[string]string{}
+	e.Env = map[string]string{}
 	for _, variable := range f.env {
 		name, value, given := strings.Cut(variable, "=")
 		if !given {
@@ -150,12 +149,8 @@ func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string)
 		}
 		e.Env[name] = value
 	}
-	for _, header := range f.headers {
-		name, value, err := splitHeader(header)
-		if err != nil {
-			return usage.Error{Err: err}
-		}
-		e.Headers[name] = value
+	if e.Headers, err = parseHeaders(f.headers); err != nil {
+		return err
 	}
 	if prefix, _ := cmd.Flags().GetString("prefix"); cmd.Flags().Changed("prefix") {
 		e.Prefix = &prefix

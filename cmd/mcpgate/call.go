@@ -28,12 +28,7 @@ TOOL is the name that clients see, and the arguments are in the shape of its
 contract. The exit code is 1 if the call is rejected or fails, or the tool reports an error.`,
 		Example: `  mcpgate call files__list_directory '{"path": "."}'
   mcpgate call files__edit_file @arguments.json`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) == 0 || len(args) > 2 {
-				return errors.New("call needs a TOOL, and its arguments as one JSON object in quotes")
-			}
-			return nil
-		},
+		Args: argCount(1, 2, "call needs a TOOL, and its arguments as one JSON object in quotes"),
 		RunE: runCall,
 	}
 	cmd.Flags().Bool("json", false, "write the whole result as JSON")

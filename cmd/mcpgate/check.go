@@ -34,12 +34,7 @@ The exit code is 1 if a call fails or a line cannot be read.`,
 		Example: `  mcpgate check --model claude-opus-5 responses.jsonl
   mcpgate check --as ci calls.jsonl
   mcpgate check --tools tools.json --on-mismatch repair < calls.jsonl`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return errors.New("check takes one FILE of calls; name a file of tools with --tools")
-			}
-			return nil
-		},
+		Args: argCount(0, 1, "check takes one FILE of calls; name a file of tools with --tools"),
 		RunE: f.run,
 	}
 	cmd.Flags().BoolVar(&f.json, "json", false, "write every verdict and the totals as JSON")

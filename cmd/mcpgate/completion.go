@@ -6,7 +6,6 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
@@ -49,10 +48,7 @@ func completeValues(cmd *cobra.Command, choices map[string][]string) {
 			_ = cmd.RegisterFlagCompletionFunc(flag.Name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 		}
 	})
-	switch {
-	case strings.Contains(cmd.Use, "CLIENT"):
-		cmd.ValidArgsFunction = cobra.FixedCompletions(clientconfig.Names(), cobra.ShellCompDirectiveNoFileComp)
-	case strings.Contains(cmd.Use, "UPSTREAM"):
+	if strings.Contains(cmd.Use, "UPSTREAM") {
 		cmd.ValidArgsFunction = completeUpstreams
 	}
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"strings"
 
@@ -26,13 +25,8 @@ The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 ` + names + ".",
 		Example:   `  mcpgate connect codex`,
 		ValidArgs: clientconfig.Names(),
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("connect needs one CLIENT: " + names)
-			}
-			return nil
-		},
-		RunE: func(cmd *cobra.Command, args []string) error { return runConnect(cmd, args[0], launch) },
+		Args:      argCount(1, 1, "connect needs one CLIENT: "+names),
+		RunE:      func(cmd *cobra.Command, args []string) error { return runConnect(cmd, args[0], launch) },
 	}
 	cmd.Flags().BoolVar(&launch.WithValues, "with-values", false, "write out the values of variables, secrets too, for a client that cannot forward them")
 	cmd.Flags().Bool("json", false, "write the entry, its files and the notes as JSON")

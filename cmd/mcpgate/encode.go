@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/go-json-experiment/json"
@@ -24,13 +23,8 @@ FILE holds the tools. Each line of standard input is {"name", "arguments"}, and 
 answered by one line: the same in the contract's shape, or {"name", "error"}.
 The exit code is 1 if any line gave an error.`,
 		Example: "  mcpgate encode tools.json --profile openai < calls.jsonl",
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("encode needs one FILE of tools, and reads the calls from standard input")
-			}
-			return nil
-		},
-		RunE: runEncode,
+		Args:    argCount(1, 1, "encode needs one FILE of tools, and reads the calls from standard input"),
+		RunE:    runEncode,
 	}
 	config.AddFlags(cmd.Flags(), "profile", "formats")
 	return cmd

@@ -149,10 +149,25 @@ func hintAtDashes(_ *cobra.Command, err error) error {
 	return err
 }
 
-func splitHeader(header string) (name, value string, err error) {
-	name, value, ok := strings.Cut(header, ":")
-	if !ok {
-		return "", "", errors.New("--header takes a name, a colon and a value, as in 'X-Team: north'")
+// argCount is [cobra.RangeArgs] with a message that says what the arguments are.
+func argCount(least, most int, message string) cobra.PositionalArgs {
+	return func(_ *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return errors.New(message)
+		}
+		return nil
 	}
-	return strings.TrimSpace(name), strings.TrimSpace(value), nil
+}
+
+// parseHeaders reads the values of --header.
+func parseHeaders(lines []string) (map[string]string, error) {
+	headers := map[string]string{}
+	for _, line := range lines {
+		name, value, ok := strings.Cut(line, ":")
+		if !ok {
+			return nil, usage.Errorf("--header takes a name, a colon and a value, as in 'X-Team: north'")
+		}
+		headers[strings.TrimSpace(name)] = strings.TrimSpace(value)
+	}
+	return headers, nil
 }

@@ -27,7 +27,7 @@ func newLogin() *cobra.Command {
 		Short: "Sign in to an upstream with OAuth",
 		Example: `  mcpgate login tickets
   mcpgate login tickets --no-browser`,
-		Args: oneUpstream,
+		Args: argCount(1, 1, "login takes the name of one upstream"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			account, err := findAccount(cmd, args[0])
 			if err != nil {
@@ -40,13 +40,6 @@ func newLogin() *cobra.Command {
 	cmd.Flags().StringArrayVar(&scopes, "scope", nil, "a `scope` to ask for beside the usual ones; may be repeated")
 	config.AddFlags(cmd.Flags(), "state_dir")
 	return cmd
-}
-
-func oneUpstream(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("%s takes the name of one upstream", cmd.Name())
-	}
-	return nil
 }
 
 func findAccount(cmd *cobra.Command, name string) (login.Account, error) {

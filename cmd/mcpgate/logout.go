@@ -12,7 +12,7 @@ func newLogout() *cobra.Command {
 		Use:     "logout UPSTREAM",
 		Short:   "Delete the stored tokens of an upstream",
 		Example: `  mcpgate logout tickets`,
-		Args:    oneUpstream,
+		Args:    argCount(1, 1, "logout takes the name of one upstream"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			account, err := findAccount(cmd, args[0])
 			if err != nil {

@@ -2,7 +2,6 @@ package main
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -30,12 +29,7 @@ func newModels() *cobra.Command {
 		Example: `  mcpgate models
   mcpgate models claude-opus-5
   mcpgate models gpt-5 --client codex-mcp-client`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return errors.New("models takes at most one model id")
-			}
-			return nil
-		},
+		Args: argCount(0, 1, "models takes at most one model id"),
 		RunE: f.run,
 	}
 	cmd.Flags().StringVar(&f.client, "client", "", "show the row for the client with this `name`")

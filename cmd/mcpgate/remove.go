@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -15,13 +14,8 @@ func newRemove() *cobra.Command {
 		Use:     "remove UPSTREAM",
 		Short:   "Take an upstream out of the configuration and the lock",
 		Example: `  mcpgate remove files`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) != 1 {
-				return errors.New("remove needs the name of one upstream")
-			}
-			return nil
-		},
-		RunE: runRemove,
+		Args:    argCount(1, 1, "remove needs the name of one upstream"),
+		RunE:    runRemove,
 	}
 	cmd.Flags().BoolP("yes", "y", false, "accepted as in add; remove does not ask")
 	config.AddFlags(cmd.Flags())

@@ -2,12 +2,10 @@ package main
 
 import (
 	"encoding/json"
-	"io"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 )
 
 func newSchema() *cobra.Command {
@@ -19,11 +17,7 @@ func newSchema() *cobra.Command {
   # yaml-language-server: $schema=./mcpgate.schema.json`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			text, err := report.Indented(json.RawMessage(config.JSONSchema()))
-			if err == nil {
-				_, err = io.WriteString(cmd.OutOrStdout(), text)
-			}
-			return err
+			return printJSON(cmd.OutOrStdout(), json.RawMessage(config.JSONSchema()))
 		},
 	}
 }

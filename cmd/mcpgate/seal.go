@@ -1,11 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
+	"slices"
 	"strings"
 	"time"
 
@@ -117,10 +119,8 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 	if _, err := io.WriteString(cmd.OutOrStdout(), text); err != nil {
 		return err
 	}
-	for _, tool := range tools {
-		if tool.SetAside() {
-			return errFinding
-		}
+	if slices.ContainsFunc(tools, toollist.Tool.SetAside) {
+		return errFinding
 	}
 	return nil
 }
@@ -156,15 +156,8 @@ func (f *sealFlags) read(cmd *cobra.Command, args []string, cfg *config.Config, 
 }
 
 func (f *sealFlags) urlServer() (upstreams.Config, error) {
-	server := upstreams.Config{Name: "the server", URL: f.url, Headers: map[string]string{}}
-	for _, header := range f.headers {
-		name, value, err := splitHeader(header)
-		if err != nil {
-			return server, err
-		}
-		server.Headers[name] = value
-	}
-	return server, config.CheckURL(f.url)
+	headers, err := parseHeaders(f.headers)
+	return upstreams.Config{Name: "the server", URL: f.url, Headers: headers}, cmp.Or(err, config.CheckURL(f.url))
 }
 
 func (f *sealFlags) commandServer(command []string) (upstreams.Config, error) {

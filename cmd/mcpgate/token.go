@@ -36,13 +36,6 @@ func newToken() *cobra.Command {
 	return cmd
 }
 
-func oneCaller(cmd *cobra.Command, args []string) error {
-	if len(args) != 1 {
-		return fmt.Errorf("token %s takes the name of one caller", cmd.Name())
-	}
-	return nil
-}
-
 func newTokenCreate() *cobra.Command {
 	var token ledger.Token
 	var expires string
@@ -52,7 +45,7 @@ func newTokenCreate() *cobra.Command {
 		Short: "Show a new token once; from the first on, HTTP callers need one",
 		Example: `  mcpgate token create ci --group builders --expires 90d
   mcpgate token create admin --operator`,
-		Args: oneCaller,
+		Args: argCount(1, 1, "token create takes the name of one caller"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			token.Name = args[0]
 			if err := tokens.Check(token); err != nil {
@@ -150,7 +143,7 @@ func newTokenRevoke() *cobra.Command {
 		Use:     "revoke NAME",
 		Short:   "End a caller's token, on running gateways too",
 		Example: `  mcpgate token revoke ci`,
-		Args:    oneCaller,
+		Args:    argCount(1, 1, "token revoke takes the name of one caller"),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			cfg, _, err := configure(cmd)
 			if err != nil {

@@ -24,12 +24,7 @@ ID is the one in a rejection, its first few digits, or a trace id. Without one,
 this shows the latest rejection.`,
 		Example: `  mcpgate why
   mcpgate why 8430ef`,
-		Args: func(_ *cobra.Command, args []string) error {
-			if len(args) > 1 {
-				return errors.New("why takes at most one id")
-			}
-			return nil
-		},
+		Args: argCount(0, 1, "why takes at most one id"),
 		RunE: func(cmd *cobra.Command, args []string) error { return runWhy(cmd, strings.Join(args, ""), asJSON) },
 	}
 	cmd.Flags().BoolVar(&asJSON, "json", false, "write the call as JSON")
