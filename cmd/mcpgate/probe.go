@@ -56,7 +56,7 @@ The exit code is 1 unless every tool is accepted.`,
 }
 
 func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
-	p, err := probe.NewProber(probe.Options{Model: f.model, Format: f.format, BaseURL: f.baseURL, DryRun: f.dryRun}, cmd.ErrOrStderr())
+	p, err := probe.NewProber(f.model, f.format, f.baseURL, f.dryRun, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

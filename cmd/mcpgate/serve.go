@@ -12,7 +12,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/httpserver"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/reload"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
 )
@@ -61,7 +60,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	if os.Getenv("GOGC") == "" {
 		debug.SetGCPercent(300)
 	}
-	reloader := reload.New(cmd.Flags(), cfg, log)
+	reloader := config.NewReloader(cmd.Flags(), cfg, log)
 
 	var listener net.Listener
 	if !stdio {

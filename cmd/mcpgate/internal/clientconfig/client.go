@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
@@ -109,11 +110,10 @@ func (c Client) UsualFiles() []string {
 		}
 	}
 	var found []string
-	var seen []os.FileInfo
 	for _, path := range slices.Concat(project, user) {
-		info, err := os.Stat(path)
-		if err == nil && !slices.ContainsFunc(seen, func(other os.FileInfo) bool { return os.SameFile(info, other) }) {
-			found, seen = append(found, filepath.FromSlash(path)), append(seen, info)
+		_, err := os.Stat(path)
+		if err == nil && !slices.ContainsFunc(found, func(other string) bool { return userfile.Same(path, other) }) {
+			found = append(found, filepath.FromSlash(path))
 		}
 	}
 	return found

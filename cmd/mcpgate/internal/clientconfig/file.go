@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"iter"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -76,13 +75,12 @@ func Read(path string, client Client, folder string) (File, error) {
 
 // readProjects takes the servers that Claude Code keeps for the working folder.
 func (f *File) readProjects(t translator, projects *yaml.Node) {
-	here, _ := os.Stat(".")
 	for folder, project := range members(projects) {
 		servers := lookup(project, commonSection)
 		if servers == nil || len(servers.Content) == 0 {
 			continue
 		}
-		if there, err := os.Stat(folder); err != nil || !os.SameFile(here, there) {
+		if !userfile.Same(".", folder) {
 			f.Notes = append(f.Notes, fmt.Sprintf("the project %s has servers of its own; run import there to get them", folder))
 			continue
 		}

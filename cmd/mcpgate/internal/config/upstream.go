@@ -200,7 +200,5 @@ func servesFile(cfg upstreams.Config, file string) bool {
 	if !filepath.IsAbs(theirs) {
 		theirs = filepath.Join(cfg.Dir, theirs)
 	}
-	a, errA := os.Stat(theirs)
-	b, errB := os.Stat(file)
-	return errA == nil && errB == nil && os.SameFile(a, b)
+	return userfile.Same(theirs, file)
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
 // Connect returns the entry with which a client starts this program on this
@@ -43,14 +44,8 @@ func ownPath() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	if onPath, err := exec.LookPath("mcpgate"); err == nil && sameFile(onPath, path) {
+	if onPath, err := exec.LookPath("mcpgate"); err == nil && userfile.Same(onPath, path) {
 		return filepath.Abs(onPath)
 	}
 	return path, nil
-}
-
-func sameFile(a, b string) bool {
-	x, errA := os.Stat(a)
-	y, errB := os.Stat(b)
-	return errA == nil && errB == nil && os.SameFile(x, y)
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
 // RebasePaths rewrites the paths of an entry, which were typed from the working
@@ -41,12 +42,8 @@ func valueOf(arg string) string {
 func ArgumentExposing(args []string, configuration string) string {
 	configuration, _ = filepath.Abs(configuration)
 	for _, arg := range args {
-		named, err := os.Stat(valueOf(arg))
-		if err != nil {
-			continue
-		}
 		for below, folder := configuration, filepath.Dir(configuration); folder != below; below, folder = folder, filepath.Dir(folder) {
-			if holder, err := os.Stat(folder); err == nil && os.SameFile(named, holder) {
+			if userfile.Same(valueOf(arg), folder) {
 				return arg
 			}
 		}

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
 // An ImportedFile is a client's file, with what became of each of its servers.
@@ -43,7 +44,7 @@ func ReadClientFiles(cfg *config.Config, client clientconfig.Client, paths []str
 		paths = client.UsualFiles()
 	}
 	for _, path := range paths {
-		if sameFile(path, cfg.Path()) {
+		if userfile.Same(path, cfg.Path()) {
 			return nil, usage.Errorf("%s would be both read and written, and import never changes a client's file; name another with --config", path)
 		}
 		file, err := clientconfig.Read(path, client, filepath.Dir(cfg.Path()))

@@ -27,24 +27,19 @@ type Report struct {
 	Row      *gateway.ModelRow  `json:"row,omitzero"` // nil unless the findings settle it
 }
 
-// Options say which model to ask, and where. Format and BaseURL may be empty.
-type Options struct {
-	Model, Format, BaseURL string
-	DryRun                 bool // A dry run needs no key.
-}
-
 // NewProber reads the provider's key from the environment. The prober says on
-// notes when it waits to send a request again.
-func NewProber(o Options, notes io.Writer) (*provider.Prober, error) {
-	format, err := o.chooseFormat()
+// notes when it waits to send a request again. The format's name and baseURL may
+// be empty, and a dry run needs no key.
+func NewProber(model, formatName, baseURL string, dryRun bool, notes io.Writer) (*provider.Prober, error) {
+	format, err := chooseFormat(formatName, model)
 	if err != nil {
 		return nil, err
 	}
-	p := &provider.Prober{Format: format, Model: o.Model, Key: strings.TrimSpace(os.Getenv(format.KeyVariable()))}
-	if p.Endpoint, err = format.Endpoint(o.BaseURL, o.Model); err != nil {
+	p := &provider.Prober{Format: format, Model: model, Key: strings.TrimSpace(os.Getenv(format.KeyVariable()))}
+	if p.Endpoint, err = format.Endpoint(baseURL, model); err != nil {
 		return nil, usage.Errorf("--base-url: %w", err)
 	}
-	if p.Key == "" && !o.DryRun {
+	if p.Key == "" && !dryRun {
 		return nil, usage.Errorf("%s is not set; put your key in it, or any word for a server that needs none", format.KeyVariable())
 	}
 	p.Pause = func(ctx context.Context, d time.Duration, status int) error {
@@ -60,9 +55,9 @@ func NewProber(o Options, notes io.Writer) (*provider.Prober, error) {
 
 // chooseFormat asks only the built-in rows for the model's family: a user's row
 // that gives it another profile must not send the request to another provider.
-func (o Options) chooseFormat() (provider.Format, error) {
-	if o.Format != "" {
-		format, err := provider.ParseFormat(o.Format)
+func chooseFormat(name, model string) (provider.Format, error) {
+	if name != "" {
+		format, err := provider.ParseFormat(name)
 		if err != nil {
 			return "", usage.Errorf("--format: %w", err)
 		}
@@ -72,11 +67,11 @@ func (o Options) chooseFormat() (provider.Format, error) {
 	if err != nil {
 		return "", err
 	}
-	row, err := builtIn.Resolve(gateway.Caller{Model: o.Model})
+	row, err := builtIn.Resolve(gateway.Caller{Model: model})
 	if format, ok := provider.FormatFor(row.Profile); ok || err != nil {
 		return format, err
 	}
-	return "", usage.Errorf("%q is of no known family; name its API with --format: %s", o.Model, provider.FormatNames)
+	return "", usage.Errorf("%q is of no known family; name its API with --format: %s", model, provider.FormatNames)
 }
 
 // Run sends a control request, and then one for each tool. It sets the row,

@@ -50,6 +50,13 @@ func Open(path string) (File, error) {
 	return Read(path, f)
 }
 
+// Same reports whether two paths lead to one file or folder, which exists.
+func Same(a, b string) bool {
+	x, errA := os.Stat(a)
+	y, errB := os.Stat(b)
+	return errA == nil && errB == nil && os.SameFile(x, y)
+}
+
 // Read reads r to its end. Errors call it name.
 func Read(name string, r io.Reader) (File, error) {
 	text, err := io.ReadAll(io.LimitReader(decode(r), maxSize+1))
