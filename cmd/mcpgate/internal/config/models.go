@@ -1,7 +1,7 @@
 package config
 
 import (
-	"errors"
+	"strings"
 
 	"go.yaml.in/yaml/v3"
 
@@ -31,7 +31,7 @@ func (r *modelRow) decode(d *decoder, node *yaml.Node, at location) {
 	}
 	// The gateway validates the row. It is asked here, where the line is known.
 	if _, err := gateway.NewModelTable(gateway.Config{Models: []gateway.ModelRow{r.row()}}); err != nil {
-		d.errorf(at, "%v", errors.Unwrap(err))
+		d.errorf(at, "%s", strings.TrimPrefix(err.Error(), "models[0]: "))
 	}
 }
 
