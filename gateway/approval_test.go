@@ -190,6 +190,7 @@ func TestAnIsolatedSessionsServerIsHeldToThePin(t *testing.T) {
 		server.List(described("a", description))
 	}
 	wantMatch(t, <-call, `…Not executed…"reason":"withheld"…`)
+	wantMatch(t, scrape(t, g), `…mcp_client_operation_duration_seconds_count{error_type="not_sent"…`)
 }
 
 func TestAnUpstreamThatAReloadStartsIsHeldToItsPin(t *testing.T) {

@@ -65,7 +65,7 @@ func (v *vault) start(t *testing.T) Upstream {
 	return Upstream{Config: upstreams.Config{Name: "vault", URL: back.URL}}
 }
 
-// A authGateway gateway lets the group "keepers" use a vault.
+// An authGateway lets the group "keepers" use a vault.
 type authGateway struct {
 	*Gateway
 	t      *testing.T

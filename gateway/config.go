@@ -129,7 +129,7 @@ func (cfg Config) parse() ([]registry.Upstream, catalog.Settings, error) {
 		return nil, catalog.Settings{}, err
 	}
 	settings := catalog.Settings{
-		Models: table.table, Policy: cfg.Policy,
+		Models: &table.table, Policy: cfg.Policy,
 		LedgerScope: cfg.Ledger.Scope, RecordArguments: string(cfg.Ledger.RecordArguments), CallIDKeys: cfg.Ledger.CallIDKeys,
 	}
 	all := make([]registry.Upstream, len(cfg.Upstreams))

@@ -34,7 +34,7 @@ func withEditor(name string, command *mcptest.StdioServer) Upstream {
 	return u
 }
 
-// A fileServer is a puppet with the tools of withEditor.
+// A fileServer is a test server with the tools of withEditor.
 type fileServer struct{ *mcptest.Peer }
 
 func serveFiles(command *mcptest.StdioServer, more ...string) fileServer {

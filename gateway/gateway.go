@@ -15,7 +15,6 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
-	"sync"
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/audit"
@@ -50,8 +49,6 @@ type Gateway struct {
 	enforcer *authz.Enforcer
 	audit    *audit.Auditor
 	relay    *relay.Relay // serves prompts and resources
-
-	reloading sync.Mutex // is taken before the registry's lock
 }
 
 // New returns at once, with the upstreams starting in the background. One that
@@ -116,12 +113,7 @@ func (g *Gateway) Reload(cfg Config) error {
 	if err != nil {
 		return err
 	}
-	g.reloading.Lock()
-	defer g.reloading.Unlock()
-	if err := g.gate.Configure(cfg.Auth.internal()); err != nil {
-		return err
-	}
-	return g.registry.Reload(all, settings, cfg.RequireLock)
+	return g.registry.Reload(all, settings, cfg.RequireLock, func() error { return g.gate.Configure(cfg.Auth.internal()) })
 }
 
 // ServeStdio serves one client until in or ctx ends, and the calls in flight are

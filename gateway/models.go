@@ -70,7 +70,7 @@ func publicRows(rows []models.Row) []ModelRow {
 
 // A ModelTable is the rows in effect, in order of precedence. It is immutable,
 // and the rows that it returns share its memory.
-type ModelTable struct{ table *models.Table }
+type ModelTable struct{ table models.Table }
 
 // NewModelTable returns the table that a gateway with this configuration has.
 func NewModelTable(cfg Config) (*ModelTable, error) {
@@ -83,7 +83,7 @@ func NewModelTable(cfg Config) (*ModelTable, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &ModelTable{table}, nil
+	return &ModelTable{*table}, nil
 }
 
 // Rows returns every row.
@@ -104,4 +104,4 @@ func (t *ModelTable) Resolve(caller Caller) (ModelRow, error) {
 }
 
 // Models returns the table that the gateway has now.
-func (g *Gateway) Models() *ModelTable { return &ModelTable{g.registry.Current().Models} }
+func (g *Gateway) Models() *ModelTable { return &ModelTable{*g.registry.Current().Models} }

@@ -57,7 +57,7 @@ func TestAnUpstreamThatFallsBehindKeepsItsResources(t *testing.T) {
 	}
 }
 
-// The patience of this harness is a minute, so any list that waited would fail the test.
+// The ListWait of this harness is a minute, so any list that waited would fail the test.
 func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
 	r := newHarness(t, nil, "endless", "well")
 	endless, well := r.server("endless", handshakeEra), r.server("well", handshakeEra)

@@ -76,7 +76,7 @@ func (g *Gateway) listTools(ctx context.Context, p *peer.Peer) (*catalog.Catalog
 // viewOf returns a catalog as a caller has it, with the gateway's own tools in place.
 func (g *Gateway) viewOf(c *catalog.Catalog, p *peer.Peer) (*catalog.View, error) {
 	view, err := c.ViewOf(p)
-	if err == nil {
+	if err == nil && c.Extended {
 		view.Catalog = g.edits.Offer(view)
 	}
 	return view, err
@@ -122,7 +122,7 @@ func (g *Gateway) CheckCall(ctx context.Context, caller Caller, call Call) (Chec
 	_, admitted, err := g.admit(ctx, caller.peer(), call)
 	var verdict policy.Decision
 	if err == nil {
-		verdict, err = admitted.Entry.Handler.Foresee(admitted)
+		verdict, err = admitted.Entry.Handler.DryRun(admitted)
 	}
 	if err != nil {
 		return Checked{}, publicError(outcome.Failed(err))
@@ -162,8 +162,8 @@ func publicError(o outcome.Outcome) error {
 		return o.Err
 	}
 	denial := &Denial{Reason: o.Denial.Reason, Rule: o.Denial.Rule, Message: o.Denial.Message}
-	if o.Denial.Disguise != nil {
-		return hiddenToolError{o.Denial.Disguise, denial}
+	if o.Denial.ReportedAs != nil {
+		return hiddenToolError{o.Denial.ReportedAs, denial}
 	}
 	return denial
 }

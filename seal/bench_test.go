@@ -8,7 +8,7 @@ import (
 )
 
 func BenchmarkCheck(b *testing.B) {
-	contract := mustSeal(b, errand, seal.Strict)
+	contract := mustSeal(b, repairSchema, seal.Strict)
 	call := []byte(`{"path":"notes/today.md","dryRun":true,"top":5,"span":null,"tags":["a","b"],"edits":[{"oldText":"Lunch on Monday"}]}`)
 	b.ReportAllocs()
 	for b.Loop() {

@@ -8,7 +8,7 @@ import (
 	"github.com/mcpgate/mcpgate/seal"
 )
 
-const errand = `{"type":"object","required":["path"],"properties":{
+const repairSchema = `{"type":"object","required":["path"],"properties":{
 	"path":{"type":"string"}, "dryRun":{"type":"boolean"}, "$top":{"type":"integer","minimum":1},
 	"span":{"type":"string","minLength":1}, "note":{"type":"string"}, "data":{"type":"object"}, "any":{},
 	"tags":{"type":"array","items":{"type":"string"}}, "ids":{"type":"array","items":{"type":"integer"}}, "binds":{"type":"array"},
@@ -76,7 +76,7 @@ func TestRepair(t *testing.T) {
 		{seal.MismatchForgive, `"deep":{"o":{"a":1,"b":"2"}}`, `"deep":{"o":{"a":1,"b":2}}`, []string{"/deep/o/b unquoted"}},
 	} {
 		sent := `{"path":"p",` + c.sent + `}`
-		got, repairs, err := mustSeal(t, errand, seal.Anthropic).Repair([]byte(sent), seal.Tolerance{OnMismatch: c.mode, IgnoreFields: []string{"callId", "note"}})
+		got, repairs, err := mustSeal(t, repairSchema, seal.Anthropic).Repair([]byte(sent), seal.Tolerance{OnMismatch: c.mode, IgnoreFields: []string{"callId", "note"}})
 		var made []string
 		for _, r := range repairs {
 			made = append(made, r.Path+" "+r.Rule)
@@ -88,7 +88,7 @@ func TestRepair(t *testing.T) {
 }
 
 func TestRepairTakesAPlaceholderNullForAbsent(t *testing.T) {
-	got, _, err := mustSeal(t, errand, seal.Strict).Repair([]byte(`{"path":"p","dry_run":true,"dryRun":null}`), seal.Tolerance{OnMismatch: seal.MismatchRepair})
+	got, _, err := mustSeal(t, repairSchema, seal.Strict).Repair([]byte(`{"path":"p","dry_run":true,"dryRun":null}`), seal.Tolerance{OnMismatch: seal.MismatchRepair})
 	if string(got) != `{"path":"p","dryRun":true}` {
 		t.Errorf("got %s, %v", got, err)
 	}

@@ -58,7 +58,7 @@ func (e *Enforcer) inputRequired(ctx context.Context, p *peer.Peer, d *Decision,
 // CarryOver keeps a call whose upstream asks for input from being counted and
 // confirmed again in its next round.
 func (e *Enforcer) CarryOver(ctx context.Context, p *peer.Peer, d *Decision, o outcome.Outcome) {
-	if d != nil && p.Stateless() && o.Kind == ledger.InputRequired {
+	if d != nil && p.Stateless() && o.Err == nil && o.NoEffect {
 		result, _ := wire.ParseObject(o.Result)
 		e.saveRound(ctx, p, d, result.Text("requestState"), stageEnforced)
 	}

@@ -41,6 +41,9 @@ func (b *Backend) Send(ctx context.Context, r Request) (outcome.Outcome, time.Du
 	}
 	meta, span := b.opts.Telemetry.Send(ctx, out, wire.EndToEnd(r.Meta))
 	o := outcome.Of(b.send(ctx, r, meta))
+	if o.Err != nil { // A refusal just before sending is a tool error to the caller, and not to the upstream.
+		return o, span.End(ctx, outcome.ErrorType(o.Err))
+	}
 	return o, span.End(ctx, o.ErrorType)
 }
 

@@ -36,6 +36,8 @@ type Catalog struct {
 	// Redact takes out the secrets of every upstream, since a model may hand one
 	// server's to another.
 	Redact redact.Redactor
+	// Extended says that some upstream has an [Extension].
+	Extended bool
 
 	byName  map[string]*Entry
 	prompts func() []*Entry
@@ -66,7 +68,7 @@ func New(all []Upstream, s Settings) *Catalog {
 		}
 	}
 	assignNames(entries, reserved...)
-	c := &Catalog{Settings: s, Upstreams: all, prompts: sync.OnceValue(func() []*Entry { return promptEntries(all) })}
+	c := &Catalog{Settings: s, Upstreams: all, Extended: reserved != nil, prompts: sync.OnceValue(func() []*Entry { return promptEntries(all) })}
 	c.Redact = func(text string) string {
 		for i := range all {
 			text = all[i].Redact(text)
@@ -110,6 +112,20 @@ func (c *Catalog) Only(name string) *Catalog {
 	})
 }
 
+// WithFormsOf returns the catalog for a client that keeps the profile and the edit
+// tool that an older model table gave it.
+func (c *Catalog) WithFormsOf(older *models.Table) *Catalog {
+	if older == c.Models {
+		return c
+	}
+	type key struct{ *models.Table }
+	return Cached(c, key{older}, func() *Catalog {
+		held := c.WithEntries(c.Entries)
+		held.Models = c.Models.WithFormsOf(older)
+		return held
+	})
+}
+
 // Upstream returns the upstream of that name, or nil.
 func (c *Catalog) Upstream(name string) *Upstream {
 	if i := slices.IndexFunc(c.Upstreams, func(u Upstream) bool { return u.Name == name }); i >= 0 {
@@ -133,10 +149,10 @@ func (c *Catalog) InPhase(phases ...Phase) []string {
 func (c *Catalog) Listable() bool { return c.InPhase(Unseen) == nil }
 
 // Started reports whether every upstream has either answered or failed.
-func (c *Catalog) Started() bool { return c.InPhase(Unseen, Remembered) == nil }
+func (c *Catalog) Started() bool { return c.InPhase(Unseen, Known) == nil }
 
 // CanCheck reports whether a call to the name no longer depends on an upstream that
-// is starting. A remembered tool will do for a list, but not to check a call.
+// is starting. A tool that is known from before will do for a list, but not to check a call.
 func (c *Catalog) CanCheck(name string) bool { return c.isFinal(name, c.byName[name]) }
 
 // isFinal reports whether e, which may be nil, is the last word on a name.
@@ -155,7 +171,7 @@ func (c *Catalog) PolicyFor(p *peer.Peer) *policy.View {
 // UnmatchedRules describes, a line each, the policy's globs that match no tool.
 // It says nothing while some upstream's tools are not known.
 func (c *Catalog) UnmatchedRules() string {
-	if c.Policy == nil || c.InPhase(Unseen, Remembered, Down) != nil {
+	if c.Policy == nil || c.InPhase(Unseen, Known, Down) != nil {
 		return ""
 	}
 	tools := make([]policy.Target, len(c.Entries))

@@ -31,8 +31,8 @@ type Handler interface {
 	// Decide puts the call to the policy, and changes nothing. The pipeline
 	// enforces the decision, which is nil if only the inner calls are decided.
 	Decide(call *Call) (*authz.Decision, error)
-	// Foresee is Decide for an offline check, which cannot run the inner calls.
-	Foresee(call *Call) (policy.Decision, error)
+	// DryRun is Decide for an offline check, which cannot run the inner calls.
+	DryRun(call *Call) (policy.Decision, error)
 	// Run makes the call.
 	Run(ctx context.Context, call *Call, pipeline Pipeline) outcome.Outcome
 }
@@ -83,7 +83,7 @@ func (forwarder) Decide(call *Call) (*authz.Decision, error) {
 	return authz.Decide(call.View.Rules, call.Request())
 }
 
-func (f forwarder) Foresee(call *Call) (policy.Decision, error) {
+func (f forwarder) DryRun(call *Call) (policy.Decision, error) {
 	d, err := f.Decide(call)
 	return d.Verdict(), err
 }

@@ -18,18 +18,18 @@ type Phase int
 
 // The phases.
 const (
-	Unseen     Phase = iota // starting, with no tools known
-	Remembered              // starting, with the tools that are pinned or were last seen
+	Unseen Phase = iota // starting, with no tools known
+	Known               // starting, with the tools that are pinned or were last seen
 	Live
 	Down // its tools are not listed, but keep their names
 )
 
 // Starting reports whether the upstream has neither answered nor failed yet.
-func (p Phase) Starting() bool { return p == Unseen || p == Remembered }
+func (p Phase) Starting() bool { return p == Unseen || p == Known }
 
 // State returns the word for the phase in a status.
 func (p Phase) State() string {
-	return [...]string{Unseen: "starting", Remembered: "starting", Live: "up", Down: "down"}[p]
+	return [...]string{Unseen: "starting", Known: "starting", Live: "up", Down: "down"}[p]
 }
 
 // UpstreamConfig is all of an upstream that a reload can change while it runs.

@@ -76,7 +76,7 @@ func (v *View) Find(name string) (*Entry, *seal.Contract, error) {
 	}
 	if verdict := v.Rules.Foresee(e.Target); verdict.Effect == policy.Deny {
 		denial := authz.DenialOf(verdict)
-		denial.Disguise = v.unknown(name)
+		denial.ReportedAs = v.unknown(name)
 		return e, nil, denial
 	}
 	if e.Tool.Withheld {

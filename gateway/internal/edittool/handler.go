@@ -34,8 +34,8 @@ func (h *handler) Decide(call *catalog.Call) (*authz.Decision, error) {
 	return nil, err
 }
 
-// Foresee goes by the edit's paths alone, and returns the strictest verdict.
-func (h *handler) Foresee(call *catalog.Call) (strictest policy.Decision, _ error) {
+// DryRun goes by the edit's paths alone, and returns the strictest verdict.
+func (h *handler) DryRun(call *catalog.Call) (strictest policy.Decision, _ error) {
 	e, err := h.parse(call)
 	if err != nil {
 		return strictest, err

@@ -33,7 +33,7 @@ type target struct {
 // Offer returns a view's catalog with the edit tool that the caller's row asks for.
 // Its files are those of the first editor that the policy lets it read and write with.
 // One that is down is not passed over, or a call would edit another server's file of
-// the same name. Without an editor, the catalog is returned as it is.
+// the same name.
 func (t *Tools) Offer(view *catalog.View) *catalog.Catalog {
 	type targetsKey struct{}
 	type offer struct {
@@ -42,9 +42,6 @@ func (t *Tools) Offer(view *catalog.View) *catalog.Catalog {
 	}
 	c := view.Catalog
 	targets := catalog.Cached(c, targetsKey{}, func() []*target { return targetsOf(c) })
-	if targets == nil {
-		return c
-	}
 	var o offer
 	i := slices.IndexFunc(targets, func(t *target) bool { return t.mayUse(t.Read.Name, view.Rules) && t.mayUse(t.Write.Name, view.Rules) })
 	if i >= 0 && view.Row.Shape.Name() != "" && targets[i].canEdit() {

@@ -68,9 +68,9 @@ type Denial struct { //nolint:errname // It is named as seal.Rejection is.
 	Reason, Rule, Message string
 	// RetryAfter is how long until a rate limit has room, and otherwise zero.
 	RetryAfter time.Duration
-	// Disguise, if set, is the error that the caller gets, so that it cannot tell a
+	// ReportedAs, if set, is the error that the caller gets, so that it cannot tell a
 	// hidden tool from one that does not exist. Only the record has the denial.
-	Disguise error
+	ReportedAs error
 }
 
 func (d *Denial) Error() string { return d.Message }

@@ -44,12 +44,12 @@ func Of(result json.RawMessage, err error) Outcome {
 	if err != nil {
 		return Failed(err)
 	}
-	o := Outcome{Kind: ledger.OK, Result: result}
+	o := Outcome{Kind: ledger.OK, Result: result, NoEffect: hasMember(result, "resultType", `"input_required"`)}
 	switch {
 	case hasMember(result, "isError", `true`):
 		o.Kind, o.ErrorType = ledger.ToolError, toolError
-	case hasMember(result, "resultType", `"input_required"`):
-		o.Kind, o.NoEffect = ledger.InputRequired, true
+	case o.NoEffect:
+		o.Kind = ledger.InputRequired
 	}
 	return o
 }

@@ -35,9 +35,10 @@ func TestOnlyWhatIsKnownToHaveDoneNothingHasNoEffect(t *testing.T) {
 	}{
 		{`{"content":[{"text":"\"isError\":true","isError":true}]}`, nil, ledger.OK, false},
 		{`{"isError" : true}`, nil, ledger.ToolError, false},
+		{`{"isError":true,"resultType":"input_required"}`, nil, ledger.ToolError, true},
 		{`{"resultType":"input_required"}`, nil, ledger.InputRequired, true},
 		{"", fmt.Errorf("%w: %w", upstreams.ErrNotSent, Cause{}.Reject(seal.Violation{})), ledger.Rejected, true},
-		{"", &Denial{Disguise: ErrUnknownTool}, ledger.Denied, true},
+		{"", &Denial{ReportedAs: ErrUnknownTool}, ledger.Denied, true},
 		{"", upstreams.ErrNotSent, ledger.NotSent, true},
 		{"", upstreams.ErrOutcomeUnknown, ledger.Unknown, false},
 		{"", &upstreams.RPCError{Code: 7, Raw: []byte(`{}`)}, ledger.UpstreamError, false},

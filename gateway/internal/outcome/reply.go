@@ -29,8 +29,8 @@ func (o Outcome) Reply(call Call) (json.RawMessage, error) {
 	switch {
 	case o.Rejection != nil:
 		return o.Rejection.result(call), nil
-	case o.Denial != nil && o.Denial.Disguise != nil:
-		return nil, o.Denial.Disguise
+	case o.Denial != nil && o.Denial.ReportedAs != nil:
+		return nil, o.Denial.ReportedAs
 	case o.Denial != nil:
 		return o.Denial.result(call), nil
 	case call.Upstream != "" && (o.Kind == ledger.NotSent || o.Kind == ledger.Unknown):

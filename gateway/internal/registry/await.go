@@ -72,10 +72,5 @@ func (r *Registry) forPeer(c *catalog.Catalog, p *peer.Peer) *catalog.Catalog {
 	if in.Session != nil {
 		began = in.Session.Pin(c.Models).(*models.Table)
 	}
-	if began == c.Models {
-		return c
-	}
-	held := *c
-	held.Models = c.Models.WithFormsOf(began)
-	return &held
+	return c.WithFormsOf(began)
 }

@@ -53,7 +53,7 @@ func (p *Pins) apply(u *catalog.Upstream) {
 	}
 	u.Pin, u.Pinned = &pin, pinned
 	if u.Phase == catalog.Unseen {
-		u.Phase = catalog.Remembered
+		u.Phase = catalog.Known
 	}
 	u.Review()
 }

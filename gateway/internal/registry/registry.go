@@ -70,7 +70,7 @@ type snapshot struct {
 
 // Start returns at once, with the upstreams starting in the background.
 func Start(cfg Config, all []Upstream, settings catalog.Settings) *Registry {
-	r := &Registry{cfg: cfg, lastSeen: lastSeen{cfg.StateDir}, started: time.Now(), firstModels: settings.Models}
+	r := &Registry{cfg: cfg, lastSeen: lastSeen{cfg.StateDir}, started: time.Now(), firstModels: settings.Models, stopPoll: func() {}}
 	r.listDeadline = sync.OnceValue(func() time.Time { return time.Now().Add(cfg.ListWait) })
 	r.lifetime, r.end = context.WithCancel(context.Background())
 
@@ -82,7 +82,9 @@ func Start(cfg Config, all []Upstream, settings catalog.Settings) *Registry {
 		started[i] = r.start(u)
 	}
 	r.install(catalog.New(started, settings))
-	r.stopPoll = filewatch.Poll(r.lifetime, cfg.Pins.watch.Changed, nil, r.rereadPins)
+	if cfg.Pins.path != "" {
+		r.stopPoll = filewatch.Poll(r.lifetime, cfg.Pins.watch.Changed, nil, r.rereadPins)
+	}
 	return r
 }
 
@@ -99,7 +101,7 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 	}
 	if u.Phase == catalog.Unseen {
 		if listing, ok := r.lastSeen.load(connection, log); ok {
-			u.Phase = catalog.Remembered
+			u.Phase = catalog.Known
 			u.Report(listing)
 		}
 	}

@@ -15,12 +15,16 @@ import (
 const handover = 250 * time.Millisecond
 
 // Reload puts another configuration in force. An upstream that is reached in the
-// same way keeps running, and one that is not finishes its calls first.
-func (r *Registry) Reload(all []Upstream, settings catalog.Settings, requirePins bool) error {
+// same way keeps running, and one that is not finishes its calls first. prepare
+// runs before anything changes, and its error stops the reload.
+func (r *Registry) Reload(all []Upstream, settings catalog.Settings, requirePins bool, prepare func() error) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	if r.lifetime.Err() != nil {
 		return errors.New("the gateway is closed")
+	}
+	if err := prepare(); err != nil {
+		return err
 	}
 	old := r.Current()
 	if settings.Models.Equal(old.Models) {
@@ -53,7 +57,7 @@ func (r *Registry) reconfigure(old *catalog.Upstream, cfg Upstream) catalog.Upst
 	if old == nil || cfg.Err != nil || !old.Backend.Serves(cfg.Backend) {
 		u := r.start(cfg)
 		if old != nil && old.Phase == catalog.Live && u.Phase == catalog.Unseen {
-			u.Phase = catalog.Remembered // Its tools stay listed while it starts.
+			u.Phase = catalog.Known // Its tools stay listed while it starts.
 			u.Report(*old.Reported)
 		}
 		return u
