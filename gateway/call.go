@@ -66,7 +66,7 @@ func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.
 	}
 	// Over HTTP, a stateless client repeats some arguments in headers, which must agree.
 	if p.Stateless() && p.Request.Header != nil {
-		if err := wire.ReadMirrors(call.Contract.Schema()).Check(p.Request.Header, sent.Arguments); err != nil {
+		if err := wire.ReadParamHeaders(call.Contract.Schema()).Check(p.Request.Header, sent.Arguments); err != nil {
 			return c, &catalog.Call{Meta: meta}, outcome.InvalidRequest(err)
 		}
 	}

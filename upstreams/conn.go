@@ -64,9 +64,9 @@ type conn struct {
 	subscribing atomic.Bool // a subscription is being made or ended
 	calls       calls
 	changes     changes
-	mirrors     atomic.Pointer[map[string]wire.Mirrors]    // by tool
-	tools       atomic.Pointer[map[string]json.RawMessage] // definitions by name, as last listed
-	acks        sync.Map                                   // a listen's id → what to do when it is acknowledged
+	mirrors     atomic.Pointer[map[string]wire.ParamHeaders] // by tool
+	tools       atomic.Pointer[map[string]json.RawMessage]   // definitions by name, as last listed
+	acks        sync.Map                                     // a listen's id → what to do when it is acknowledged
 
 	// What the server said of itself, set before the conn is shared.
 	revision     wire.Revision

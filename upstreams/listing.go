@@ -139,10 +139,10 @@ func (c *conn) storeMirrors(tools []Tool) {
 	if c.revision != wire.Stateless || c.cfg.URL == "" {
 		return
 	}
-	mirrors := map[string]wire.Mirrors{}
+	mirrors := map[string]wire.ParamHeaders{}
 	for _, tool := range tools {
 		fields, _ := wire.ParseObject(tool.Definition)
-		mirrors[tool.Name] = wire.ReadMirrors(fields.Get("inputSchema"))
+		mirrors[tool.Name] = wire.ReadParamHeaders(fields.Get("inputSchema"))
 	}
 	c.mirrors.Store(&mirrors)
 }

@@ -32,11 +32,11 @@ func mismatch(err error) error {
 	return Errorf(CodeHeaderMismatch, "%.512s", err.Error())
 }
 
-// Mirrors are the arguments that a tool's schema wants in Mcp-Param-* headers.
-type Mirrors []mcp.ParamHeaderBinding
+// ParamHeaders are the arguments that a tool's schema wants in Mcp-Param-* headers.
+type ParamHeaders []mcp.ParamHeaderBinding
 
-// ReadMirrors returns none for a schema whose x-mcp-header annotations are bad.
-func ReadMirrors(schema json.RawMessage) Mirrors {
+// ReadParamHeaders returns none for a schema whose x-mcp-header annotations are bad.
+func ReadParamHeaders(schema json.RawMessage) ParamHeaders {
 	tool := mcp.Tool{RawInputSchema: schema}
 	if !bytes.Contains(schema, []byte(`"x-mcp-header"`)) || mcp.ValidateParamHeaderAnnotations(&tool) != nil {
 		return nil
@@ -45,7 +45,7 @@ func ReadMirrors(schema json.RawMessage) Mirrors {
 }
 
 // Set mirrors those of the arguments that have a value.
-func (m Mirrors) Set(header http.Header, arguments json.RawMessage) {
+func (m ParamHeaders) Set(header http.Header, arguments json.RawMessage) {
 	for _, mirror := range m {
 		var parent Object
 		value := arguments
@@ -67,7 +67,7 @@ func (m Mirrors) Set(header http.Header, arguments json.RawMessage) {
 }
 
 // Check returns an [*Error] unless header mirrors the arguments.
-func (m Mirrors) Check(header http.Header, arguments json.RawMessage) error {
+func (m ParamHeaders) Check(header http.Header, arguments json.RawMessage) error {
 	if len(m) == 0 {
 		return nil
 	}

@@ -52,7 +52,7 @@ func BenchmarkScale(b *testing.B) {
 		return func(l *ledger.Ledger) error {
 			s, err := Find(b.Context(), l, reference)
 			if err == nil && s.Text() == "" {
-				err = errors.New("no story")
+				err = errors.New("no explanation")
 			}
 			return err
 		}
