@@ -23,6 +23,8 @@ type Override struct {
 	Rename string
 	// Describe replaces its description, unless it is nil.
 	Describe *string
+	// OnMismatch, unless empty, holds for this tool in place of the caller's own.
+	OnMismatch seal.Mismatch
 	// Schema may be nil.
 	Schema *seal.Overrides
 }

@@ -88,7 +88,10 @@ func (o *object) schema(w *writer) draft {
 }
 
 func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
-	if w.repairMode != "" {
+	if len(w.aliases) > 0 {
+		v = w.resolveAliases(o, v)
+	}
+	if w.mends() {
 		v = w.repairKeys(o, v)
 	}
 	out := jsontree.Value{Kind: jsontree.Object, Pos: v.Pos, Members: make([]jsontree.Member, 0, len(v.Members))}
@@ -96,7 +99,7 @@ func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
 	required := 0
 	for _, m := range v.Members {
 		switch f := o.byName[m.Key]; {
-		case f == nil && o.others != nil && o.extras == nil:
+		case f == nil && o.takesInPlace():
 			undeclared.Add(m.Key, m.Value)
 		case f == nil:
 			o.unknown(w, v, m)
@@ -147,7 +150,7 @@ func (o *object) encode(w *walk, v jsontree.Value) jsontree.Value {
 	if undeclared.Members = o.undeclared(w, undeclared); len(undeclared.Members) > 0 {
 		given[o.extras] = w.visit(o.others, undeclared)
 	}
-	if o.extras == nil && o.others != nil {
+	if o.takesInPlace() {
 		return v // inside JSON text, where nothing is encoded
 	}
 	out := jsontree.Value{Kind: jsontree.Object}

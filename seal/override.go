@@ -23,6 +23,10 @@ type Overrides struct {
 	Fix map[string]json.RawMessage
 	// KeepNull keeps null apart from absent even where the default is null.
 	KeepNull bool
+	// Aliases map a key that callers send to the source's key that they mean, in
+	// every object that declares the second and not the first. They are not
+	// advertised. Each use is a [Repair], whatever the [Tolerance].
+	Aliases map[string]string
 }
 
 // clone returns overrides that the caller cannot change. Nil gives empty ones.
@@ -34,7 +38,7 @@ func (o *Overrides) clone() *Overrides {
 	for name, value := range fix {
 		fix[name] = slices.Clone(value)
 	}
-	return &Overrides{Patch: slices.Clone(o.Patch), Close: slices.Clone(o.Close), Fix: fix, KeepNull: o.KeepNull}
+	return &Overrides{Patch: slices.Clone(o.Patch), Close: slices.Clone(o.Close), Fix: fix, KeepNull: o.KeepNull, Aliases: maps.Clone(o.Aliases)}
 }
 
 // patch applies o.Patch to a parsed source.

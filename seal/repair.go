@@ -16,6 +16,7 @@ type repairRule string
 
 // Like the ids of changes, these are a promise.
 const (
+	keyAliased   repairRule = "key-aliased"
 	keyRenamed   repairRule = "key-renamed"
 	textParsed   repairRule = "text-parsed"
 	textSkipped  repairRule = "text-skipped"
@@ -34,6 +35,9 @@ type repair struct {
 func (w *walk) repaired(v jsontree.Value, rule repairRule, message string) {
 	w.repairs = append(w.repairs, repair{v.Pos, rule, message})
 }
+
+// mends reports whether the walk may do more than resolve aliases.
+func (w *walk) mends() bool { return w.repairMode == MismatchRepair || w.repairMode == MismatchForgive }
 
 // repairValue returns the one reading of v that fits c. With none, or with two, v is at fault.
 func (w *walk) repairValue(c *choice, v jsontree.Value) jsontree.Value {
@@ -54,6 +58,9 @@ func (w *walk) repairValue(c *choice, v jsontree.Value) jsontree.Value {
 
 func (w *walk) unmended(c *choice, v jsontree.Value) attempt {
 	defer w.lower("")()
+	aliases := w.aliases
+	w.aliases = nil
+	defer func() { w.aliases = aliases }()
 	return w.attempt(func() jsontree.Value { return w.visit(c, v) })
 }
 
@@ -82,6 +89,12 @@ func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
 			all = append(all, a)
 		}
 		return len(a.faults) == 0
+	}
+	if !w.mends() {
+		for _, a := range c.arms {
+			read(a.term, v, "", "")
+		}
+		return all
 	}
 	var parsed jsontree.Value
 	if v.Kind == jsontree.String {

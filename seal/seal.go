@@ -70,6 +70,7 @@ type sealed struct {
 	root    *object
 	schema  jsontree.Value
 	changes []Change
+	aliases map[string]string
 }
 
 // Seal makes the contract for a tool's input schema, of any dialect from
@@ -130,7 +131,8 @@ func seal(schema []byte, opts Options) (result *sealed, err error) {
 		return nil, err
 	}
 	overrides.reportClosed(r)
-	return &sealed{source: root, root: top, schema: written.schema, changes: append(r.changes, written.changes...)}, nil
+	overrides.reportAliases(r)
+	return &sealed{source: root, root: top, schema: written.schema, changes: append(r.changes, written.changes...), aliases: overrides.Aliases}, nil
 }
 
 // Schema returns the schema to advertise. The caller must not modify it.

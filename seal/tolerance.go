@@ -15,7 +15,7 @@ type Mismatch string
 
 // The ways to treat a mismatch. docs/repair.md lists the repairs.
 const (
-	// MismatchReject changes nothing.
+	// MismatchReject changes nothing but the keys in [Overrides.Aliases].
 	MismatchReject Mismatch = "reject"
 	// MismatchRepair mends what has only one reading, and loses nothing.
 	MismatchRepair Mismatch = "repair"
@@ -62,29 +62,45 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 	if rejection == nil {
 		return restored.Append(make([]byte, 0, len(arguments))), nil, nil
 	}
-	if budget.IsInternal(rejection) || t.OnMismatch != MismatchRepair && t.OnMismatch != MismatchForgive {
+	if budget.IsInternal(rejection) {
 		return nil, nil, rejection
 	}
-	// Nothing is forgiven in a call that can be repaired without loss.
-	w := &walk{given: given, work: workFor(len(arguments)), repairMode: MismatchRepair}
-	restored, still := s.convert(w, call)
-	if still != nil && !budget.IsInternal(still) && t.OnMismatch == MismatchForgive {
-		w = &walk{given: given, work: workFor(len(arguments)), repairMode: MismatchForgive}
-		restored, still = s.convert(w, call)
+	for _, mode := range s.modesUpTo(t.OnMismatch) {
+		w := &walk{given: given, work: workFor(len(arguments)), repairMode: mode, aliases: s.aliases}
+		switch restored, err := s.convert(w, call); {
+		case err == nil:
+			return restored.Append(nil), w.repairsMade(), nil
+		case budget.IsInternal(err):
+			return nil, nil, err
+		}
 	}
-	if budget.IsInternal(still) {
-		return nil, nil, still
+	if len(s.aliases) > 0 { // An alias is not what is wrong with the call.
+		_, err := s.convert(&walk{given: given, work: workFor(len(arguments)), aliases: s.aliases}, call)
+		rejection = cmp.Or(err, rejection)
 	}
-	if still != nil {
-		return nil, nil, rejection
+	return nil, nil, rejection
+}
+
+// modesUpTo returns the modes in which to try a call that has failed its check.
+// The mildest is first, so nothing is forgiven in a call that can be repaired without loss.
+func (s *sealed) modesUpTo(last Mismatch) []Mismatch {
+	modes := []Mismatch{MismatchReject, MismatchRepair, MismatchForgive}
+	modes = modes[:1+max(0, slices.Index(modes, last))]
+	if len(s.aliases) == 0 {
+		return modes[1:]
 	}
+	return modes
+}
+
+// repairsMade returns the walk's repairs in the order of the call.
+func (w *walk) repairsMade() []Repair {
 	slices.SortStableFunc(w.repairs, func(a, b repair) int { return cmp.Compare(a.pos, b.pos) })
 	repairs := make([]Repair, len(w.repairs))
 	for i, r := range w.repairs {
-		path, where, _ := place(given, r.pos)
+		path, where, _ := place(w.given, r.pos)
 		repairs[i] = Repair{Path: clipPath(path), Rule: string(r.rule), Message: where + r.message}
 	}
-	return restored.Append(nil), repairs, nil
+	return repairs
 }
 
 // without returns v less those of the keys that o does not declare.

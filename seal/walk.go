@@ -22,7 +22,8 @@ type walk struct {
 	given      jsontree.Value
 	work       budget.Work
 	faults     []fault
-	repairMode Mismatch // empty unless this walk may repair
+	repairMode Mismatch // empty unless this walk may repair; MismatchReject allows only aliases
+	aliases    map[string]string
 	repairs    []repair
 	aliased    map[int]*object // the objects met that rename a key, by position
 	unwalked   bool            // the value is only validated

@@ -134,5 +134,5 @@ func (t *Tally) countKeys(detail []byte) error {
 
 // isUnknownKeyRule reports whether a violation or a repair is about an undeclared key.
 func isUnknownKeyRule(rule string) bool {
-	return slices.Contains([]string{"unknown-key", "key-renamed", "key-dropped"}, rule)
+	return slices.Contains([]string{"unknown-key", "key-aliased", "key-renamed", "key-dropped"}, rule)
 }

@@ -18,10 +18,11 @@ type Curation struct {
 
 // An Override has the fields of gateway.Override.
 type Override struct {
-	Hide     bool
-	Rename   string
-	Describe *string
-	Schema   *seal.Overrides
+	Hide       bool
+	Rename     string
+	Describe   *string
+	OnMismatch seal.Mismatch
+	Schema     *seal.Overrides
 }
 
 // Hides returns why a tool is hidden, or "" if it is not.

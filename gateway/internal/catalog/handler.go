@@ -1,6 +1,7 @@
 package catalog
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -58,9 +59,12 @@ type InnerCall struct {
 }
 
 // Check holds the arguments that the caller sent to the contract, repairs them if the
-// caller's row allows, and restores them. A bug met on the way is not the caller's fault.
+// tool's override or else the caller's row allows, and restores them.
+// A bug met on the way is not the caller's fault.
 func (c *Call) Check(arguments json.RawMessage) (err error) {
-	c.Arguments, c.Repairs, err = c.Contract.Repair(arguments, c.View.Row.Tolerance())
+	tolerance := c.View.Row.Tolerance()
+	tolerance.OnMismatch = cmp.Or(c.Entry.Tool.Override.OnMismatch, tolerance.OnMismatch)
+	c.Arguments, c.Repairs, err = c.Contract.Repair(arguments, tolerance)
 	if c.Entry.Tool.logBug(err) {
 		return fmt.Errorf("%w: mcpgate met a bug of its own while it checked the arguments, and its log has the details", upstreams.ErrNotSent)
 	}

@@ -32,6 +32,9 @@ type override struct {
 	Close    []string             `key:"close" help:"JSON pointers to objects that are to take no undeclared keys; \"\" is the root"`
 	Fix      named[fixedArgument] `key:"fix" help:"arguments that the model neither sees nor can set"`
 	KeepNull bool                 `key:"keep_null" help:"keep null apart from absent where the default is null"`
+
+	OnMismatch string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call to this tool that does not fit, whoever makes it"`
+	Aliases    named[string] `key:"aliases" help:"keys that models send, each with the server's key that it stands for, at any depth"`
 }
 
 var toolName = regexp.MustCompile(`^[\w-]*$`)
@@ -44,6 +47,11 @@ func (o *override) decode(d *decoder, node *yaml.Node, at location) {
 	}
 	if o.Patch != nil && o.Patch[0] != '{' {
 		d.errorf(at, "patch must be keys and values, in the shape of the schema that it changes")
+	}
+	for _, alias := range o.Aliases {
+		if alias.value == "" || alias.value == alias.name {
+			d.errorf(alias.at, "an alias needs the server's key that it stands for, as in old_str: oldText")
+		}
 	}
 	for _, pointer := range o.Close {
 		if pointer != "" && !strings.HasPrefix(pointer, "/") {
@@ -60,12 +68,18 @@ func (c curation) curate(r *resolver) gateway.Curation {
 	}
 	for _, e := range c.Overrides {
 		o := e.value
-		resolved := gateway.Override{Hide: o.Hide, Rename: o.Rename, Describe: o.Describe}
-		if o.Patch != nil || o.Close != nil || o.Fix != nil || o.KeepNull {
+		resolved := gateway.Override{Hide: o.Hide, Rename: o.Rename, Describe: o.Describe, OnMismatch: seal.Mismatch(o.OnMismatch)}
+		if o.Patch != nil || o.Close != nil || o.Fix != nil || o.KeepNull || o.Aliases != nil {
 			resolved.Schema = &seal.Overrides{Patch: json.RawMessage(o.Patch), Close: o.Close, Fix: map[string]json.RawMessage{}, KeepNull: o.KeepNull}
 		}
 		for _, fixed := range o.Fix {
 			resolved.Schema.Fix[fixed.name] = fixed.value(func(text string) string { return r.text(fixed.at, template(text)) })
+		}
+		for _, alias := range o.Aliases {
+			if resolved.Schema.Aliases == nil {
+				resolved.Schema.Aliases = map[string]string{}
+			}
+			resolved.Schema.Aliases[alias.name] = alias.value
 		}
 		if out.Overrides == nil {
 			out.Overrides = map[string]gateway.Override{}

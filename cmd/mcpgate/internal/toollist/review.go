@@ -124,6 +124,9 @@ func (t Tool) overridden() []seal.Change {
 	if t.Override.Describe != nil {
 		report("The description is replaced.")
 	}
+	if t.Override.OnMismatch != "" {
+		report("on_mismatch is %s, for every caller.", t.Override.OnMismatch)
+	}
 	return changes
 }
 
