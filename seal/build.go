@@ -28,6 +28,7 @@ type term struct {
 	notes []fact
 
 	uses      int
+	depth     int // the objects around it where it was built
 	height    int // how deep its objects nest
 	weight    int // roughly its bytes, were it inlined
 	building  bool
@@ -38,8 +39,11 @@ type term struct {
 type plan struct {
 	depth     int // objects below this depth become JSON text
 	recursion bool
-	repeat    int // without $ref, a definition heavier than this is shown only once
-	enum      int // an enum longer than this goes into words
+	// sharedUnions writes a recursive union as one definition, so that its arms
+	// stand side by side and do not count as nested in each other.
+	sharedUnions bool
+	repeat       int // without $ref, a definition heavier than this is shown only once
+	enum         int // an enum longer than this goes into words
 }
 
 // A builder turns shapes into nodes for one profile.
@@ -108,7 +112,7 @@ func (b *builder) term(f *form, depth int) *term {
 }
 
 func (b *builder) build(f *form, depth int) *term {
-	t := &term{form: f, notes: f.notes, uses: 1, building: true}
+	t := &term{form: f, notes: f.notes, depth: depth, uses: 1, building: true}
 	whole, deepest, weight := b.terms[placed{f, 0}], b.deepest, b.weight
 	b.terms[placed{f, 0}], b.deepest = t, depth
 	b.weight += weigh(f)

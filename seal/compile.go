@@ -41,6 +41,7 @@ func compile(root *source) *validator {
 	if err != nil {
 		panic(err) // reading the source checked every keyword that is written here
 	}
+	c.work.NarrowUnions(c.schema)
 	return c
 }
 

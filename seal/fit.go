@@ -26,6 +26,7 @@ const (
 func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *writer, error) {
 	room := max(inlineFloor, inlineFactor*sourceBytes)
 	plan := plan{depth: cmp.Or(p.maxDepth, unlimited), recursion: p.recursion, repeat: room, enum: math.MaxInt}
+	plan.sharedUnions = p.recursion && p.maxDepth > 0
 	if !p.keywords["$ref"] {
 		plan.depth = deepestCopy
 	}
@@ -44,7 +45,8 @@ func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *wr
 		case w == nil:
 			plan.repeat /= 2
 		case b.recursive && p.maxDepth > 0 && nestsDeeper(w.schema, p.maxDepth):
-			plan.recursion = false
+			// Cutting each arm at the limit comes first, and giving up recursion last.
+			plan.recursion, plan.sharedUnions = plan.sharedUnions, false
 		case over(size.enumValues(), p.maxEnumValues):
 			plan.enum = size.longestEnumWithin(p.maxEnumValues)
 		case tooLong && size.enumCharacters > size.characters/2:

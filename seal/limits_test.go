@@ -1,12 +1,14 @@
 package seal_test
 
 import (
+	"errors"
 	"fmt"
 	"reflect"
 	"strings"
 	"sync"
 	"testing"
 
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -43,13 +45,6 @@ func nest(depth int, open, core, end string) string {
 
 func TestExponentialUnionIsCutOff(t *testing.T) {
 	t.Parallel()
-	branch := `{"properties":{"op":{"const":%q},"of":{"items":{"$ref":"#/properties/v"}}},"required":["op"]}`
-	schema := tool(`{"anyOf":[` + fmt.Sprintf(branch, "and") + `,` + fmt.Sprintf(branch, "or") + `]}`)
-	call := func(depth int) string { return `{"v":` + nest(depth, `{"op":"or","of":[`, `{"op":"or"}`, `]}`) + `}` }
-	contract := mustSeal(t, schema, seal.Exact)
-	wantRule(t, contract, call(40), "too-complex")
-	roundTrip(t, contract, call(11))
-
 	// Under "not", running out must not count as "does not match".
 	negated := mustSeal(t, `{"properties":{"v":{"not":{"$ref":"#/$defs/d0"}}},`+unionChain()+`}`, seal.Exact)
 	wantRule(t, negated, `{"v":1}`, "too-complex")
@@ -71,7 +66,11 @@ func TestHugeCountDoesNotOverflow(t *testing.T) {
 func TestBacktrackingPatternIsCutOff(t *testing.T) {
 	t.Parallel()
 	for _, schema := range []string{`{"type":"string","pattern":"^(?=a)(a|aa)+$"}`, `{"type":"string","not":{"pattern":"^(?=a)(a|aa)+$"}}`} {
-		wantRule(t, mustSeal(t, tool(schema), seal.Strict), `{"v":"`+strings.Repeat("a", 100)+`!"}`, "too-complex")
+		sent := []byte(`{"v":"` + strings.Repeat("a", 100) + `!"}`)
+		_, _, err := mustSeal(t, tool(schema), seal.Strict).Repair(sent, seal.Tolerance{OnMismatch: seal.MismatchForgive})
+		if _, unfinished := errors.AsType[*budget.Unfinished](err); !unfinished {
+			t.Errorf("%s gave %#v; want a failure that is no rejection", schema, err)
+		}
 	}
 }
 

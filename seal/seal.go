@@ -86,7 +86,7 @@ func Seal(schema []byte, opts Options) (*Contract, error) {
 	}
 	return &Contract{
 		schema: slices.Clone(first.schema.Append(nil)),
-		trees:  sync.OnceValues(func() (*sealed, error) { return seal(schema, opts) }),
+		trees:  onceSealed(func() (*sealed, error) { return seal(schema, opts) }),
 		changes: sync.OnceValue(func() []Change {
 			again, err := seal(schema, opts)
 			if err != nil {
@@ -95,6 +95,21 @@ func Seal(schema []byte, opts Options) (*Contract, error) {
 			return tidy(append(again.changes, badDefaults(again.source)...))
 		}),
 	}, nil
+}
+
+// onceSealed keeps the first success of build. A failure is not kept, since the
+// schema has been sealed before, and only the machine's load can have caused it.
+func onceSealed(build func() (*sealed, error)) func() (*sealed, error) {
+	var mu sync.Mutex
+	var kept *sealed
+	return func() (_ *sealed, err error) {
+		mu.Lock()
+		defer mu.Unlock()
+		if kept == nil {
+			kept, err = build()
+		}
+		return kept, err
+	}
 }
 
 // seal gives the same result each time, unless a pattern runs out of time.
@@ -145,7 +160,8 @@ func (c *Contract) Changes() []Change { return slices.Clone(c.changes()) }
 // Check takes the arguments of a call written in the contract, and returns
 // them in the source's shape, ready to forward. Empty or null arguments count
 // as {}. The error is a [*Rejection], unless this package has met a bug of its
-// own; the call must not be forwarded then either.
+// own, or ran out of time on a pattern that needs backtracking. That is no verdict
+// on the call, which must not be forwarded then either.
 func (c *Contract) Check(arguments []byte) (json.RawMessage, error) {
 	restored, _, err := c.Repair(arguments, Tolerance{})
 	return restored, err

@@ -1,6 +1,7 @@
 package seal
 
 import (
+	"cmp"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/budget"
@@ -25,9 +26,10 @@ type arm struct {
 func (b *builder) choice(s *shape, depth int) *choice {
 	c := &choice{name: s.name, notes: s.notes, nullable: s.nullable}
 	b.weight += weighNotes(s.notes)
+	armDepth := b.depthOfArms(s, depth)
 	for _, branch := range s.branches {
 		b.weight += weighNotes(branch.notes)
-		c.arms = append(c.arms, arm{b.term(branch.form, depth), branch.notes})
+		c.arms = append(c.arms, arm{b.term(branch.form, armDepth), branch.notes})
 	}
 	if len(c.arms) < 2 || b.isPlain() {
 		return c
@@ -55,6 +57,17 @@ func (b *builder) choice(s *shape, depth int) *choice {
 		c.arms[i] = arm{term: &term{node: x, form: a.form}}
 	}
 	return c
+}
+
+// depthOfArms returns the depth at which the arms of a union count. One that is met
+// again inside an arm of its own is a reference back, and its arms lie no deeper than that one.
+func (b *builder) depthOfArms(s *shape, depth int) int {
+	for _, branch := range s.branches {
+		if t := b.terms[placed{branch.form, 0}]; b.plan.sharedUnions && t != nil && t.building {
+			return t.depth
+		}
+	}
+	return depth
 }
 
 // label names the box of a branch.
@@ -88,8 +101,9 @@ func (c *choice) write(w *writer, orNull bool) draft {
 		drafts = append(drafts, d)
 		bare |= d.types
 	}
-	if c.name != "" && len(drafts) > sharedArms && w.keywords["$ref"] {
-		drafts = []draft{w.share(c.name, w.anyOf(drafts, false))}
+	recursive := w.plan.sharedUnions && slices.ContainsFunc(c.arms, func(a arm) bool { return a.recursive })
+	if (c.name != "" || recursive) && len(drafts) > sharedArms && w.keywords["$ref"] {
+		drafts = []draft{w.share(cmp.Or(c.name, "union"), w.anyOf(drafts, false))}
 	}
 	var d draft
 	switch {
@@ -176,7 +190,7 @@ func (c *choice) restore(w *walk, v jsontree.Value) jsontree.Value {
 		}
 		candidates = refused
 	}
-	return w.tryEach(candidates, v)
+	return w.convertByOneOf(c, candidates, v)
 }
 
 func (c *choice) encode(w *walk, v jsontree.Value) jsontree.Value { return c.restore(w, v) }

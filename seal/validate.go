@@ -31,7 +31,7 @@ func (w *walk) validate(s *source, before, after jsontree.Value) {
 	}
 	defer s.validators.Give(c)
 	c.work = w.work
-	err := c.schema.Validate(v.Any())
+	err := c.work.Validate(c.schema, v.Any())
 	if w.work = c.work; err == nil {
 		return
 	}

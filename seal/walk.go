@@ -25,9 +25,10 @@ type walk struct {
 	repairMode Mismatch // empty unless this walk may repair; MismatchReject allows only aliases
 	aliases    map[string]string
 	repairs    []repair
-	aliased    map[int]*object // the objects met that rename a key, by position
-	unwalked   bool            // the value is only validated
-	matched    int             // values that had the right type
+	aliased    map[int]*object     // the objects met that rename a key, by position
+	fits       map[visited]attempt // what has fitted a union that had to try its branches
+	unwalked   bool                // the value is only validated
+	matched    int                 // values that had the right type
 }
 
 // visit converts v by n, if it has a type that n takes.
@@ -50,7 +51,10 @@ func (w *walk) enter(n node, v jsontree.Value) jsontree.Value {
 	if w.way == encoding {
 		return n.encode(w, v)
 	}
-	return n.restore(w, v)
+	if restored := n.restore(w, v); !restored.Copies(v) {
+		return restored
+	}
+	return v // Most of a call is unchanged, and is then held in memory only once.
 }
 
 // accepts returns the types that n takes in this direction.

@@ -2,7 +2,7 @@ package seal
 
 import "github.com/mcpgate/mcpgate/internal/budget"
 
-// Unions make both sealing and checking exponential at worst, so each counts
+// Unions without tags make both sealing and checking exponential at worst, so each counts
 // its steps and gives up past a limit.
 const (
 	sealingSteps = 2_000_000
@@ -10,7 +10,7 @@ const (
 	// A call may take baseSteps, plus stepsPerByte for each of its bytes, up to maxSteps.
 	baseSteps    = 50_000
 	stepsPerByte = 4
-	maxSteps     = 1_000_000
+	maxSteps     = 2_000_000
 )
 
 func workFor(bytes int) budget.Work {

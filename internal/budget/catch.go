@@ -12,6 +12,14 @@ type Abort string //nolint:errname // It is mainly a panic value.
 
 func (a Abort) Error() string { return string(a) }
 
+// An Unfinished is a backtracking match that ran out of time or room. Unlike an
+// [Abort], it may depend on the machine's load, and so says nothing of the input.
+type Unfinished struct{ Pattern string } //nolint:errname // It is mainly a panic value.
+
+func (u *Unfinished) Error() string {
+	return fmt.Sprintf("the pattern /%.100s/ needs backtracking, and mcpgate ran out of time or memory for it", u.Pattern)
+}
+
 // An InternalError is any other panic, and so a bug in mcpgate or in a library.
 type InternalError struct {
 	Value any    // what was passed to panic
@@ -23,12 +31,14 @@ func (e *InternalError) Error() string {
 }
 
 // Catch is deferred to recover from a panic, so that it fails only one tool or
-// call. It gives handle an [Abort] or an [*InternalError]. If handle panics with
-// that error, the next Catch gets it unchanged.
+// call. It gives handle an [Abort], an [*Unfinished] or an [*InternalError]. If
+// handle panics with that error, the next Catch gets it unchanged.
 func Catch(handle func(error)) {
 	switch r := recover().(type) {
 	case nil:
 	case Abort:
+		handle(r)
+	case *Unfinished:
 		handle(r)
 	case *InternalError:
 		handle(r)
@@ -37,8 +47,10 @@ func Catch(handle func(error)) {
 	}
 }
 
-// IsInternal reports whether err is or wraps an [*InternalError].
+// IsInternal reports whether err is a failure of mcpgate and no verdict on the
+// input: it is or wraps an [*InternalError] or an [*Unfinished].
 func IsInternal(err error) bool {
-	_, ok := errors.AsType[*InternalError](err)
-	return ok
+	_, bug := errors.AsType[*InternalError](err)
+	_, unfinished := errors.AsType[*Unfinished](err)
+	return bug || unfinished
 }

@@ -1,8 +1,6 @@
 package budget
 
 import (
-	"fmt"
-	"io"
 	"regexp"
 	"strings"
 	"time"
@@ -19,11 +17,9 @@ type Pattern struct {
 }
 
 const (
-	// matchTime bounds one match that backtracks, and patternTime all the slow matches of one call.
-	matchTime   = 250 * time.Millisecond
-	patternTime = time.Second
-	// Linear time can still be long, so text past shortText bytes has a timeout too.
-	shortText         = 1024
+	// matchTime bounds one match that backtracks, and backtrackingTime all those of one task.
+	matchTime         = time.Second
+	backtrackingTime  = 2 * time.Second
 	backtrackingSlots = 1 << 22
 )
 
@@ -49,37 +45,21 @@ func CompilePattern(expr string) (*Pattern, error) {
 
 func (p *Pattern) String() string { return p.expr }
 
-// Matches aborts rather than answer after a timeout: under "not", either answer could let a call through.
+// Matches reports whether text has a match. One that backtracks may panic with
+// an [*Unfinished] instead: under "not", either answer could let a call through.
 func (p *Pattern) Matches(text string, w *Work) bool {
-	if p.linear != nil && len(text) <= shortText {
+	if p.linear != nil {
 		return p.linear.MatchString(text)
 	}
-	start := time.Now()
-	var ok bool
-	var err error
-	if p.linear != nil {
-		ok = p.linear.MatchReader(&timedReader{strings.NewReader(text), start.Add(patternTime - w.matching), 0})
-	} else {
-		ok, err = p.backtracking.MatchString(text)
+	if w.backtracking < backtrackingTime {
+		start := time.Now()
+		ok, err := p.backtracking.MatchString(text)
+		w.backtracking += time.Since(start)
+		if err == nil {
+			return ok
+		}
 	}
-	if w.matching += time.Since(start); err != nil || w.matching >= patternTime {
-		panic(Abort(fmt.Sprintf("matching the pattern /%.100s/ takes too much work; try shorter or simpler text", p.expr)))
-	}
-	return ok
-}
-
-// A timedReader ends early at a deadline, which is the only way to stop RE2.
-type timedReader struct {
-	text     *strings.Reader
-	deadline time.Time
-	read     int
-}
-
-func (r *timedReader) ReadRune() (rune, int, error) {
-	if r.read++; r.read%shortText == 0 && time.Now().After(r.deadline) {
-		return 0, 0, io.EOF
-	}
-	return r.text.ReadRune()
+	panic(&Unfinished{p.expr})
 }
 
 // ECMAScript's white space and its complement, as the inside of a class.

@@ -19,8 +19,10 @@ const (
 type Work struct {
 	Spent, Limit int
 	// Advice says what to do about a task that takes too many.
-	Advice   string
-	matching time.Duration // in slow patterns
+	Advice string
+
+	backtracking time.Duration // spent in patterns that need it
+	fits         map[fit]bool  // of the value that is being validated
 }
 
 // Spend panics with an [Abort] past the limit.

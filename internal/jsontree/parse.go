@@ -54,9 +54,10 @@ type parser struct {
 	values  int
 	// text is the input, which strings share where they have no escapes.
 	text string
-	// pending are the members of all open objects. Each gets a copy of its
-	// own at its end, and so a slice of the right size at once.
-	pending []Member
+	// members and items are those of all open objects and arrays. Each gets a copy
+	// of its own at its end, and so a slice of the right size at once.
+	members []Member
+	items   []Value
 }
 
 // maxPending is the most that an idle parser keeps room for.
@@ -81,10 +82,7 @@ func parse(data []byte, base int) (Value, error) {
 	p.decoder.Reset(&p.input)
 	defer func() {
 		p.input, p.text = bytes.Buffer{}, ""
-		p.drop(0)
-		if cap(p.pending) > maxPending {
-			p.pending = nil
-		}
+		p.members, p.items = emptied(p.members), emptied(p.items)
 		p.decoder.Reset(&p.input)
 		parsers.Put(p)
 	}()
@@ -132,7 +130,7 @@ func (p *parser) children(parent *Value, depth int, end jsontext.Kind) error {
 	if depth > MaxDepth {
 		return p.overLimit(fmt.Sprintf("values are nested more than %d deep", MaxDepth))
 	}
-	first := len(p.pending)
+	firstMember, firstItem := len(p.members), len(p.items)
 	for p.decoder.PeekKind() != end {
 		var child Member
 		var err error
@@ -146,22 +144,29 @@ func (p *parser) children(parent *Value, depth int, end jsontext.Kind) error {
 			return err
 		}
 		if parent.Kind == Object {
-			p.pending = append(p.pending, child)
+			p.members = append(p.members, child)
 		} else {
-			parent.Items = append(parent.Items, child.Value)
+			p.items = append(p.items, child.Value)
 		}
 	}
-	if len(p.pending) > first {
-		parent.Members = slices.Clip(slices.Clone(p.pending[first:]))
-		p.drop(first)
-	}
+	parent.Members, parent.Items = take(&p.members, firstMember), take(&p.items, firstItem)
 	_, err := p.decoder.ReadToken()
 	return err
 }
 
-func (p *parser) drop(from int) {
-	clear(p.pending[from:])
-	p.pending = p.pending[:from]
+// take moves the end of pending into a slice of its own, which is nil if that is empty.
+func take[T any](pending *[]T, from int) []T {
+	taken := slices.Clip(append([]T(nil), (*pending)[from:]...))
+	*pending = slices.Delete(*pending, from, len(*pending))
+	return taken
+}
+
+// emptied returns what an idle parser keeps of pending.
+func emptied[T any](pending []T) []T {
+	if cap(pending) > maxPending {
+		return nil
+	}
+	return slices.Delete(pending, 0, len(pending))
 }
 
 // token returns the next token's kind, and its literal or a string's content.

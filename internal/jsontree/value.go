@@ -135,6 +135,20 @@ func (v Value) Equal(other Value) bool {
 	}
 }
 
+// Copies reports whether v is original itself, or holds the very same children.
+// It looks only one level down, so it is cheap enough to ask of every value.
+func (v Value) Copies(original Value) bool {
+	return v.is(original) || v.Kind >= Array && v.Kind == original.Kind && v.Pos == original.Pos &&
+		slices.EqualFunc(v.Items, original.Items, Value.is) &&
+		slices.EqualFunc(v.Members, original.Members, func(a, b Member) bool { return a.Key == b.Key && a.Value.is(b.Value) })
+}
+
+func (v Value) is(other Value) bool {
+	return v.Kind == other.Kind && v.Pos == other.Pos && v.Text == other.Text && sameSlice(v.Items, other.Items) && sameSlice(v.Members, other.Members)
+}
+
+func sameSlice[T any](a, b []T) bool { return len(a) == len(b) && (len(a) == 0 || &a[0] == &b[0]) }
+
 // Append writes v as compact JSON.
 func (v Value) Append(dst []byte) []byte {
 	switch v.Kind {

@@ -5,7 +5,6 @@ package outputschema
 import (
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 
@@ -72,40 +71,16 @@ func (s *Schema) compile() (c *checker, err error) {
 		return nil, errors.New(strings.Join(strings.Fields(fmt.Sprintf("%.400s", err)), " "))
 	}
 	step := c.work.Format() // In place of the real formats, which are only advice.
-	for queue := []*jsonschema.Schema{c.schema}; len(queue) > 0; queue = queue[1:] {
-		if next := queue[0]; next != nil && next.Format != step {
-			next.Format = step
-			queue = append(queue, subschemas(next)...)
-		}
+	for _, subschema := range budget.Subschemas(c.schema) {
+		subschema.Format = step
 	}
+	c.work.NarrowUnions(c.schema)
 	return c, nil
 }
 
-func subschemas(s *jsonschema.Schema) []*jsonschema.Schema {
-	all := slices.Concat(s.AllOf, s.AnyOf, s.OneOf, s.PrefixItems, []*jsonschema.Schema{
-		s.Ref, s.RecursiveRef, s.Not, s.If, s.Then, s.Else, s.PropertyNames, s.Contains, s.Items2020, s.UnevaluatedProperties, s.UnevaluatedItems,
-	})
-	if s.DynamicRef != nil {
-		all = append(all, s.DynamicRef.Ref)
-	}
-	all = slices.AppendSeq(all, maps.Values(s.Properties))
-	all = slices.AppendSeq(all, maps.Values(s.PatternProperties))
-	all = slices.AppendSeq(all, maps.Values(s.DependentSchemas))
-	others := slices.AppendSeq([]any{s.AdditionalProperties, s.Items, s.AdditionalItems}, maps.Values(s.Dependencies))
-	for _, other := range others {
-		switch other := other.(type) {
-		case *jsonschema.Schema:
-			all = append(all, other)
-		case []*jsonschema.Schema:
-			all = append(all, other...)
-		}
-	}
-	return all
-}
-
 // Check returns nil if value fits. Its error names places and keywords, but no
-// values, or it is [ErrUnchecked] or a [*budget.InternalError]. A key can be a
-// secret, so places pass through redact.
+// values, or it is [ErrUnchecked] or one for [budget.IsInternal]. A key can be
+// a secret, so places pass through redact.
 func (s *Schema) Check(value []byte, redact func(pointer string) string) (err error) {
 	tree, err := jsontree.Parse(value)
 	if refusal, ok := errors.AsType[*jsontree.Error](err); ok && refusal.Cause == jsontree.OverLimit {
@@ -122,7 +97,7 @@ func (s *Schema) Check(value []byte, redact func(pointer string) string) (err er
 	defer s.checkers.Give(c)
 	defer budget.Catch(func(caught error) { err = unchecked(caught) })
 	c.work = budget.Work{Limit: baseSteps + stepsPerByte*len(value)}
-	failure, failed := errors.AsType[*jsonschema.ValidationError](c.schema.Validate(tree.Any()))
+	failure, failed := errors.AsType[*jsonschema.ValidationError](c.work.Validate(c.schema, tree.Any()))
 	if !failed {
 		return nil
 	}

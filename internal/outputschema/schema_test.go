@@ -10,6 +10,7 @@ import (
 
 func TestCheck(t *testing.T) {
 	const tree = `{"$defs":{"n":{"anyOf":[{"properties":{"a":{"$ref":"#/$defs/n"}},"required":["x"]},{"properties":{"a":{"$ref":"#/$defs/n"}},"minProperties":9}]}},"$ref":"#/$defs/n"}`
+	const filter = `{"oneOf":[{"properties":{"op":{"const":"and"},"of":{"items":{"$ref":"#"}}}},{"properties":{"op":{"const":"or"},"of":{"items":{"$ref":"#"}}}}]}`
 	for _, tt := range [][3]string{
 		{`{"properties":{"n":{"maximum":9007199254740992}}}`, `{"n":9007199254740992,"other":1}`, "<nil>"},
 		{`{"properties":{"n":{"maximum":9007199254740992}}}`, `{"n":9007199254740993}`, `maximum at "/n"`},
@@ -19,7 +20,10 @@ func TestCheck(t *testing.T) {
 		{`{"pattern":"^\\s$"}`, `"\u00a0"`, "<nil>"}, // white space to JavaScript, though not to Go
 		{`{"oneOf":[{"type":"string"},{"type":"null"}]}`, `1`, `oneOf at ""`},
 		{`{"maximum":1}`, `1e9999999`, ErrUnchecked.Error()},
-		{tree, strings.Repeat(`{"a":`, 60) + `{}` + strings.Repeat(`}`, 60), ErrUnchecked.Error()},
+		{tree, strings.Repeat(`{"a":`, 60) + `{}` + strings.Repeat(`}`, 60), `anyOf at ""`},
+		{tree, strings.Repeat(`{"x":1,"a":`, 60) + `{}` + strings.Repeat(`}`, 60), ErrUnchecked.Error()},
+		{filter, strings.Repeat(`{"op":"or","of":[`, 40) + `{"op":"or"}` + strings.Repeat(`]}`, 40), "<nil>"},
+		{filter, strings.Repeat(`{"op":"or","of":[`, 40) + `{"op":"xor"}` + strings.Repeat(`]}`, 40), `oneOf at ""`},
 	} {
 		schema, err := Compile([]byte(tt[0]))
 		if err != nil {
