@@ -85,7 +85,7 @@ func (s *Server) dial(sse bool) (*conn, error) {
 	case sse:
 		c.transport = newSSE(s.cfg, s.log, s.redactor, c.receive)
 	default:
-		c.transport = &streamable{newHTTPPeer(s.cfg, s.log, s.redactor, c.receive)}
+		c.transport = &streamable{httpPeer: newHTTPPeer(s.cfg, s.log, s.redactor, c.receive)}
 	}
 	return c, err
 }

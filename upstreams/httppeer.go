@@ -53,7 +53,7 @@ func newHTTPPeer(cfg Config, log *slog.Logger, redactor redact.Redactor, receive
 	// With either of these, net/http resends a POST when a connection breaks.
 	t.header.Del("Idempotency-Key")
 	t.header.Del("X-Idempotency-Key")
-	t.client = &http.Client{CheckRedirect: sameOrigin, Transport: cfg.RoundTripper}
+	t.client = &http.Client{CheckRedirect: sameOrigin, Transport: cfg.RoundTripper, Jar: newCookieJar(t.header)}
 	if cfg.RoundTripper == nil {
 		t.client.Transport = wire.NewHTTPTransport()
 	}
@@ -85,11 +85,8 @@ func (t *httpPeer) do(ctx context.Context, method, address string, body []byte, 
 	var response *http.Response
 	request, err := http.NewRequestWithContext(traced, method, address, bytes.NewReader(body))
 	if err == nil {
-		request.Header = t.header
-		if more != nil {
-			request.Header = maps.Clone(t.header)
-			maps.Copy(request.Header, more)
-		}
+		request.Header = maps.Clone(t.header) // The client adds its cookies to this.
+		maps.Copy(request.Header, more)
 		response, err = t.client.Do(request)
 	}
 	if withURL, ok := errors.AsType[*url.Error](err); ok {
@@ -104,6 +101,15 @@ func (t *httpPeer) do(ctx context.Context, method, address string, body []byte, 
 		return nil, outcomeUnknown(err)
 	}
 	return nil, notSent(err)
+}
+
+// get asks for an event stream.
+func (t *httpPeer) get(ctx context.Context, more http.Header) (*http.Response, error) {
+	response, err := t.do(ctx, http.MethodGet, t.url, nil, more)
+	if err == nil && response.StatusCode == http.StatusOK {
+		correctContentType(response)
+	}
+	return response, err
 }
 
 // post delivers a message whose answer, if any, comes some other way.
@@ -178,7 +184,7 @@ func meansSessionLost(m wire.Message, body []byte) bool {
 // answers reports whether a response is for a request. An error with no id
 // counts, as a POST carries only one request.
 func answers(response, request wire.Message) bool {
-	return bytes.Equal(response.ID, request.ID) || response.ID == nil && response.Error != nil
+	return requestKey(response.ID) == requestKey(request.ID) || response.ID == nil && response.Error != nil
 }
 
 func (t *httpPeer) alive() context.Context { return t.session }

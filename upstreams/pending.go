@@ -2,15 +2,31 @@ package upstreams
 
 import (
 	"context"
+	"encoding/json"
+	"strings"
 	"sync"
+	"time"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
+// requestKey identifies a request of ours by the id that a server gives back.
+// Some put a number in quotes, and none of our strings is a number.
+func requestKey(id json.RawMessage) string { return strings.Trim(string(id), `"`) }
+
 // pendingRequests pairs requests with responses that all come on one stream.
 type pendingRequests struct {
 	mu   sync.Mutex
-	byID map[string]chan<- answer
+	byID map[string]pendingRequest
+	// An error with no id may also be about a message that was no request, until
+	// the server has answered a later request, or about a request that was given up.
+	sent, passed int // how many such messages there were, and how many the server is past
+	givenUp      time.Time
+}
+
+type pendingRequest struct {
+	answered chan<- answer
+	after    int // the value of sent when it began
 }
 
 type answer struct {
@@ -21,14 +37,14 @@ type answer struct {
 // roundTrip sends a request, and waits for its response until ctx or the
 // connection ends. The error of send must be a [*failure].
 func (p *pendingRequests) roundTrip(ctx, connection context.Context, request wire.Message, send func(context.Context, wire.Message) error) (wire.Message, error) {
-	key, answered := string(request.ID), make(chan answer, 1)
+	key, answered := requestKey(request.ID), make(chan answer, 1)
 	p.mu.Lock()
 	if p.byID == nil {
-		p.byID = map[string]chan<- answer{}
+		p.byID = map[string]pendingRequest{}
 	}
-	p.byID[key] = answered
+	p.byID[key] = pendingRequest{answered, p.sent}
 	p.mu.Unlock()
-	defer p.take(key)
+	defer p.giveUp(key)
 
 	err := send(ctx, request)
 	if err == nil {
@@ -49,29 +65,50 @@ func (p *pendingRequests) roundTrip(ctx, connection context.Context, request wir
 	}
 }
 
-// take removes a waiting request and returns its channel, or nil.
-func (p *pendingRequests) take(key string) chan<- answer {
+// giveUp removes a request if it is still waiting.
+func (p *pendingRequests) giveUp(key string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	answered := p.byID[key]
-	delete(p.byID, key)
-	return answered
+	if _, waiting := p.byID[key]; waiting {
+		delete(p.byID, key)
+		p.givenUp = time.Now()
+	}
 }
 
-// deliver hands a response to the request that waits for it, if one does.
-func (p *pendingRequests) deliver(response wire.Message, err error) bool {
-	answered := p.take(string(response.ID))
-	if answered != nil {
-		answered <- answer{response, err}
+// sending must be told of each message before it is sent.
+func (p *pendingRequests) sending(m wire.Message) {
+	if !m.IsRequest() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.sent++
 	}
-	return answered != nil
+}
+
+// deliver hands a response to the request that waits for it, if one does. An
+// error with no id is delivered only if it can be about nothing else.
+func (p *pendingRequests) deliver(response wire.Message, err error) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	key := requestKey(response.ID)
+	if response.ID == nil && response.Error != nil && len(p.byID) == 1 && p.passed == p.sent && time.Since(p.givenUp) > abandonedTTL {
+		for only := range p.byID {
+			key = only
+		}
+	}
+	request, waiting := p.byID[key]
+	if waiting {
+		delete(p.byID, key)
+		p.passed = max(p.passed, request.after)
+		request.answered <- answer{response, err}
+	}
+	return waiting
 }
 
 func (p *pendingRequests) failAll(err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for _, answered := range p.byID {
-		answered <- answer{err: err}
+	for _, request := range p.byID {
+		request.answered <- answer{err: err}
 	}
 	clear(p.byID)
 }

@@ -29,7 +29,7 @@ func newSSE(cfg Config, log *slog.Logger, redactor redact.Redactor, receive rece
 
 // read returns why the stream, and so the session, has ended.
 func (t *oldSSE) read() error {
-	response, err := t.do(t.workers.ctx, http.MethodGet, t.url, nil, http.Header{"Accept": {"text/event-stream"}})
+	response, err := t.get(t.workers.ctx, http.Header{"Accept": {"text/event-stream"}})
 	if err == nil {
 		defer func() { _ = response.Body.Close() }()
 		if response.StatusCode != http.StatusOK {
@@ -54,7 +54,7 @@ func (t *oldSSE) read() error {
 	reason := errors.New("the server ended its event stream")
 	for m, err := range events.messages(response) {
 		if err != nil {
-			if !m.IsResponse() || !t.pending.deliver(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
+			if !m.IsResponse() || m.ID == nil || !t.pending.deliver(m, outcomeUnknown(fmt.Errorf("cannot read the server's answer: %w", err))) {
 				reason = fmt.Errorf("cannot read the server's event stream: %w", err)
 			}
 		} else if !m.IsResponse() || !t.pending.deliver(m, nil) {
@@ -69,6 +69,7 @@ func (t *oldSSE) roundTrip(ctx context.Context, request outgoing) (wire.Message,
 }
 
 func (t *oldSSE) send(ctx context.Context, message wire.Message) error {
+	t.pending.sending(message)
 	select {
 	case <-t.endpointKnown:
 	case <-t.session.Done():

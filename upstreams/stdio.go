@@ -52,6 +52,7 @@ func (t *stdio) roundTrip(ctx context.Context, request outgoing) (wire.Message, 
 }
 
 func (t *stdio) send(ctx context.Context, message wire.Message) error {
+	t.pending.sending(message)
 	if t.workers.ctx.Err() != nil {
 		return notSent(context.Cause(t.workers.ctx))
 	}
@@ -125,7 +126,9 @@ func (t *stdio) route(line []byte) {
 				t.ignore(raw)
 			}
 		case m.IsResponse() && m.ID == nil:
-			t.ignore(raw)
+			if !t.pending.deliver(m, nil) {
+				t.ignore(raw)
+			}
 		case !m.IsResponse() || !t.pending.deliver(m, nil):
 			t.receive(m, nil)
 		}

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"net/http"
 	"strings"
+	"time"
+	"unicode"
 
 	"github.com/tmaxmax/go-sse"
 
@@ -17,6 +19,32 @@ func isEventStream(response *http.Response) bool {
 	return strings.HasPrefix(strings.ToLower(response.Header.Get("Content-Type")), "text/event-stream")
 }
 
+// correctContentType labels a body as an event stream if it starts like one,
+// since some servers call theirs JSON.
+func correctContentType(response *http.Response) {
+	if isEventStream(response) {
+		return
+	}
+	const enough = 32
+	body := bufio.NewReaderSize(response.Body, enough)
+	response.Body = struct {
+		io.Reader
+		io.Closer
+	}{body, response.Body}
+	// It looks no further than it must, as the rest of a stream may be long in coming.
+	for n := 1; n <= enough; n++ {
+		start, err := body.Peek(n)
+		if err != nil || start[n-1] == '{' || start[n-1] == '[' {
+			return
+		}
+		switch strings.TrimLeft(string(start), "\ufeff\r\n") {
+		case "data:", "event:", "id:", "retry:", ":":
+			response.Header.Set("Content-Type", "text/event-stream")
+			return
+		}
+	}
+}
+
 // A reader takes messages out of responses, which are JSON or streams of events.
 type reader struct {
 	limit int
@@ -24,11 +52,8 @@ type reader struct {
 	onEndpoint func(address string)
 
 	lastID string
-	broken bool // a stream came to its end, or was cut
-}
-
-func (r *reader) resumption() http.Header {
-	return http.Header{"Last-Event-Id": {r.lastID}, "Accept": {"text/event-stream"}}
+	retry  time.Duration // the wait that the server asks for before a stream is resumed
+	broken bool          // the last stream came to its end, or was cut
 }
 
 func (r *reader) messages(response *http.Response) iter.Seq2[wire.Message, error] {
@@ -63,13 +88,15 @@ func (r *reader) payloads(response *http.Response) iter.Seq2[[]byte, error] {
 			}
 			return
 		}
-		for event, err := range sse.Read(response.Body, &sse.ReadConfig{MaxEventSize: r.limit}) {
+		r.broken = false
+		body := io.TeeReader(response.Body, &retryScanner{retry: &r.retry})
+		for event, err := range sse.Read(body, &sse.ReadConfig{MaxEventSize: r.limit}) {
 			if errors.Is(err, bufio.ErrTooLong) {
 				err = tooLarge(r.limit)
 			} else if err != nil {
 				r.broken = true
 			}
-			if event.LastEventID != "" {
+			if event.LastEventID != "" && !strings.ContainsFunc(event.LastEventID, unicode.IsControl) { // It has to fit in a header.
 				r.lastID = event.LastEventID
 			}
 			if event.Type == "endpoint" && r.onEndpoint != nil {

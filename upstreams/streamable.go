@@ -2,9 +2,12 @@ package upstreams
 
 import (
 	"context"
+	"crypto/rand"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -12,7 +15,10 @@ import (
 
 // streamable is the transport to a URL: a POST for each message and, in the
 // handshake era, a long-lived GET for what the server sends between them.
-type streamable struct{ *httpPeer }
+type streamable struct {
+	*httpPeer
+	listed atomic.Bool // the server has taken a tools/list in this session
+}
 
 func (t *streamable) inSession() bool { return t.header.Get(wire.HeaderSession) != "" }
 
@@ -32,29 +38,48 @@ func (t *streamable) roundTrip(ctx context.Context, request outgoing) (wire.Mess
 	}
 	defer t.finish(response, abort)
 	if response.StatusCode/100 != 2 {
-		return t.readRefusal(request.Message, response, t.inSession())
+		m, err := t.readRefusal(request.Message, response, t.inSession())
+		if response.StatusCode == http.StatusBadRequest && !errors.Is(err, errSessionLost) {
+			t.checkSession(exchange)
+		}
+		return m, err
+	}
+	correctContentType(response)
+	if request.Method == wire.MethodListTools {
+		t.listed.Store(true)
 	}
 	if id := response.Header.Get(wire.HeaderSession); id != "" && request.Method == wire.MethodInitialize {
 		t.setHeader(wire.HeaderSession, id)
 	}
 	events := &reader{limit: t.limit}
 	m, err := t.await(events, response, request)
-	// A server of the handshake era may end a stream early, and expect a GET that resumes it.
-	for err != nil && events.broken && events.lastID != "" && request.header == nil && sleep(exchange, minListenPause) == nil {
-		rest, failed := t.do(exchange, http.MethodGet, t.url, nil, events.resumption())
-		if failed != nil {
-			break
-		}
-		events.broken = false
-		if rest.StatusCode == http.StatusOK && isEventStream(rest) {
-			m, err = t.await(events, rest, request)
-		}
-		_ = rest.Body.Close()
+	if err != nil && events.lastID != "" && request.header == nil {
+		m, err = t.resume(exchange, events, request, err)
 	}
 	if err != nil && ctx.Err() != nil {
 		err = outcomeUnknown(context.Cause(ctx))
 	}
 	return m, err
+}
+
+// checkSession finds out whether a 400 was about the session, whatever its words.
+// It repeats a harmless request that the server took before, and ends the session
+// if that is now refused too.
+func (t *streamable) checkSession(ctx context.Context) {
+	if !t.inSession() || !t.listed.Load() {
+		return
+	}
+	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
+	defer cancel()
+	probe := wire.Message{ID: wire.String(rand.Text()), Method: wire.MethodListTools, Params: []byte("{}")}
+	response, err := t.do(ctx, http.MethodPost, t.url, probe.JSON(), nil)
+	if err != nil {
+		return
+	}
+	_ = response.Body.Close()
+	if response.StatusCode == http.StatusBadRequest || response.StatusCode == http.StatusNotFound {
+		t.endSession(errSessionLost)
+	}
 }
 
 // await reads a response up to the answer.
@@ -100,37 +125,6 @@ func (t *streamable) open(ctx context.Context, revision wire.Revision, reopened 
 	}
 	t.workers.start(func() { t.listen(reopened) })
 	return nil
-}
-
-// listen keeps the GET stream open for the life of the session.
-func (t *streamable) listen(reopened func()) {
-	worked := false
-	keepOpen(t.session, func() bool {
-		response, err := t.do(t.session, http.MethodGet, t.url, nil, nil)
-		if err != nil {
-			return true
-		}
-		defer func() { _ = response.Body.Close() }()
-		if status := response.StatusCode; status != http.StatusOK || !isEventStream(response) {
-			// The stream is optional, and servers decline it with all sorts of
-			// codes. If the server has served it before, it has lost the session.
-			if worked && t.inSession() && (status == http.StatusNotFound || status == http.StatusBadRequest) {
-				t.endSession(errSessionLost)
-			}
-			// A conflict means that our last stream still counts as open.
-			return status >= 500 || status == http.StatusConflict || status == http.StatusTooManyRequests
-		}
-		worked = true
-		reopened()
-		for m, err := range (&reader{limit: t.limit}).messages(response) {
-			if err != nil {
-				t.log.Debug("cannot read the server's stream", "error", t.redactor.Error(err))
-			} else if !m.IsResponse() {
-				t.receive(m, nil)
-			}
-		}
-		return true
-	})
 }
 
 func (t *streamable) close() string {
