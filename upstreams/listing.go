@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"net/http"
 	"slices"
 	"strconv"
 	"sync"
@@ -100,6 +101,16 @@ func (s *Server) resources(ctx context.Context, session string, of listKind) (re
 // it, and which key identifies an entry.
 type listKind struct{ noun, method, member, key string }
 
+// addKeys adds the keys of a page's entries to a set, and reports whether any was new.
+func (of listKind) addKeys(keys map[string]bool, page []json.RawMessage) bool {
+	before := len(keys)
+	for _, definition := range page {
+		fields, _ := wire.ParseObject(definition)
+		keys[fields.Text(of.key)] = true
+	}
+	return len(keys) > before
+}
+
 func (c *conn) emptyListing() Listing {
 	return Listing{Revision: string(c.revision), Capabilities: c.capabilities.JSON(), Instructions: c.instructions, TTL: 24 * time.Hour}
 }
@@ -156,12 +167,20 @@ func (c *conn) list(ctx context.Context, of listKind, request requestFunc) (entr
 		definitions []json.RawMessage
 		cursor      json.RawMessage
 		cursors     = map[string]bool{}
+		keys        = map[string]bool{}
 		size        int
 	)
 	for range maxPages {
 		raw, err := request(ctx, of.method, wire.Object{{Key: "cursor", Value: cursor}})
 		if answer, ok := errors.AsType[*RPCError](err); ok && answer.Code == wire.CodeMethodNotFound && cursor == nil {
 			return nil, 0, nil // The server has none of this kind.
+		}
+		// An empty cursor is still a cursor, but some servers mean the end by it. They
+		// then refuse it, or repeat themselves.
+		mayBeEnd := string(cursor) == `""`
+		if _, refused := errors.AsType[*RPCError](err); mayBeEnd && (refused || statusOf(err) == http.StatusBadRequest) {
+			c.log.Debug("the server refuses its own empty cursor, so the list ends there", "error", c.redactor.Error(err))
+			return c.addressable(definitions, of), ttl, nil
 		}
 		if err != nil {
 			return nil, 0, err
@@ -178,11 +197,15 @@ func (c *conn) list(ctx context.Context, of listKind, request requestFunc) (entr
 		if pageTTL := time.Duration(ms) * time.Millisecond; cursor == nil || pageTTL < ttl {
 			ttl = pageTTL
 		}
-		definitions, cursor = append(definitions, page...), result.Get("nextCursor")
-		if wire.Absent(cursor) || string(cursor) == `""` {
+		cursor = result.Get("nextCursor")
+		if isNew := of.addKeys(keys, page); mayBeEnd && !isNew && (len(page) > 0 || cursors[string(cursor)]) {
 			return c.addressable(definitions, of), ttl, nil
 		}
-		if cursors[string(cursor)] {
+		definitions = append(definitions, page...)
+		if wire.Absent(cursor) {
+			return c.addressable(definitions, of), ttl, nil
+		}
+		if cursors[string(cursor)] && string(cursor) != `""` {
 			return nil, 0, errors.New("the server repeats a cursor, so its list never ends")
 		}
 		cursors[string(cursor)] = true
