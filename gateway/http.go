@@ -32,6 +32,8 @@ func (g *Gateway) serveReady(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "starting", http.StatusServiceUnavailable)
 	case !g.gate.Ready(r.Context()):
 		http.Error(w, "the ledger cannot be read", http.StatusServiceUnavailable)
+	case g.audit.Ledger != nil && g.audit.Ledger.Check(r.Context()) != nil:
+		http.Error(w, "the ledger is locked, or cannot be written", http.StatusServiceUnavailable)
 	default:
 		fmt.Fprintln(w, "ready")
 	}

@@ -12,8 +12,8 @@ import (
 const (
 	// Window is how long a record given to [Calls.Append] may wait to be written in a batch.
 	Window = 250 * time.Millisecond
-	// A batch of fullBatch records is written at once. maxQueue bounds memory, and
-	// what is left to write at SIGTERM.
+	// A batch of fullBatch records is written at once. From maxQueue on, callers
+	// wait for that, and from twice as many, records are lost.
 	fullBatch = 4096
 	maxQueue  = 4 * fullBatch
 	warnEvery = time.Minute
@@ -31,29 +31,34 @@ type Calls struct {
 	inFlight     map[string]*inFlightCall // by the call's id
 	// pending tells writeLoop that a batch has begun, and urgent that it must not wait.
 	pending, urgent chan struct{}
+	// attempted is closed when the next batch has been written, or has failed.
+	attempted chan struct{}
 
 	writing sync.Mutex // held from taking a batch until it is committed
 	warned  time.Time
 	lost    atomic.Int64
 }
 
-// Append takes ownership of r, and writes it within [Window]. It blocks while the
+// Append takes ownership of r, and writes it within [Window]. It waits while the
 // queue is full, since a slow call is better than a missing record.
 func (c *Calls) Append(r *Record) {
 	c.mu.Lock()
 	call := c.inFlight[r.ID]
 	delete(c.inFlight, r.ID)
 	replaces := call != nil && call.written
-	if replaces {
+	switch {
+	case replaces:
 		c.replacements = append(c.replacements, r)
-	} else {
+	case len(c.records) >= 2*maxQueue:
+		c.lost.Add(1)
+	default:
 		c.records = append(c.records, r)
 	}
 	waiting := len(c.records) + len(c.replacements)
 	c.mu.Unlock()
 	switch {
 	case waiting >= maxQueue:
-		c.Flush()
+		c.Await()
 	case replaces, waiting == fullBatch: // A provisional record is wrong once its call has ended.
 		notify(c.pending)
 		notify(c.urgent)
@@ -62,12 +67,30 @@ func (c *Calls) Append(r *Record) {
 	}
 }
 
-// Flush returns when every appended record would survive a crash, or is
-// counted in [Calls.Lost]. Concurrent callers share a transaction.
+// Await is [Calls.Flush] for a caller, who is not kept waiting by a ledger that
+// is locked or away. The records are then written when it returns.
+func (c *Calls) Await() {
+	c.mu.Lock()
+	attempted := c.attempted
+	c.mu.Unlock()
+	notify(c.pending)
+	notify(c.urgent)
+	ctx, cancel := c.db.forCaller(context.Background(), deferrableWait)
+	defer cancel()
+	select {
+	case <-attempted:
+	case <-ctx.Done():
+	case <-c.db.closed:
+	}
+}
+
+// Flush returns when every appended record would survive a crash, is counted in
+// [Calls.Lost], or is queued again because the ledger is locked or away.
 func (c *Calls) Flush() {
 	c.writing.Lock()
 	defer c.writing.Unlock()
 	b := c.take()
+	defer close(b.attempted)
 	if len(b.records)+len(b.replacements)+len(b.provisional) == 0 {
 		return
 	}
@@ -78,37 +101,45 @@ func (c *Calls) Flush() {
 	if err == nil {
 		return
 	}
-	lost := c.lost.Add(int64(len(b.records) + c.retry(b.replacements)))
+	// Replacements are always kept, since their provisional records would otherwise
+	// say that the gateway died.
+	dropped, message := c.retry(&c.replacements, b.replacements), "cannot write to the ledger, so calls go on unrecorded"
+	if isUnavailable(err) {
+		dropped, message = dropped+c.retry(&c.records, b.records), "cannot write to the ledger, so records wait in memory"
+	} else {
+		dropped += len(b.records)
+	}
+	lost := c.lost.Add(int64(dropped))
 	if time.Since(c.warned) > warnEvery {
 		c.warned = time.Now()
-		c.db.cfg.Log.Warn("cannot write to the ledger, so calls go on unrecorded", "ledger", c.db.name, "lost", lost, "error", err)
+		c.db.cfg.Log.Warn(message, "ledger", c.db.name, "lost", lost, "error", err)
 	}
 }
 
 // A batch is what one transaction writes.
 type batch struct {
 	records, replacements, provisional []*Record
+	attempted                          chan struct{}
 }
 
 func (c *Calls) take() batch {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	b := batch{c.records, c.replacements, c.dueProvisional()}
-	c.records, c.replacements = nil, nil
+	b := batch{c.records, c.replacements, c.dueProvisional(), c.attempted}
+	c.records, c.replacements, c.attempted = nil, nil, make(chan struct{})
 	return b
 }
 
-// retry queues replacements again, since their provisional records would otherwise
-// say that the gateway died. It returns how many it has no room for.
-func (c *Calls) retry(replacements []*Record) (dropped int) {
+// retry puts records back at the head of a queue, and returns how many it has no room for.
+func (c *Calls) retry(queue *[]*Record, records []*Record) (dropped int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	kept := replacements[:min(len(replacements), max(fullBatch-len(c.replacements), 0))]
-	c.replacements = append(c.replacements, kept...)
+	kept := records[:min(len(records), max(maxQueue-len(*queue), 0))]
+	*queue = append(kept, *queue...)
 	if len(kept) > 0 {
 		notify(c.pending)
 	}
-	return len(replacements) - len(kept)
+	return len(records) - len(kept)
 }
 
 func (c *Calls) save(ctx context.Context, tx *sql.Tx, b batch) error {

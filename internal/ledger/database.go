@@ -8,14 +8,16 @@ import (
 	"time"
 )
 
-// opTimeout bounds a database operation that no caller's context does.
-const opTimeout = 10 * time.Second
+// lockWait is how long a transaction waits for another process to give up SQLite's lock.
+const lockWait = 5 * time.Second
 
 // A database is the connection pools and settings that the parts of a [Ledger] share.
 type database struct {
 	engine
-	cfg   Config
-	ready atomic.Bool // set once it is migrated
+	cfg      Config
+	ready    atomic.Bool // set once it is migrated
+	progress progress
+	closed   chan struct{}
 }
 
 // An engine is what differs between SQLite and PostgreSQL.
@@ -31,10 +33,12 @@ type engine struct {
 	tune   func(context.Context) error
 	// missing reports that there is surely no ledger, without making one.
 	missing func(context.Context) bool
+	// intact returns an error if the database that was opened is no longer the ledger.
+	intact func() error
 	// exclusive, if set, is the statement that keeps other processes out of a migration.
 	exclusive string
-	// durable, if set, makes a connection's commits survive a power cut, or not.
-	durable func(ctx context.Context, conn *sql.Conn, on bool) error
+	// begin starts a transaction. It need not wait for a lock.
+	begin func(context.Context, *sql.Conn, durability) (*sql.Tx, error)
 }
 
 // A durability is the worst failure that a committed transaction survives.
@@ -63,23 +67,36 @@ func (db *database) write(ctx context.Context, d durability, change func(*sql.Tx
 	})
 }
 
-func (db *database) transact(ctx context.Context, d durability, change func(*sql.Tx) error) error {
-	conn, err := db.writer.Conn(ctx)
-	if err != nil {
-		return err
-	}
-	defer conn.Close()
-	if db.durable != nil {
-		if err := db.durable(ctx, conn, bool(d)); err != nil {
+// transact returns an [unavailableError] if the ledger was locked or away.
+func (db *database) transact(ctx context.Context, d durability, change func(*sql.Tx) error) (err error) {
+	db.progress.begin()
+	defer func() { db.progress.end(err == nil) }()
+	for deadline := time.Now().Add(lockWait); ; {
+		switch err = db.attempt(ctx, d, change); {
+		case !isUnavailable(err):
+			return err
+		case ctx.Err() != nil:
+			return unavailableError{context.Cause(ctx)}
+		case !isBusy(err) || time.Now().After(deadline):
 			return err
 		}
 	}
-	tx, err := conn.BeginTx(ctx, nil)
+}
+
+func (db *database) attempt(ctx context.Context, d durability, change func(*sql.Tx) error) error {
+	conn, err := db.writer.Conn(ctx)
 	if err != nil {
-		return err
+		return unavailableError{err}
+	}
+	defer conn.Close()
+	tx, err := db.begin(ctx, conn, d)
+	if err != nil {
+		return unavailableError{err}
 	}
 	defer tx.Rollback() //nolint:errcheck // After a commit it has nothing to do.
-	if err := change(tx); err != nil {
+	if err := change(tx); ctx.Err() != nil {
+		return unavailableError{ctx.Err()}
+	} else if err != nil {
 		return err
 	}
 	return tx.Commit()

@@ -59,6 +59,7 @@ type Ledger struct {
 	stop    context.CancelFunc
 	workers sync.WaitGroup
 	close   func() error
+	checked lastCheck
 }
 
 // Open opens a ledger for a command, creating it if necessary. It prunes nothing.
@@ -83,8 +84,10 @@ func OpenExisting(ctx context.Context, cfg Config) (*Ledger, error) {
 	}
 	if l.db.missing(ctx) {
 		err = fmt.Errorf("%w at %s", ErrNoLedger, l.Name())
-	} else {
-		err = l.db.prepare(ctx)
+	} else if err = l.db.prepare(ctx); isReadOnly(err) {
+		if err = l.db.readWithoutWriting(ctx); err != nil {
+			err = fmt.Errorf("cannot open the ledger %s: %w", l.Name(), err)
+		}
 	}
 	if err != nil {
 		return nil, errors.Join(err, l.Close())
@@ -107,7 +110,7 @@ func Start(ctx context.Context, cfg Config) (*Ledger, error) {
 	} else if err != nil {
 		l.db.cfg.Log.Warn("until the ledger opens, calls go unrecorded and keyed calls are refused", "error", err)
 	}
-	l.start(ctx, l.Calls.writeLoop, l.Upstreams.writeLoop, l.leaseLoop, l.db.pruneLoop)
+	l.start(ctx, l.Calls.writeLoop, l.Keys.settleLoop, l.Upstreams.writeLoop, l.leaseLoop, l.db.pruneLoop)
 	return l, nil
 }
 
@@ -145,11 +148,11 @@ func newLedger(cfg Config) (*Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
-	db := &database{engine: e, cfg: cfg}
-	calls := &Calls{db: db, inFlight: map[string]*inFlightCall{}, pending: make(chan struct{}, 1), urgent: make(chan struct{}, 1)}
+	db := &database{engine: e, cfg: cfg, closed: make(chan struct{})}
+	calls := &Calls{db: db, inFlight: map[string]*inFlightCall{}, pending: make(chan struct{}, 1), urgent: make(chan struct{}, 1), attempted: make(chan struct{})}
 	l := &Ledger{
 		Calls:     calls,
-		Keys:      &Keys{db: db, calls: calls, claims: map[string]*Claim{}},
+		Keys:      &Keys{db: db, calls: calls, claims: map[string]*Claim{}, unstored: make(chan struct{}, 1)},
 		Tokens:    &Tokens{db},
 		Sessions:  &Sessions{db},
 		Upstreams: &Upstreams{db: db, process: NewID(), changed: make(chan struct{}, 1)},
@@ -159,7 +162,11 @@ func newLedger(cfg Config) (*Ledger, error) {
 	l.close = sync.OnceValue(func() error {
 		l.stop()
 		l.workers.Wait()
+		if err := l.Keys.storeSettlements(context.Background()); err != nil {
+			cfg.Log.Error("the results of some keyed calls were never stored, so their repeats will be told that the outcome is unknown", "error", err)
+		}
 		l.Calls.Flush()
+		close(db.closed)
 		l.Upstreams.markStopped()
 		return errors.Join(l.db.reader.Close(), l.db.writer.Close())
 	})
@@ -183,6 +190,16 @@ func every(ctx context.Context, period time.Duration, do func(context.Context)) 
 		case <-ctx.Done():
 			return
 		}
+	}
+}
+
+// sleep returns early, with an error, if ctx ends.
+func sleep(ctx context.Context, d time.Duration) error {
+	select {
+	case <-time.After(d):
+		return nil
+	case <-ctx.Done():
+		return context.Cause(ctx)
 	}
 }
 

@@ -58,8 +58,13 @@ func openPostgres(url string) (engine, error) {
 	}
 	cfg.ConnectTimeout = cmp.Or(cfg.ConnectTimeout, opTimeout/2)
 	cfg.RuntimeParams["application_name"] = cmp.Or(cfg.RuntimeParams["application_name"], "mcpgate")
+	// Behind a pooler such as PgBouncer, each transaction may get another session,
+	// so nothing is kept in one: neither named statements nor settings.
+	if !strings.Contains(url, "default_query_exec_mode=") {
+		cfg.DefaultQueryExecMode = pgx.QueryExecModeCacheDescribe
+	}
 	pool := func(size int) *sql.DB {
-		db := stdlib.OpenDB(*cfg, stdlib.OptionAfterConnect(setUpSession),
+		db := stdlib.OpenDB(*cfg,
 			// Else each connection that a restart has cut would fail one write.
 			stdlib.OptionShouldPing(func(context.Context, stdlib.ShouldPingParams) bool { return true }))
 		db.SetMaxOpenConns(size)
@@ -80,15 +85,22 @@ func openPostgres(url string) (engine, error) {
 		},
 		create:    func() error { return nil },
 		tune:      func(context.Context) error { return nil },
+		intact:    func() error { return nil },
+		begin:     beginPostgres,
 		exclusive: "SELECT pg_advisory_xact_lock(hashtext('mcpgate'));",
 	}, nil
 }
 
-// setUpSession pins what the SQL counts on, whatever the server's defaults, and
+// beginPostgres pins what the SQL counts on, whatever the server's defaults, and
 // keeps a replica that hangs in mid-transaction from holding up the others.
-func setUpSession(ctx context.Context, conn *pgx.Conn) error {
-	_, err := conn.Exec(ctx, fmt.Sprintf(`SET default_transaction_isolation = 'read committed';
-		SET idle_in_transaction_session_timeout = %d;
-		SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'`, opTimeout.Milliseconds()))
-	return err
+func beginPostgres(ctx context.Context, conn *sql.Conn, _ durability) (*sql.Tx, error) {
+	tx, err := conn.BeginTx(ctx, &sql.TxOptions{Isolation: sql.LevelReadCommitted})
+	if err != nil {
+		return nil, err
+	}
+	if _, err := tx.ExecContext(ctx, fmt.Sprintf(`SET LOCAL idle_in_transaction_session_timeout = %d;
+		SELECT set_config('synchronous_commit', 'on', true) WHERE current_setting('synchronous_commit') = 'off'`, opTimeout.Milliseconds())); err != nil {
+		return nil, errors.Join(err, tx.Rollback())
+	}
+	return tx, nil
 }

@@ -100,16 +100,25 @@ func (f Filter) conditions() conditions {
 
 // List returns up to limit records, the latest first.
 func (c *Calls) List(ctx context.Context, f Filter, limit int) ([]Record, error) {
+	where, err := c.matching(ctx, f)
+	if err != nil {
+		return nil, err
+	}
+	return c.query(ctx, where, "c.at DESC, c.seq DESC", limit)
+}
+
+// matching is [Filter.conditions] with the one that takes a query.
+func (c *Calls) matching(ctx context.Context, f Filter) (conditions, error) {
 	where := f.conditions()
 	if f.Before != "" {
 		last, err := c.Find(ctx, f.Before)
 		if err != nil {
-			return nil, err
+			return where, err
 		}
 		at := last.Time.UnixMicro()
 		where.add("c.at <= ? AND (c.at < ? OR c.seq < ?)", at, at, last.seq)
 	}
-	return c.query(ctx, where, "c.at DESC, c.seq DESC", limit)
+	return where, nil
 }
 
 // query picks its rows before it joins them, so that the index decides the cost.
@@ -206,46 +215,6 @@ func (c *Calls) Contract(ctx context.Context, digest string) (json.RawMessage, e
 	var schema []byte
 	err := c.db.each(ctx, "SELECT body FROM contracts WHERE contract = $1", []any{digest}, func(rows *sql.Rows) error { return rows.Scan(&schema) })
 	return schema, err
-}
-
-// Follow shows the latest records, the earliest first, and then each new one as
-// it is written, until ctx ends.
-func (c *Calls) Follow(ctx context.Context, f Filter, latest int, show func([]Record) error) error {
-	const step = 1000
-	for seen, first := int64(0), true; ; first = false {
-		// By the order of writing, since a long call is written long after its time.
-		var newest int64
-		err := c.db.each(ctx, "SELECT COALESCE(MAX(seq), 0) FROM calls", nil, func(rows *sql.Rows) error { return rows.Scan(&newest) })
-		var records []Record
-		where := f.conditions()
-		switch {
-		case err != nil, newest == seen:
-		case first:
-			where.add("c.seq + 0 <= ?", newest) // The sum keeps this term from choosing the index.
-			records, err = c.query(ctx, where, "c.at DESC, c.seq DESC", latest)
-			slices.Reverse(records)
-		default:
-			where.add("c.seq > ? AND c.seq <= ?", seen, newest)
-			if records, err = c.query(ctx, where, "c.seq", step); len(records) == step {
-				newest = records[step-1].seq
-			}
-		}
-		if err == nil {
-			err = show(records)
-		}
-		if err != nil {
-			return err
-		}
-		seen = newest
-		if len(records) == step {
-			continue
-		}
-		select {
-		case <-time.After(Window):
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	}
 }
 
 // A ModelUsage is when a model's calls were first and last recorded.

@@ -120,14 +120,13 @@ CREATE TABLE in_flight (
 
 // prepare makes the database and brings it to this version, unless that is done.
 func (db *database) prepare(ctx context.Context) error {
-	if db.ready.Load() {
-		return nil
+	if !db.ready.Load() {
+		if err := db.migrate(ctx, migrations()); err != nil {
+			return fmt.Errorf("cannot open the ledger %s: %w", db.name, err)
+		}
+		db.ready.Store(true)
 	}
-	if err := db.migrate(ctx, migrations()); err != nil {
-		return fmt.Errorf("cannot open the ledger %s: %w", db.name, err)
-	}
-	db.ready.Store(true)
-	return nil
+	return db.intact()
 }
 
 func (db *database) migrate(ctx context.Context, steps []string) error {

@@ -28,7 +28,7 @@ func (s *Sessions) Put(ctx context.Context, key SessionKey, body []byte, expires
 
 // Get returns a value, or nil if there is none or it has expired.
 func (s *Sessions) Get(ctx context.Context, key SessionKey) (body []byte, err error) {
-	ctx, cancel := context.WithTimeout(ctx, opTimeout)
+	ctx, cancel := context.WithTimeout(ctx, readTimeout)
 	defer cancel()
 	err = s.db.each(ctx, "SELECT body FROM notes WHERE hash = $1 AND expires >= $2", []any{key.hash(), time.Now().UnixMicro()},
 		func(rows *sql.Rows) error { return rows.Scan(&body) })
@@ -41,7 +41,7 @@ func (s *Sessions) Take(ctx context.Context, key SessionKey) ([]byte, error) {
 }
 
 func (s *Sessions) change(ctx context.Context, statement string, args ...any) ([]byte, error) {
-	ctx, cancel := context.WithTimeout(ctx, opTimeout)
+	ctx, cancel := s.db.forCaller(ctx, requiredWait)
 	defer cancel()
 	var body []byte
 	if err := s.db.write(ctx, survivesCrash, func(tx *sql.Tx) error {

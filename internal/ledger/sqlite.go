@@ -4,11 +4,13 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"modernc.org/sqlite"
@@ -31,15 +33,14 @@ func openSQLite(dir string) (engine, error) {
 	if err != nil {
 		return engine{}, err
 	}
-	// As a URL, so that a "?" in a folder's name is not read as the options.
-	file := url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}
-	source := file.String() + "?mode=rw&_pragma=busy_timeout(5000)"
-	reader, err := sql.Open("sqlite", source)
+	source := fileURL(path) + "?mode=rw"
+	reader, err := sql.Open("sqlite", source+"&_pragma=busy_timeout(2000)")
 	if err != nil {
 		return engine{}, err
 	}
 	// A transaction that began by reading could not wait for its turn to write.
-	writer, err := sql.Open("sqlite", source+"&_txlock=immediate&_pragma=cache_size(-16384)&_pragma=journal_size_limit(16777216)&_pragma=wal_autocheckpoint(4000)")
+	// The busy timeout is short, since no context can end that wait.
+	writer, err := sql.Open("sqlite", source+"&_pragma=busy_timeout(100)&_txlock=immediate&_pragma=cache_size(-16384)&_pragma=journal_size_limit(16777216)&_pragma=wal_autocheckpoint(4000)")
 	if err != nil {
 		return engine{}, errors.Join(err, reader.Close())
 	}
@@ -51,8 +52,67 @@ func openSQLite(dir string) (engine, error) {
 		missing: func(context.Context) bool { return sqliteMissing(dir) },
 		create:  func() error { return createPrivately(path) },
 		tune:    func(ctx context.Context) error { return enableWAL(ctx, writer) },
-		durable: synchronous,
+		intact:  sameFile(path),
+		begin:   beginSQLite,
 	}, nil
+}
+
+// fileURL keeps a "?" in a folder's name from being read as the options.
+func fileURL(path string) string {
+	return (&url.URL{Scheme: "file", Path: "/" + strings.TrimPrefix(filepath.ToSlash(path), "/")}).String()
+}
+
+// sameFile returns a check that path leads to the file that it did the first time.
+// SQLite goes on writing to a file that was removed, and all of that is lost when it closes.
+func sameFile(path string) func() error {
+	var opened atomic.Pointer[fs.FileInfo]
+	return func() error {
+		now, err := os.Stat(path)
+		if err == nil {
+			opened.CompareAndSwap(nil, &now)
+		}
+		if errors.Is(err, fs.ErrNotExist) || err == nil && !os.SameFile(*opened.Load(), now) {
+			return fmt.Errorf("the ledger %s was removed or replaced while it was open; restart mcpgate", path)
+		}
+		return err
+	}
+}
+
+// readWithoutWriting reopens a ledger in a folder where SQLite cannot make the
+// side files through which processes share it. They are there for as long as a
+// gateway has it open, so there is no writer to share it with.
+func (db *database) readWithoutWriting(ctx context.Context) error {
+	options := "?mode=ro&immutable=1"
+	if log, err := os.Stat(db.name + "-wal"); err == nil && log.Size() > 0 {
+		// The latest records are in the log, and this keeps its index in memory.
+		options = "?mode=ro&vfs=unix-none&_pragma=locking_mode(EXCLUSIVE)"
+		if _, err := os.Stat(db.name + "-shm"); err == nil {
+			options = "?mode=ro&_pragma=busy_timeout(2000)" // It can be shared, and only not migrated.
+		}
+	}
+	reader, err := sql.Open("sqlite", fileURL(db.name)+options)
+	if err != nil {
+		return err
+	}
+	reader.SetMaxIdleConns(0) // A connection would not notice that the file has changed.
+	var version int
+	if err := reader.QueryRowContext(ctx, "SELECT version FROM ledger").Scan(&version); err != nil {
+		return errors.Join(err, reader.Close())
+	}
+	db.reader, reader = reader, db.reader
+	db.ready.Store(true)
+	return errors.Join(checkVersion(version, len(migrations())), reader.Close())
+}
+
+func hasCode(err error, code int) bool {
+	e, ok := errors.AsType[*sqlite.Error](err)
+	return ok && e.Code()&0xff == code
+}
+
+func isBusy(err error) bool { return hasCode(err, sqlite3.SQLITE_BUSY) }
+
+func isReadOnly(err error) bool {
+	return hasCode(err, sqlite3.SQLITE_READONLY) || hasCode(err, sqlite3.SQLITE_CANTOPEN)
 }
 
 // createPrivately comes before SQLite, which gives its side files the mode of
@@ -77,17 +137,19 @@ func createPrivately(path string) error {
 func enableWAL(ctx context.Context, db *sql.DB) error {
 	for deadline := time.Now().Add(opTimeout); ; time.Sleep(10 * time.Millisecond) {
 		_, err := db.ExecContext(ctx, "PRAGMA journal_mode = WAL")
-		if e, ok := errors.AsType[*sqlite.Error](err); !ok || e.Code()&0xff != sqlite3.SQLITE_BUSY || time.Now().After(deadline) {
+		if !isBusy(err) || time.Now().After(deadline) {
 			return err
 		}
 	}
 }
 
-func synchronous(ctx context.Context, conn *sql.Conn, on bool) error {
+func beginSQLite(ctx context.Context, conn *sql.Conn, d durability) (*sql.Tx, error) {
 	pragma := "PRAGMA synchronous = NORMAL"
-	if on {
+	if d == survivesPowerLoss {
 		pragma = "PRAGMA synchronous = FULL"
 	}
-	_, err := conn.ExecContext(ctx, pragma)
-	return err
+	if _, err := conn.ExecContext(ctx, pragma); err != nil {
+		return nil, err
+	}
+	return conn.BeginTx(ctx, nil)
 }

@@ -69,6 +69,8 @@ func (ts *Tokens) Revoke(ctx context.Context, name string) error {
 
 // List returns every token that there has been, the oldest first.
 func (ts *Tokens) List(ctx context.Context) ([]Token, error) {
+	ctx, cancel := context.WithTimeout(ctx, readTimeout) // Every HTTP request may be waiting.
+	defer cancel()
 	var tokens []Token
 	err := ts.db.each(ctx, "SELECT hash, name, member_of, operator, created, expires, revoked FROM tokens ORDER BY created, name", nil, func(rows *sql.Rows) error {
 		var t Token

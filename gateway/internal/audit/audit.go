@@ -64,7 +64,8 @@ func (a *Auditor) closeLedger() error {
 	return a.Ledger.Close()
 }
 
-// store adds a record to the ledger and the log. With wait, it is stored when this returns.
+// store adds a record to the ledger and the log. With wait, it is stored when this
+// returns, unless the ledger is locked or away.
 func (a *Auditor) store(ctx context.Context, r *ledger.Record, wait bool) {
 	a.logCall(ctx, r)
 	if a.Ledger == nil {
@@ -72,7 +73,7 @@ func (a *Auditor) store(ctx context.Context, r *ledger.Record, wait bool) {
 	}
 	a.Ledger.Calls.Append(r)
 	if wait {
-		a.Ledger.Calls.Flush()
+		a.Ledger.Calls.Await()
 	}
 }
 

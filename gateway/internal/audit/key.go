@@ -78,7 +78,7 @@ func (r *Record) key() (ledger.Key, error) {
 	key := ledger.Key{Config: row.Config, Caller: row.Caller, Upstream: row.Upstream, Tool: r.call.Entry.Tool.Name}
 	var header []string
 	if request := r.call.View.Peer.Request; request != nil {
-		header = request.Header[keyHeader]
+		header, key.Holder = request.Header[keyHeader], request.Owner.ID
 	}
 	switch {
 	case !wire.Absent(meta.Get(keyMeta)):
@@ -146,7 +146,7 @@ func (c *Claim) Settle(o outcome.Outcome) {
 		err = c.claim.Settle(ledger.Lost, nil)
 	}
 	if err != nil {
-		c.record.auditor.log.Error("cannot settle an idempotency key, so a repeat will be told that the outcome is unknown", "error", err)
+		c.record.auditor.log.Warn("cannot store what became of a keyed call, so it waits in memory", "id", c.record.row.ID, "error", err)
 	}
 }
 
