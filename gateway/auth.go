@@ -31,6 +31,9 @@ type OIDC struct {
 	Audience string
 	// Scopes are those that every token must have.
 	Scopes []string
+	// RequestScopes are those that clients are told to ask for. The default is
+	// Scopes. Entra is asked for "api://ID/mcp", and its tokens then say "mcp".
+	RequestScopes []string
 	// NameClaim and GroupsClaim give [Caller.Name] and [Caller.Groups]. They
 	// default to "sub" and "groups". A name with dots may reach into objects.
 	NameClaim, GroupsClaim string

@@ -52,8 +52,8 @@ func (s *settings) challenge(r *http.Request, refused *refusal) string {
 	if s.issuer == nil {
 		return challenge
 	}
-	if len(s.issuer.Scopes) > 0 {
-		challenge += fmt.Sprintf(", scope=%q", strings.Join(s.issuer.Scopes, " "))
+	if len(s.issuer.RequestScopes) > 0 {
+		challenge += fmt.Sprintf(", scope=%q", strings.Join(s.issuer.RequestScopes, " "))
 	}
 	return challenge + fmt.Sprintf(", resource_metadata=%q", wellKnown(s.resource(r), metadataPath))
 }
@@ -110,7 +110,7 @@ func (g *Gate) ServeMetadata(w http.ResponseWriter, r *http.Request) {
 			Servers  []string `json:"authorization_servers"`
 			Methods  []string `json:"bearer_methods_supported"`
 			Scopes   []string `json:"scopes_supported,omitempty"`
-		}{s.resource(r), "mcpgate", []string{s.issuer.Issuer}, []string{"header"}, s.issuer.Scopes})
+		}{s.resource(r), "mcpgate", []string{s.issuer.Issuer}, []string{"header"}, s.issuer.RequestScopes})
 	}
 }
 

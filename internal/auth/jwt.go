@@ -28,6 +28,7 @@ type OIDC struct {
 	Issuer        string
 	Audience      string
 	Scopes        []string
+	RequestScopes []string
 	NameClaim     string
 	GroupsClaim   string
 	OperatorGroup string
@@ -50,6 +51,9 @@ func newIssuer(cfg OIDC, log *slog.Logger) (*issuer, error) {
 		return nil, errors.New("OIDC needs an audience or a public URL, or it would accept tokens meant for other services")
 	}
 	cfg.NameClaim, cfg.GroupsClaim = cmp.Or(cfg.NameClaim, "sub"), cmp.Or(cfg.GroupsClaim, "groups")
+	if len(cfg.RequestScopes) == 0 {
+		cfg.RequestScopes = cfg.Scopes
+	}
 	i := &issuer{OIDC: cfg, log: log, client: &http.Client{CheckRedirect: secureRedirect}}
 	i.keys = newCache(i.loadKeys)
 	return i, nil

@@ -15,6 +15,7 @@ type oidc struct {
 	Issuer        string `key:"issuer" help:"the issuer whose JWTs are accepted, exactly as its tokens name it"`
 	Audience      string `key:"audience" help:"what a token's aud must hold; the default is public_url"`
 	Scopes        scopes `key:"scopes" help:"scopes that every token must have"`
+	RequestScopes scopes `key:"request_scopes" help:"scopes that clients are told to ask for, if a token names them otherwise; the default is scopes"`
 	NameClaim     string `key:"name_claim" help:"the claim that names the caller; the default is sub"`
 	GroupsClaim   string `key:"groups_claim" help:"the claim that lists the caller's groups; the default is groups"`
 	OperatorGroup string `key:"operator_group" help:"the group whose members may see the console and /metrics"`
@@ -45,7 +46,7 @@ func (c *Config) Auth() gateway.Auth {
 	a.Required = !c.Listen.IsLoopback() || c.PublicURL != "" && !c.PublicURL.isLoopback()
 	if o := c.oidc; o != nil {
 		a.OIDC = &gateway.OIDC{
-			Issuer: o.Issuer, Audience: o.Audience, Scopes: o.Scopes,
+			Issuer: o.Issuer, Audience: o.Audience, Scopes: o.Scopes, RequestScopes: o.RequestScopes,
 			NameClaim: o.NameClaim, GroupsClaim: o.GroupsClaim, OperatorGroup: o.OperatorGroup,
 		}
 	}

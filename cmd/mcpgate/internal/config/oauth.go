@@ -18,12 +18,14 @@ import (
 
 // oauth is how to sign in to an upstream, where discovery is not enough.
 type oauth struct {
-	Grant        string   `key:"grant" choices:"authorization_code client_credentials" help:"whether a person signs in, or mcpgate does by itself"`
-	ClientID     template `key:"client_id" help:"the application registered with the authorization server"`
-	ClientSecret template `key:"client_secret" help:"that application's secret"`
-	Scopes       scopes   `key:"scopes" help:"scopes to ask for, in place of those that the server names"`
-	Issuer       string   `key:"issuer" help:"the only authorization server to deal with"`
-	RedirectURL  string   `key:"redirect_url" help:"the loopback address that the application is registered with"`
+	Grant         string   `key:"grant" choices:"authorization_code client_credentials" help:"whether a person signs in, or mcpgate does by itself"`
+	ClientID      template `key:"client_id" help:"the application registered with the authorization server"`
+	ClientSecret  template `key:"client_secret" help:"that application's secret"`
+	Scopes        scopes   `key:"scopes" help:"scopes to ask for, in place of those that the server names"`
+	Issuer        string   `key:"issuer" help:"the only authorization server to deal with"`
+	MetadataURL   string   `key:"metadata_url" help:"where to read the authorization server's metadata, whatever issuer it declares"`
+	OfflineAccess *bool    `key:"offline_access" help:"whether to ask for that scope where it is offered; the default is true"`
+	RedirectURL   string   `key:"redirect_url" help:"the loopback address that the application is registered with"`
 }
 
 // scopes are a list, or one text with spaces as OAuth and some clients write them.
@@ -51,6 +53,8 @@ func (o *oauth) check(u upstream) error {
 		return errors.New("oauth.grant client_credentials needs a client_id and a client_secret")
 	case o.ClientSecret != "" && o.ClientID == "":
 		return errors.New("oauth.client_secret needs the client_id that it belongs to")
+	case o.MetadataURL != "" && CheckURL(o.MetadataURL) != nil:
+		return errors.New("oauth.metadata_url must look like https://HOST/.well-known/openid-configuration")
 	case o.RedirectURL != "":
 		if err := login.CheckRedirectURL(o.RedirectURL); err != nil {
 			return fmt.Errorf("oauth.redirect_url %w", err)
@@ -62,7 +66,8 @@ func (o *oauth) check(u upstream) error {
 func (o *oauth) resolve(r *resolver, at location) login.Account {
 	return login.Account{
 		Unattended: o.Grant == "client_credentials", ClientID: r.text(at, o.ClientID), ClientSecret: r.text(at, o.ClientSecret),
-		Scopes: o.Scopes, Issuer: o.Issuer, RedirectURL: o.RedirectURL,
+		Scopes: o.Scopes, Issuer: o.Issuer, MetadataURL: o.MetadataURL, RedirectURL: o.RedirectURL,
+		NoOfflineAccess: o.OfflineAccess != nil && !*o.OfflineAccess,
 	}
 }
 

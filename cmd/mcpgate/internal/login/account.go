@@ -1,8 +1,5 @@
-// Package login signs in to upstreams with OAuth, and keeps their tokens fresh.
-//
-// mcp-go finds the authorization server, registers with it and runs the code
-// flow. What it found is stored with the tokens, so that from then on secrets
-// go only to that server, whatever the upstream comes to say.
+// Package login signs the user in to upstreams, keeps each login in a file, and
+// keeps its tokens fresh. The protocol itself is in package oauth.
 package login
 
 import (
@@ -13,11 +10,11 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"time"
 
 	"github.com/rogpeppe/go-internal/lockedfile"
 
 	"github.com/mcpgate/mcpgate/internal/atomicfile"
+	"github.com/mcpgate/mcpgate/internal/oauth"
 )
 
 const fileVersion = 1
@@ -39,61 +36,54 @@ type Account struct {
 	Scopes []string
 	// Issuer, if set, is the only authorization server to deal with.
 	Issuer string
+	// MetadataURL and NoOfflineAccess are those of [oauth.Client].
+	MetadataURL     string
+	NoOfflineAccess bool
 	// RedirectURL is on loopback. If empty, it has any free port.
 	RedirectURL string
 }
 
-// A grant is what is stored for an account. The zero grant is no login.
-type grant struct {
-	Version  int      `json:"version"`
-	TokenURL string   `json:"token_url"`
-	Resource string   `json:"resource,omitempty"`
-	Scopes   []string `json:"scopes,omitempty"`
-
-	ClientID     string `json:"client_id"`
-	ClientSecret string `json:"client_secret,omitempty"` // only one that registration gave
-	BasicAuth    bool   `json:"basic_auth,omitempty"`
-
-	AccessToken  string    `json:"access_token,omitempty"`
-	RefreshToken string    `json:"refresh_token,omitempty"`
-	Obtained     time.Time `json:"obtained,omitzero"`
-	Expires      time.Time `json:"expires,omitzero"`
+func (a Account) client() oauth.Client {
+	return oauth.Client{
+		URL: a.URL, ID: a.ClientID, Secret: a.ClientSecret, Scopes: a.Scopes,
+		Issuer: a.Issuer, MetadataURL: a.MetadataURL, NoOfflineAccess: a.NoOfflineAccess,
+	}
 }
 
-func (g grant) usable() bool {
-	return g.AccessToken != "" && (g.Expires.IsZero() || time.Now().Before(g.Expires))
-}
-
-// fresh leaves a margin, so that a token does not expire on its way.
-func (g grant) fresh() bool {
-	margin := min(30*time.Second, g.Expires.Sub(g.Obtained)/4)
-	return g.usable() && (g.Expires.IsZero() || time.Until(g.Expires) > margin)
+// A file is what is stored for an account.
+type file struct {
+	Version int `json:"version"`
+	oauth.Grant
 }
 
 // path depends on the URL, so that a token is never sent to another
 // server, and on the name, so that one server can be used as two people.
 func (a Account) path() string {
 	identity := fmt.Appendf(nil, "%q %q %q %q %q %t", a.Name, a.URL, a.ClientID, a.Issuer, a.Scopes, a.Unattended)
+	if a.MetadataURL != "" {
+		identity = fmt.Appendf(identity, " %q", a.MetadataURL)
+	}
 	return filepath.Join(a.StateDir, "logins", fmt.Sprintf("%x.json", sha256.Sum256(identity)))
 }
 
-func (a Account) load() (grant, error) {
+// load returns the zero grant if there is no login.
+func (a Account) load() (oauth.Grant, error) {
 	if a.StateDir == "" {
-		return grant{}, nil
+		return oauth.Grant{}, nil
 	}
 	data, err := os.ReadFile(a.path())
 	if errors.Is(err, fs.ErrNotExist) {
-		return grant{}, nil
+		return oauth.Grant{}, nil
 	}
 	if err != nil {
-		return grant{}, fmt.Errorf("cannot read the login: %w", err)
+		return oauth.Grant{}, fmt.Errorf("cannot read the login: %w", err)
 	}
-	var g grant
+	var g file
 	// The decoder's error could quote a token.
 	if json.Unmarshal(data, &g) != nil || g.Version != fileVersion || g.TokenURL == "" {
-		return grant{}, a.neededError("the stored login is damaged, or from a newer mcpgate")
+		return oauth.Grant{}, a.neededError("the stored login is damaged, or from a newer mcpgate")
 	}
-	return g, nil
+	return g.Grant, nil
 }
 
 // lock keeps every other process from changing the account's file. The lock is
@@ -112,12 +102,11 @@ func (a Account) lock() (unlock func(), err error) {
 }
 
 // save needs the lock. Readers need none, as the file changes in one step.
-func (a Account) save(g grant) error {
+func (a Account) save(g oauth.Grant) error {
 	if a.StateDir == "" {
 		return errNoFolder
 	}
-	g.Version = fileVersion
-	data, err := json.Marshal(g)
+	data, err := json.Marshal(file{fileVersion, g})
 	if err == nil {
 		// It syncs: the old refresh token is spent, so the new one must survive a crash.
 		err = atomicfile.Replace(a.path(), data)

@@ -3,6 +3,7 @@ package login
 import (
 	"crypto/rand"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -30,6 +31,8 @@ type server struct {
 	lifetime           int
 	tokenStatus        int // if not zero, the token endpoint's only answer
 	mcp                http.HandlerFunc
+	// If set, these are the media type of a token reply, and its text around the two tokens.
+	tokenType, tokenFormat string
 
 	asked           url.Values // the last authorization request
 	code            string
@@ -101,6 +104,7 @@ func (s *server) token(w http.ResponseWriter, r *http.Request) {
 	grant, good := r.FormValue("grant_type"), false
 	s.grants[grant]++
 	if s.tokenStatus != 0 {
+		w.Header().Set("Retry-After", "600")
 		http.Error(w, "failing", s.tokenStatus)
 		return
 	}
@@ -119,6 +123,11 @@ func (s *server) token(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	s.access, s.refresh = rand.Text(), rand.Text()
+	if s.tokenFormat != "" {
+		w.Header().Set("Content-Type", s.tokenType)
+		fmt.Fprintf(w, s.tokenFormat, s.access, s.refresh)
+		return
+	}
 	reply(w, 200, object{"access_token": s.access, "refresh_token": s.refresh, "token_type": "bearer", "expires_in": s.lifetime}, nil)
 }
 

@@ -3,11 +3,11 @@ package login
 import (
 	"io/fs"
 	"net/http"
-	"net/url"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
+	"time"
 )
 
 func TestSignInFindsItsWay(t *testing.T) {
@@ -26,6 +26,26 @@ func TestSignInFindsItsWay(t *testing.T) {
 		"a challenge that points": {func(s *server, _ *Account) {
 			s.resourcePath, s.challenge = "/about", `Bearer error_description="no scope=this", scope="write", resource_metadata="`+s.URL+`/about"`
 		}, "scope=write&"},
+		"offline access": {func(s *server, _ *Account) {
+			s.metadata = object{"scopes_supported": []string{"offline_access"}}
+		}, "scope=read+offline_access&"},
+		"consent to offline access": {func(s *server, _ *Account) {
+			s.metadata = object{"scopes_supported": []string{"offline_access"}}
+		}, "prompt=consent&"},
+		"no offline access": {func(s *server, a *Account) {
+			s.metadata, a.NoOfflineAccess = object{"scopes_supported": []string{"offline_access"}}, true
+		}, "scope=read&"},
+		"an issuer that differs from its metadata": {func(s *server, a *Account) {
+			s.metadata, a.MetadataURL = object{"issuer": s.URL + "/{tenantid}/v2.0"}, s.URL+"/.well-known/oauth-authorization-server"
+		}, "scope=read&"},
+		"the second of two issuers": {func(s *server, a *Account) {
+			s.resource, a.Issuer = object{"authorization_servers": []string{s.URL + "/other", s.URL}}, s.URL
+			s.metadata = object{"scopes_supported": []string{"offline_access"}}
+		}, "scope=read+offline_access&"},
+		"a client ID metadata document": {func(s *server, a *Account) {
+			s.metadata = object{"client_id_metadata_document_supported": true, "registration_endpoint": nil}
+			a.ClientID = "https://team.example/client.json"
+		}, "client_id=https%3A%2F%2Fteam.example%2Fclient.json&"},
 		"an endpoint with a query": {func(s *server, _ *Account) {
 			s.metadata = object{"authorization_endpoint": s.URL + "/authorize?p=signin"}
 		}, "&p=signin&"},
@@ -55,31 +75,15 @@ func TestSignInRefuses(t *testing.T) {
 		"declares issuer":     func(s *server, _ *Account) { s.metadata = object{"issuer": s.URL + "/other"} },
 		"no OAuth metadata":   func(s *server, _ *Account) { s.resourcePath, s.metadata = "", object{"issuer": 1} },
 		"but oauth.issuer is": func(s *server, a *Account) { a.Issuer = s.URL + "/other" },
-		"set state_dir":       func(_ *server, a *Account) { a.StateDir = "" },
-		"cannot reach":        func(s *server, _ *Account) { s.Close() },
+		"oauth.metadata_url": func(s *server, a *Account) {
+			s.metadata, a.Issuer = object{"issuer": s.URL + "/trusted"}, s.URL+"/trusted" // Any server can claim a name.
+		},
+		"set state_dir": func(_ *server, a *Account) { a.StateDir = "" },
+		"cannot reach":  func(s *server, _ *Account) { s.Close() },
 	} {
 		s, a := newServer(t)
 		arrange(s, &a)
 		wantError(t, a.SignIn(t.Context(), User{Visit: func(string) { t.Fatalf("%s: the user was sent to sign in", want) }}, nil), want)
-	}
-}
-
-func TestPlainHTTPGoesNoFurtherThanTheUserChose(t *testing.T) {
-	for _, test := range []struct {
-		upstream, address string
-		allowed           bool
-	}{
-		{"https://a.example/mcp", "https://b.example/token", true},
-		{"https://a.example/mcp", "http://a.example/token", false},
-		{"https://a.example/mcp", "http://127.0.0.1:9000/token", false},
-		{"http://a.example/mcp", "http://a.example:9000/token", true},
-		{"http://a.example/mcp", "http://b.example/token", false},
-		{"http://localhost:1/mcp", "http://127.0.0.1:2/token", true},
-	} {
-		address, _ := url.Parse(test.address)
-		if err := (Account{URL: test.upstream}).checkAddress(address); (err == nil) != test.allowed {
-			t.Errorf("%+v: got %v", test, err)
-		}
 	}
 }
 
@@ -135,5 +139,33 @@ func TestLoginsArePrivate(t *testing.T) {
 	})
 	if err != nil || seen != 3 {
 		t.Errorf("want a folder, a login and a lock; saw %d files and %v", seen, err)
+	}
+}
+
+func TestTokenRepliesAsProvidersWriteThem(t *testing.T) {
+	for _, test := range [][2]string{
+		{"application/json", `{"access_token":"%s","refresh_token":"%s","expires_in":"3600"}`},
+		{"text/plain; charset=utf-8", `{"access_token":"%s","refresh_token":"%s","expires_in":3600}`},
+		{"application/x-www-form-urlencoded; charset=utf-8", "access_token=%s&refresh_token=%s&expires_in=3600&scope=repo%%2Cgist&token_type=bearer"},
+	} {
+		s, a := newServer(t)
+		s.tokenType, s.tokenFormat = test[0], test[1]
+		mustSignIn(t, a)
+		if g, _ := a.load(); time.Until(g.Expires).Round(10*time.Minute) != time.Hour {
+			t.Errorf("%s: the token expires at %v", test, g.Expires)
+		}
+		s.with(func() { s.access = "" })
+		if err := call(a.Transport()); err != nil {
+			t.Errorf("%s: %v", test, err)
+		}
+	}
+}
+
+func TestStepUpKeepsTheEarlierScopes(t *testing.T) {
+	s, a := newServer(t)
+	for _, step := range [][2]string{{"write", "read write"}, {"admin", "read write admin"}} {
+		if err := a.SignIn(t.Context(), browser(t), step[:1]); err != nil || s.asked.Get("scope") != step[1] {
+			t.Errorf("asked for %q, want %q: %v", s.asked.Get("scope"), step[1], err)
+		}
 	}
 }

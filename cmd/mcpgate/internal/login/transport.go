@@ -7,22 +7,18 @@ import (
 	"net/http"
 	"net/url"
 	"reflect"
-	"strings"
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpgate/mcpgate/internal/oauth"
 	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/shell"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
-const (
-	// rereadAfter is how soon a login or logout elsewhere is noticed.
-	rereadAfter = time.Second
-	// retryAfter is the pause between requests to an authorization server that is failing.
-	retryAfter = 5 * time.Second
-)
+// rereadAfter is how soon a login or logout elsewhere is noticed.
+const rereadAfter = time.Second
 
 // A Transport adds an account's token to requests. Until there is a login, it
 // passes them on as they are.
@@ -39,7 +35,7 @@ type Transport struct {
 
 // A tokenState is an immutable snapshot of a transport's tokens.
 type tokenState struct {
-	grant
+	oauth.Grant
 	loadedAt time.Time
 	previous string // the access token that calls in flight may still have
 	failure  error  // of the last renewal
@@ -123,14 +119,14 @@ func (t *Transport) send(request *http.Request, token string, body io.ReadCloser
 // authError says what the user can do about a refusal, if it is one of OAuth's.
 func (t *Transport) authError(response *http.Response, token string) error {
 	a := t.account
-	switch {
+	switch scopes, insufficient := oauth.InsufficientScope(response); {
 	case response.StatusCode == http.StatusUnauthorized && token == "":
 		return fmt.Errorf("%w, or put an API key in the upstream's headers", a.neededError("the server wants credentials (HTTP 401)"))
 	case response.StatusCode == http.StatusUnauthorized:
 		return a.neededError("the server refuses the login (HTTP 401)")
-	case response.StatusCode == http.StatusForbidden && challenge(response, "error") == "insufficient_scope":
+	case insufficient:
 		// The user will paste this command, so the server's text is quoted.
-		for scope := range strings.FieldsSeq(fmt.Sprintf("%.400s", challenge(response, "scope"))) {
+		for _, scope := range scopes {
 			a.Command += " --scope " + shell.Quote(scope)
 		}
 		return a.neededError("the login lacks a scope (HTTP 403)")
@@ -140,7 +136,7 @@ func (t *Transport) authError(response *http.Response, token string) error {
 
 // token returns the access token to send, or "" if there is no login.
 func (t *Transport) token(ctx context.Context) (string, error) {
-	if s := t.state.Load(); time.Since(s.loadedAt) < rereadAfter && t.canUse(s.grant) {
+	if s := t.state.Load(); time.Since(s.loadedAt) < rereadAfter && t.canUse(s.Grant) {
 		return s.AccessToken, nil
 	}
 	return t.reloadToken(ctx, "")
@@ -163,24 +159,24 @@ func (t *Transport) reloadToken(ctx context.Context, refused string) (string, er
 	}
 	t.store(s)
 	// If renewal failed, a token that has not yet expired is still used.
-	if s.failure == nil || s.usable() && s.AccessToken != refused {
+	if s.failure == nil || s.Usable() && s.AccessToken != refused {
 		return s.AccessToken, nil
 	}
 	return "", s.failure
 }
 
 // canUse reports whether a grant can be used as it is.
-func (t *Transport) canUse(g grant) bool {
+func (t *Transport) canUse(g oauth.Grant) bool {
 	if t.account.Unattended {
-		return g.fresh()
+		return g.Fresh()
 	}
-	return g.TokenURL == "" || g.fresh() || g.usable() && g.RefreshToken == ""
+	return g.TokenURL == "" || g.Fresh() || g.Usable() && g.RefreshToken == ""
 }
 
 func (t *Transport) update(s tokenState, refused string) tokenState {
 	stored, err := t.account.load()
 	if s.unsaved && (stored.TokenURL != "" || t.account.Unattended) && stored.Obtained.Before(s.Obtained) {
-		stored = s.grant
+		stored = s.Grant
 	} else {
 		s.unsaved = false
 	}
@@ -188,15 +184,15 @@ func (t *Transport) update(s tokenState, refused string) tokenState {
 	case err != nil && !t.account.Unattended:
 		return tokenState{failure: err}
 	case t.canUse(stored) && (refused == "" || refused != stored.AccessToken):
-		return tokenState{grant: stored, loadedAt: time.Now(), unsaved: s.unsaved}
-	case s.failure != nil && stored.AccessToken == s.AccessToken && time.Since(s.loadedAt) < retryAfter:
+		return tokenState{Grant: stored, loadedAt: time.Now(), unsaved: s.unsaved}
+	case s.failure != nil && stored.AccessToken == s.AccessToken && time.Since(s.loadedAt) < oauth.Pause(s.failure):
 		return s
 	}
 	renewed, err := t.account.renew(stored)
 	if renewed.AccessToken == "" {
-		return tokenState{grant: stored, loadedAt: time.Now(), failure: err, unsaved: s.unsaved}
+		return tokenState{Grant: stored, loadedAt: time.Now(), failure: err, unsaved: s.unsaved}
 	}
-	return tokenState{grant: renewed, loadedAt: time.Now(), unsaved: err != nil}
+	return tokenState{Grant: renewed, loadedAt: time.Now(), unsaved: err != nil}
 }
 
 // Equal tells a reload that the upstream's connection can stay.

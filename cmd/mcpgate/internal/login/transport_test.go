@@ -203,3 +203,23 @@ func TestDamagedLoginIsLeftAlone(t *testing.T) {
 		}
 	}
 }
+
+func TestRetryAfterIsKept(t *testing.T) {
+	s, a := newServer(t)
+	mustSignIn(t, a)
+	s.with(func() { s.tokenStatus = http.StatusTooManyRequests })
+	expireIn(t, a, -time.Second)
+	transport := a.Transport()
+	for _, step := range []struct {
+		passed   time.Duration
+		requests int
+	}{{0, 1}, {5 * time.Minute, 1}, {6 * time.Minute, 2}} {
+		state := *transport.state.Load()
+		state.loadedAt = state.loadedAt.Add(-step.passed)
+		transport.store(state)
+		wantError(t, call(transport), "HTTP 429")
+		if n := s.count("refresh_token"); n != step.requests {
+			t.Errorf("%+v: the server was asked %d times", step, n)
+		}
+	}
+}
