@@ -34,7 +34,9 @@ func (r *Relay) ListResources(ctx context.Context, p *peer.Peer, kind policy.Kin
 	if kind == policy.Template {
 		key = "resourceTemplates"
 	}
-	c := r.Registry.AwaitList(ctx, p, (*catalog.Catalog).Started)
+	// A client may show its model no tool until it has every list. It is told when
+	// an upstream that was left out for still starting turns out to have resources.
+	c := r.Registry.AwaitList(ctx, p, (*catalog.Catalog).Listable)
 	owners := slices.DeleteFunc(resourceOwners(c), func(u *catalog.Upstream) bool { return u.Phase != catalog.Live })
 	lists := make([][]upstreams.Resource, len(owners))
 	var reading sync.WaitGroup
