@@ -23,11 +23,13 @@ func newConnect() *cobra.Command {
 
 The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 ` + names + ".",
-		Example:   `  mcpgate connect codex`,
+		Example:   `  mcpgate connect codex
+  mcpgate connect claude-code --model claude-opus-5-5`,
 		ValidArgs: clientconfig.Names(),
 		Args:      argCount(1, 1, "connect needs one CLIENT: "+names),
 		RunE:      func(cmd *cobra.Command, args []string) error { return runConnect(cmd, args[0], launch) },
 	}
+	cmd.Flags().StringVar(&launch.Model, "model", "", "`id` of the model that the client runs, for stats and the model table")
 	cmd.Flags().BoolVar(&launch.WithValues, "with-values", false, "write out the values of variables, secrets too, for a client that cannot forward them")
 	cmd.Flags().Bool("json", false, "write the entry, its files and the notes as JSON")
 	config.AddFlags(cmd.Flags())

@@ -24,7 +24,8 @@ const (
 type Launch struct {
 	Program, Config string   // absolute
 	Variables       []string // that the configuration reads from the environment
-	// WithValues writes those out, for a client that cannot forward them.
+	Model           string   // that the client runs, or ""
+	// WithValues writes the variables out, for a client that cannot forward them.
 	WithValues bool
 }
 
@@ -50,6 +51,9 @@ type jsonEntry struct {
 func (c Client) Connect(l Launch) (Connection, error) {
 	out := Connection{Client: c.Name, Files: append(c.userFiles()[:min(len(c.userFiles()), 1)], c.project[:min(len(c.project), 1)]...)}
 	args := []string{"serve", "--stdio", "--config", l.Config}
+	if l.Model != "" {
+		args = append(args, "--model", l.Model)
+	}
 	var text []byte
 	var err error
 	if c.Name == "codex" {
@@ -70,6 +74,9 @@ func (c Client) Connect(l Launch) (Connection, error) {
 	out.Notes = append(out.Notes,
 		fmt.Sprintf("Remove the servers that mcpgate now serves from %s, or the model can still reach them directly.", c.title),
 		fmt.Sprintf("Tool names change: TOOL of the server NAME becomes NAME__TOOL of the server %s. Update the client's allow-lists and permissions.", ServerName))
+	if l.Model == "" && c.Name != "codex" { // Codex names its model in each call.
+		out.Notes = append(out.Notes, "Pass --model ID to have `mcpgate stats` count this client's calls under its model.")
+	}
 	return out, err
 }
 
