@@ -35,6 +35,9 @@ type ModelRow struct {
 	RestateBounds  *bool `json:"restate_bounds,omitzero"`
 	// Shape picks the tool for editing files.
 	Shape Shape `json:"shape,omitempty"`
+	// MaxInstructions is how many characters of a server's instructions the client
+	// keeps, as JavaScript counts them. The upstreams share them. Zero leaves it unset.
+	MaxInstructions int `json:"max_instructions,omitzero"`
 
 	// Origin is set by the table: "models[N]" for a row of [Config.Models],
 	// "settings", "built-in", "default", or "caller" for [Caller.Profile].
@@ -48,7 +51,7 @@ func (r ModelRow) internal() models.Row {
 	return models.Row{
 		Model: r.Model, Client: r.Client, Profile: r.Profile, Strict: r.Strict, OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields,
 		HideClosedness: r.HideClosedness, HideFormats: r.HideFormats, RestateBounds: r.RestateBounds, Shape: shapes.Shape(r.Shape),
-		Origin: r.Origin, Date: r.Date, Source: r.Source,
+		MaxInstructions: r.MaxInstructions, Origin: r.Origin, Date: r.Date, Source: r.Source,
 	}
 }
 
@@ -56,7 +59,7 @@ func publicRow(r models.Row) ModelRow {
 	return ModelRow{
 		Model: r.Model, Client: r.Client, Profile: r.Profile, Strict: r.Strict, OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields,
 		HideClosedness: r.HideClosedness, HideFormats: r.HideFormats, RestateBounds: r.RestateBounds, Shape: Shape(r.Shape),
-		Origin: r.Origin, Date: r.Date, Source: r.Source,
+		MaxInstructions: r.MaxInstructions, Origin: r.Origin, Date: r.Date, Source: r.Source,
 	}
 }
 

@@ -39,7 +39,7 @@ func TestOnlyTheLongestInstructionsAreCut(t *testing.T) {
 	with := func(name string, length int) Upstream {
 		return Upstream{UpstreamConfig: UpstreamConfig{Name: name}, Phase: Live, Listing: upstreams.Listing{Instructions: strings.Repeat("é", length/2)}}
 	}
-	text := New([]Upstream{with("a", 40_000), with("b", 100), with("c", 9000)}, Settings{}).Instructions(&peer.Peer{})
+	text := New([]Upstream{with("a", 40_000), with("b", 100), with("c", 9000)}, builtInSettings(t)).Instructions(&peer.Peer{})
 	if !mcptest.Match("## a\n\né…é… (cut)\n\n## b\n\n"+strings.Repeat("é", 50)+"\n\n## c\n\n…(cut)", text) {
 		t.Errorf("got %s", text)
 	}

@@ -29,19 +29,20 @@ const originBuiltIn = "built-in"
 
 // A Row has the fields of gateway.ModelRow, which documents them.
 type Row struct {
-	Model          string        `json:"model"`
-	Client         string        `json:"client"`
-	Profile        seal.Profile  `json:"profile"`
-	Strict         *bool         `json:"strict"`
-	OnMismatch     seal.Mismatch `json:"on_mismatch"`
-	IgnoreFields   []string      `json:"ignore_fields"`
-	HideClosedness *bool         `json:"hide_closedness"`
-	HideFormats    *bool         `json:"hide_formats"`
-	RestateBounds  *bool         `json:"restate_bounds"`
-	Shape          shapes.Shape  `json:"shape"`
-	Origin         string        `json:"-"`
-	Date           string        `json:"date"`
-	Source         string        `json:"source"`
+	Model           string        `json:"model"`
+	Client          string        `json:"client"`
+	Profile         seal.Profile  `json:"profile"`
+	Strict          *bool         `json:"strict"`
+	OnMismatch      seal.Mismatch `json:"on_mismatch"`
+	IgnoreFields    []string      `json:"ignore_fields"`
+	HideClosedness  *bool         `json:"hide_closedness"`
+	HideFormats     *bool         `json:"hide_formats"`
+	RestateBounds   *bool         `json:"restate_bounds"`
+	Shape           shapes.Shape  `json:"shape"`
+	MaxInstructions int           `json:"max_instructions"`
+	Origin          string        `json:"-"`
+	Date            string        `json:"date"`
+	Source          string        `json:"source"`
 }
 
 // Config is the part of the gateway's configuration that makes the table.
@@ -104,6 +105,9 @@ func compile(row Row) (compiledRow, error) {
 	// No provider's strict mode takes an exact contract, whatever a later row says.
 	if row.Profile == seal.Exact && row.Strict == nil {
 		row.Strict = new(false)
+	}
+	if row.MaxInstructions < 0 {
+		return compiledRow{}, fmt.Errorf("max_instructions is %d; give a number of characters", row.MaxInstructions)
 	}
 	_, badProfile := seal.ParseProfile(string(row.Profile))
 	_, badMismatch := seal.ParseMismatch(string(row.OnMismatch))
@@ -176,6 +180,7 @@ func (t *Table) Resolve(caller peer.Caller) (Row, error) {
 		r.HideFormats = cmp.Or(r.HideFormats, row.HideFormats)
 		r.RestateBounds = cmp.Or(r.RestateBounds, row.RestateBounds)
 		r.Shape = cmp.Or(r.Shape, row.Shape)
+		r.MaxInstructions = cmp.Or(r.MaxInstructions, row.MaxInstructions)
 		switch {
 		case r.IgnoreFields == nil:
 			r.IgnoreFields = row.IgnoreFields

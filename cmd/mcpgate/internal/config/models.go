@@ -1,6 +1,7 @@
 package config
 
 import (
+	"cmp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -11,16 +12,17 @@ import (
 
 // modelRow is an item of the models key.
 type modelRow struct {
-	Model          string       `key:"model" help:"glob for the model id that a caller names"`
-	Client         string       `key:"client" help:"glob for the name that a client gives itself"`
-	Profile        seal.Profile `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
-	Strict         *bool        `key:"strict" help:"whether export switches the provider's strict mode on"`
-	OnMismatch     string       `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit"`
-	IgnoreFields   []string     `key:"ignore_fields" help:"undeclared top-level keys to drop from a call"`
-	HideClosedness *bool        `key:"hide_closedness" help:"do not advertise that objects are closed"`
-	HideFormats    *bool        `key:"hide_formats" help:"do not advertise formats"`
-	RestateBounds  *bool        `key:"restate_bounds" help:"say bounds, patterns, formats and defaults in words too"`
-	Shape          string       `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files"`
+	Model           string       `key:"model" help:"glob for the model id that a caller names"`
+	Client          string       `key:"client" help:"glob for the name that a client gives itself"`
+	Profile         seal.Profile `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
+	Strict          *bool        `key:"strict" help:"whether export switches the provider's strict mode on"`
+	OnMismatch      string       `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit"`
+	IgnoreFields    []string     `key:"ignore_fields" help:"undeclared top-level keys to drop from a call"`
+	HideClosedness  *bool        `key:"hide_closedness" help:"do not advertise that objects are closed"`
+	HideFormats     *bool        `key:"hide_formats" help:"do not advertise formats"`
+	RestateBounds   *bool        `key:"restate_bounds" help:"say bounds, patterns, formats and defaults in words too"`
+	Shape           string       `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files"`
+	MaxInstructions *Count       `key:"max_instructions" help:"how many characters of a server's instructions the client keeps"`
 }
 
 func (r *modelRow) decode(d *decoder, node *yaml.Node, at location) {
@@ -28,6 +30,9 @@ func (r *modelRow) decode(d *decoder, node *yaml.Node, at location) {
 	d.decodeStruct(node, at, r)
 	if len(d.errs) > before {
 		return
+	}
+	if r.MaxInstructions != nil && *r.MaxInstructions == 0 {
+		d.errorf(at, "max_instructions is 0; give a number of characters, or leave the key out")
 	}
 	// The gateway validates the row. It is asked here, where the line is known.
 	if _, err := gateway.NewModelTable(gateway.Config{Models: []gateway.ModelRow{r.row()}}); err != nil {
@@ -37,16 +42,17 @@ func (r *modelRow) decode(d *decoder, node *yaml.Node, at location) {
 
 func (r *modelRow) row() gateway.ModelRow {
 	return gateway.ModelRow{
-		Model:          r.Model,
-		Client:         r.Client,
-		Profile:        r.Profile,
-		Strict:         r.Strict,
-		OnMismatch:     seal.Mismatch(r.OnMismatch),
-		IgnoreFields:   r.IgnoreFields,
-		HideClosedness: r.HideClosedness,
-		HideFormats:    r.HideFormats,
-		RestateBounds:  r.RestateBounds,
-		Shape:          gateway.Shape(r.Shape),
+		Model:           r.Model,
+		Client:          r.Client,
+		Profile:         r.Profile,
+		Strict:          r.Strict,
+		OnMismatch:      seal.Mismatch(r.OnMismatch),
+		IgnoreFields:    r.IgnoreFields,
+		HideClosedness:  r.HideClosedness,
+		HideFormats:     r.HideFormats,
+		RestateBounds:   r.RestateBounds,
+		Shape:           gateway.Shape(r.Shape),
+		MaxInstructions: int(*cmp.Or(r.MaxInstructions, new(Count))),
 	}
 }
 

@@ -26,6 +26,10 @@ func Settings(row gateway.ModelRow) []Setting {
 	if row.IgnoreFields != nil {
 		ignored = "[" + printable.Line(strings.Join(row.IgnoreFields, ", ")) + "]"
 	}
+	maxInstructions := ""
+	if row.MaxInstructions > 0 {
+		maxInstructions = strconv.Itoa(row.MaxInstructions)
+	}
 	return slices.DeleteFunc([]Setting{
 		{"profile", string(row.Profile)},
 		{"strict", flag(row.Strict)},
@@ -35,6 +39,7 @@ func Settings(row gateway.ModelRow) []Setting {
 		{"hide_formats", flag(row.HideFormats)},
 		{"restate_bounds", flag(row.RestateBounds)},
 		{"shape", string(row.Shape)},
+		{"max_instructions", maxInstructions},
 	}, func(s Setting) bool { return s.Value == "" })
 }
 
