@@ -1,5 +1,5 @@
-// A mock model on loopback. It makes the given calls of the tool whose name ends
-// in "book", one a turn, and keeps what it was shown.
+// A mock model on loopback. It makes the given calls, one a turn, and keeps what
+// it was shown.
 import { once } from 'node:events';
 import http from 'node:http';
 import { json } from 'node:stream/consumers';
@@ -20,13 +20,15 @@ const responses = {
 };
 
 const chat = {
-  tools: (request) => request.tools.map((tool) => tool.function),
+  tools: (request) => (request.tools ?? []).map((tool) => tool.function),
   results: (request) => request.messages.filter((message) => message.role === 'tool').map((message) => message.content),
-  reply(_, call) {
+  reply(request, call) {
     const message = call
-      ? { tool_calls: [{ id: call.id, type: 'function', function: { name: call.tool.name, arguments: JSON.stringify(call.args) } }] }
+      ? { tool_calls: [{ index: 0, id: call.id, type: 'function', function: { name: call.tool.name, arguments: JSON.stringify(call.args) } }] }
       : { content: 'Done.' };
-    return { id: 'chat_1', choices: [{ index: 0, message: { role: 'assistant', ...message }, finish_reason: call ? 'tool_calls' : 'stop' }] };
+    const choice = { index: 0, [request.stream ? 'delta' : 'message']: { role: 'assistant', ...message }, finish_reason: call ? 'tool_calls' : 'stop' };
+    const completion = { id: 'chat_1', choices: [choice] };
+    return request.stream ? [completion] : completion;
   },
 };
 
@@ -39,22 +41,52 @@ const gemini = {
   },
 };
 
-const routes = { '/responses': responses, '/chat/completions': chat, ':streamGenerateContent': gemini };
+const messages = {
+  tools: (request) => (request.tools ?? []).map((tool) => ({ ...tool, parameters: tool.input_schema })),
+  results: (request) => request.messages.flatMap((message) => message.content).filter((block) => block.type === 'tool_result').map((block) => block.content),
+  reply(request, call) {
+    const [block, delta] = call
+      ? [{ type: 'tool_use', id: call.id, name: call.tool.name, input: {} }, { type: 'input_json_delta', partial_json: JSON.stringify(call.args) }]
+      : [{ type: 'text', text: '' }, { type: 'text_delta', text: 'Done.' }];
+    const usage = { input_tokens: 1, output_tokens: 1 };
+    return [
+      { type: 'message_start', message: { id: `msg_${call?.id ?? 'last'}`, type: 'message', role: 'assistant', model: request.model, content: [], usage } },
+      { type: 'content_block_start', index: 0, content_block: block },
+      { type: 'content_block_delta', index: 0, delta },
+      { type: 'content_block_stop', index: 0 },
+      { type: 'message_delta', delta: { stop_reason: call ? 'tool_use' : 'end_turn' }, usage },
+      { type: 'message_stop' },
+    ];
+  },
+};
 
+const routes = { '/responses': responses, '/chat/completions': chat, ':streamGenerateContent': gemini, '/messages': messages };
+
+const sse = (event) => `${event.type ? `event: ${event.type}\n` : ''}data: ${JSON.stringify(event)}\n\n`;
+
+// named finds a tool by the end of its name, since clients put prefixes before it.
+export const named = (tools, name) => tools.find((tool) => tool.name?.endsWith(name));
+
+// startModel takes calls of the form {name, args}. It stops at one whose tool it
+// was not offered. `seen` has the tools and the whole request of the first turn,
+// and the result of each call, as JSON text.
 export async function startModel(calls) {
-  const seen = { tool: undefined, results: [] };
+  const seen = { tools: [], request: '', results: [] };
   const server = http.createServer(async (request, response) => {
-    const api = Object.entries(routes).find(([path]) => request.url.includes(path))?.[1];
+    const api = Object.entries(routes).find(([path]) => request.url.split('?')[0].endsWith(path))?.[1];
     if (!api || request.method !== 'POST') return response.writeHead(404).end();
     const body = await json(request);
-    const tool = api.tools(body).find((candidate) => candidate.name?.endsWith('book'));
+    const tools = api.tools(body);
     const results = api.results(body).map((result) => JSON.stringify(result));
-    if (tool) Object.assign(seen, { tool, results });
+    // A request without tools is for a title or the like.
+    if (tools.length > 0 && !seen.request) Object.assign(seen, { tools, request: JSON.stringify(body) });
+    if (tools.length > 0) seen.results = results;
 
-    const args = calls[results.length];
-    const reply = api.reply(body, tool && args && { id: `call_${results.length}`, tool, args });
+    const next = calls[results.length];
+    const tool = next && named(tools, next.name);
+    const reply = api.reply(body, tool && { id: `call_${results.length}`, tool, args: next.args });
     if (Array.isArray(reply)) {
-      response.writeHead(200, { 'content-type': 'text/event-stream' }).end(reply.map((event) => `data: ${JSON.stringify(event)}\n\n`).join(''));
+      response.writeHead(200, { 'content-type': 'text/event-stream' }).end(reply.map(sse).join(''));
     } else {
       response.writeHead(200, { 'content-type': 'application/json' }).end(JSON.stringify(reply));
     }
