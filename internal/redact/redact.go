@@ -3,7 +3,7 @@
 //
 // A secret is found in one of two ways. [InURL], [InHeaders], [InEnv] and [InArgs]
 // find those in an upstream's configuration, and [New] returns a [Redactor] for
-// those exact values. The Redactor's methods also remove what merely looks like a
+// those values. The Redactor's methods also remove what merely looks like a
 // credential, for text that a caller wrote.
 package redact
 
@@ -27,17 +27,40 @@ const minSecretBytes = 5
 // A Redactor replaces known secrets in a text with [Placeholder].
 type Redactor func(text string) string
 
-// New returns a Redactor for the given values. It ignores those under five bytes.
+// New returns a Redactor for the given values, as they are or escaped as in JSON
+// or a URL. It ignores those under five bytes.
 func New(secrets ...string) Redactor {
-	// The longest go first, or a secret that starts with another would keep its end.
-	longestFirst := func(a, b string) int { return cmp.Compare(len(b), len(a)) }
-	var pairs []string
-	for _, secret := range slices.SortedFunc(slices.Values(secrets), longestFirst) {
+	var known []string
+	for _, secret := range secrets {
 		if len(secret) >= minSecretBytes {
-			pairs = append(pairs, secret, Placeholder)
+			known = append(known, secret, strings.ReplaceAll(secret, " ", "+")) // as a query has it
 		}
 	}
-	return strings.NewReplacer(pairs...).Replace
+	slices.Sort(known)
+	known = slices.Compact(known)
+	return func(text string) string {
+		if len(known) == 0 {
+			return text
+		}
+		return replace(text, find(text, known, maxLayers))
+	}
+}
+
+// replace puts one placeholder for spans that overlap.
+func replace(text string, spans []span) string {
+	if len(spans) == 0 {
+		return text
+	}
+	slices.SortFunc(spans, func(a, b span) int { return cmp.Compare(a.start, b.start) })
+	var out strings.Builder
+	next := 0
+	for _, s := range spans {
+		if s.start >= next {
+			out.WriteString(text[next:s.start] + Placeholder)
+		}
+		next = max(next, s.end)
+	}
+	return out.String() + text[next:]
 }
 
 const secretWords = `passw(?:or)?d|passphrase|pwd|secret|token|api[_-]?key|access[_-]?key|private[_-]?key|authorization|cookie|credential`

@@ -10,6 +10,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 // These are the values of [Verdict.Verdict].
@@ -29,7 +30,7 @@ type Verdict struct {
 	Name       string           `json:"name,omitzero"`
 	Verdict    string           `json:"verdict"`
 	Rule       string           `json:"rule,omitzero"`      // the policy's
-	Arguments  jsontext.Value   `json:"arguments,omitzero"` // as they would be forwarded
+	Arguments  jsontext.Value   `json:"arguments,omitzero"` // as they would be forwarded, but for secrets
 	Repairs    []seal.Repair    `json:"repairs,omitempty"`
 	Violations []seal.Violation `json:"violations,omitempty"`
 	Message    string           `json:"message,omitzero"`
@@ -64,7 +65,7 @@ func (v *View) CheckLine(ctx context.Context, line []byte, unreadable error) ([]
 		if err != nil {
 			return nil, err
 		}
-		verdicts = append(verdicts, verdict)
+		verdicts = append(verdicts, verdict.redacted(v.redact))
 	}
 	if unreadable != nil {
 		verdicts = append(verdicts, Verdict{Verdict: verdictBadLine, Message: unreadable.Error()})
@@ -87,7 +88,7 @@ func (v *View) check(ctx context.Context, call provider.Call) (Verdict, error) {
 		if rejection.Omitted > 0 {
 			out.Message = fmt.Sprintf("and %d more", rejection.Omitted)
 		}
-	case errors.Is(err, gateway.ErrUnknownTool):
+	case errors.Is(err, gateway.ErrUnknownTool), errors.Is(err, upstreams.ErrNotSent) && ctx.Err() == nil:
 		out.Verdict, out.Message = verdictUnknownTool, err.Error()
 	case err != nil:
 		return out, err

@@ -19,6 +19,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
@@ -48,6 +49,7 @@ type View struct {
 	Incomplete bool
 
 	policy *policy.Policy
+	redact redact.Redactor
 }
 
 // Open starts the upstreams and lists their tools. The view must be closed.
@@ -55,7 +57,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (_ *View, err e
 	settings := cfg.Gateway(opts.Log)
 	// Last seen tools may be stale, and nothing here is to be recorded.
 	settings.StateDir, settings.Ledger.URL = "", ""
-	v := &View{Caller: opts.Caller, policy: settings.Policy}
+	v := &View{Caller: opts.Caller, policy: settings.Policy, redact: redactorFor(cfg.Upstreams)}
 	switch {
 	case opts.ToolsFile != "":
 		settings.LockFile, settings.RequireLock = "", false
