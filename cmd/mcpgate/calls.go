@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -67,22 +66,46 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 	defer l.Close()
 	filter.Before = f.before
-	records, err := l.Calls.List(cmd.Context(), filter, f.limit)
-	if errors.Is(err, ledger.ErrNotFound) {
+	out, shown := cmd.OutOrStdout(), 0
+	// The latest goes last, next to the prompt.
+	err = l.Calls.Latest(cmd.Context(), filter, f.limit, func(records []ledger.Record) error {
+		first := shown == 0
+		shown += len(records)
+		if f.json {
+			return printCallItems(out, records, first)
+		}
+		return f.print(out, records)
+	})
+	switch {
+	case errors.Is(err, ledger.ErrNotFound):
 		return fmt.Errorf("--before: no call has the id %q in the ledger %s", f.before, l.Name())
-	} else if err != nil {
+	case err != nil:
 		return err
 	}
-	slices.Reverse(records) // The latest goes last, next to the prompt.
-	if len(records) == 0 {
+	end := "\n  ]\n}\n"
+	if shown == 0 {
 		conclude(cmd, "No calls match in the ledger %s.", l.Name())
+		end = "{\n  \"calls\": []\n}\n"
 	}
 	if f.json {
-		return printRecord(cmd.OutOrStdout(), struct {
-			Calls []explain.Call `json:"calls"`
-		}{explain.Calls(records...)}, "  ")
+		_, err = io.WriteString(out, end)
 	}
-	return f.print(cmd.OutOrStdout(), records)
+	return err
+}
+
+// printCallItems writes a part of {"calls": [...]}, which is never in memory whole.
+func printCallItems(w io.Writer, records []ledger.Record, first bool) error {
+	var list strings.Builder
+	if err := printRecord(&list, explain.Calls(records...), "  "); err != nil {
+		return err
+	}
+	start := ","
+	if first {
+		start = "{\n  \"calls\": ["
+	}
+	items := strings.TrimSuffix(strings.TrimPrefix(list.String(), "["), "\n]\n")
+	_, err := io.WriteString(w, start+strings.ReplaceAll(items, "\n", "\n  "))
+	return err
 }
 
 // followLedger prints calls as they are recorded. It may be started before any
