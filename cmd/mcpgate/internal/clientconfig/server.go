@@ -93,10 +93,11 @@ func (t *translator) readCommand(e *config.Entry) {
 		e.Command, e.Args = t.expand(t.text(lookup(command, "path"), "command.path")), t.list(lookup(command, "args"), "command.args", t.expand)
 		maps.Copy(e.Env, t.pairs(lookup(command, "env"), "command.env", t.expand))
 	default:
-		if e.Command = t.expand(t.text(command, "command")); len(e.Args) == 0 {
+		if e.Command = strings.TrimSpace(t.expand(t.text(command, "command"))); len(e.Args) == 0 {
 			t.splitLine(e)
 		}
 	}
+	e.Command = strings.TrimSpace(e.Command)
 	if forwarded := t.get("env_vars"); forwarded != nil {
 		for _, name := range t.list(forwarded, "env_vars", verbatim) {
 			e.Env[name] = cmp.Or(e.Env[name], "${"+name+"}")

@@ -6,7 +6,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/pflag"
@@ -141,6 +143,10 @@ func (d *Draft) Remove(name string) error {
 	return err
 }
 
+// namesFile matches a variable or a flag that says where a credential is kept. A
+// webhook's path is not among them, since it is the credential.
+var namesFile = regexp.MustCompile(`(?i)(?:[_-](?:file|dir|directory|folder)|(?:auth|tokens?|keys?|secrets?|credentials?|password|cookies?|file)[_-]?path)$`)
+
 // HoldsSecret reports whether a credential seems to be written out in e.
 func (e Entry) HoldsSecret() bool {
 	literal := func(all map[string]string) map[string]string {
@@ -150,11 +156,19 @@ func (e Entry) HoldsSecret() bool {
 	}
 	// Headers are checked like variables, by name and value, so that X-Region is no secret.
 	named := map[string]string{}
-	maps.Copy(named, literal(e.Env))
+	for name, value := range literal(e.Env) {
+		if namesFile.MatchString(name) {
+			name = strconv.Itoa(len(named)) // Only its value can say that it is a secret.
+		}
+		named[name] = value
+	}
 	maps.Copy(named, literal(e.Headers))
 	bare := func(text string) string { return reference.ReplaceAllString(text, "") }
 	var args []string
 	for _, arg := range e.Args {
+		if flag, value, _ := strings.Cut(arg, "="); strings.HasPrefix(flag, "-") && namesFile.MatchString(flag) {
+			arg = value
+		}
 		args = append(args, bare(arg))
 	}
 	secrets := slices.Concat(redact.InURL(bare(e.URL)), redact.InEnv(named), redact.InArgs(args))

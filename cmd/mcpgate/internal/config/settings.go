@@ -62,8 +62,8 @@ func defaults() Settings {
 // XDG_STATE_HOME to a stdio server, so honouring it would give a shell and a
 // client different folders.
 func defaultStateDir() Path {
-	home, err := os.UserHomeDir()
-	if err != nil {
+	home := homeFolder()
+	if home == "" {
 		return ""
 	}
 	switch runtime.GOOS {

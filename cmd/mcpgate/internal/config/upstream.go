@@ -90,7 +90,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 			d.accounts[e.name] = u.OAuth.resolve(&r, e.at)
 		}
 	} else {
-		cfg.Command, cfg.Env = r.text(e.at, u.Command), map[string]string{}
+		cfg.Command, cfg.Env = strings.TrimSpace(r.text(e.at, u.Command)), map[string]string{}
 		if strings.ContainsRune(filepath.ToSlash(cfg.Command), '/') {
 			cfg.Command = d.path(cfg.Command)
 		}

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"net"
 	"net/url"
-	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -61,7 +60,7 @@ func (d *decoder) path(text string) string {
 		return text
 	}
 	if text == "~" || strings.HasPrefix(filepath.ToSlash(text), "~/") {
-		if home, err := os.UserHomeDir(); err == nil {
+		if home := homeFolder(); home != "" {
 			return filepath.Join(home, text[1:])
 		}
 	}

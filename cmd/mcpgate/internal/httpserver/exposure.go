@@ -14,6 +14,9 @@ import (
 
 // checkExposure refuses to serve other machines without authentication.
 func checkExposure(ctx context.Context, cfg *config.Config, log *slog.Logger) error {
+	if err := cfg.CheckState(); err != nil {
+		return err
+	}
 	a := cfg.Auth()
 	if a.Required && a.OIDC == nil {
 		all, _, err := tokens.Read(ctx, cfg)
