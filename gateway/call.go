@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/audit"
@@ -41,6 +42,8 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 	reply := outcome.Call{ID: record.ID(), Tool: sent.Name, Repairs: call.Repairs}
 	if call.Entry != nil {
 		reply.Upstream = call.Entry.Upstream.Name
+	} else if unlisted, ok := errors.AsType[*outcome.UnlistedError](err); ok {
+		reply.Upstream = unlisted.Upstream
 	}
 	return o, reply
 }
@@ -51,7 +54,7 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.Catalog, *catalog.Call, error) {
 	meta, badMeta := metaOf(p, sent)
 	call := &catalog.Call{Meta: meta}
-	c, err := g.registry.Await(ctx, p, func(c *catalog.Catalog) bool { return badMeta != nil || c.CanCheck(sent.Name) })
+	c, err := g.registry.AwaitName(ctx, p, sent.Name, func(c *catalog.Catalog) bool { return badMeta != nil || c.CanCheck(sent.Name) })
 	if badMeta != nil {
 		return c, call, outcome.InvalidRequest(fmt.Errorf("%w: %w", outcome.ErrBadMeta, badMeta))
 	}
@@ -60,6 +63,9 @@ func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.
 	}
 	if call.View, err = g.viewOf(c, p); err != nil {
 		return c, call, outcome.InvalidRequest(err)
+	}
+	if err := call.View.CheckListed(sent.Name); err != nil {
+		return c, call, err
 	}
 	if call.Entry, call.Contract, err = call.View.Find(sent.Name); err != nil {
 		return c, call, err

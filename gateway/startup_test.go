@@ -43,14 +43,14 @@ func TestBadUpstreamsCostOnlyThemselves(t *testing.T) {
 	server.List(toolWith("a", "x"))
 	server.Answer(server.Expect(`…"tools/call"…`), `{"content":[]}`)
 	wantMatch(t, <-call, `{"content":[]}`)
-	wantMatch(t, <-callAsync(t, g, Caller{}, "missing__a", ""), "unknown tool…")
+	wantMatch(t, <-callAsync(t, g, Caller{}, "missing__a", ""), `…is down…"outcome":"not_sent"…`)
 
 	wantListed(t, g, "good__a")
 	for _, want := range []string{"TOKEN is not set", "is not on PATH", `still starting" upstreams=[slow]`} {
 		wantMatch(t, log.String(), "…"+want+"…")
 	}
 	g.Close()
-	wantMatch(t, <-waiting, "unknown tool…")
+	wantMatch(t, <-waiting, `…"outcome":"not_sent"…`)
 }
 
 // remember runs a gateway until its one upstream has listed the tools.

@@ -65,7 +65,7 @@ func runCall(cmd *cobra.Command, args []string) error {
 	caller := gateway.Caller{Client: "mcpgate-call", Profile: profileFlag(cmd, cfg)}
 	result, err := gw.CallTool(ctx, caller, call)
 	if errors.Is(err, gateway.ErrUnknownTool) {
-		return explainUnknownTool(ctx, cmd, gw, caller, err)
+		return errors.Join(err, fmt.Errorf("%s says which tools are served, and why others are not", commandLine(cmd, "status")), upstreamErrors(ctx, gw, caller))
 	}
 	if err != nil {
 		return err
@@ -73,6 +73,9 @@ func runCall(cmd *cobra.Command, args []string) error {
 	fields, _ := wire.ParseObject(result)
 	if err := show(cmd, result, resultText(fields)); err != nil {
 		return err
+	}
+	if fields.Object("_meta").Object("mcpgate/failure").Text("outcome") == "not_sent" {
+		return cmp.Or(upstreamErrors(ctx, gw, caller), errFinding)
 	}
 	if string(fields.Get("isError")) == "true" {
 		return errFinding
@@ -96,12 +99,12 @@ func readArguments(cmd *cobra.Command, word string) (json.RawMessage, error) {
 	return file.JSON()
 }
 
-// explainUnknownTool adds what a model is not told: the tool's upstream may be down.
-func explainUnknownTool(ctx context.Context, cmd *cobra.Command, gw *gateway.Gateway, caller gateway.Caller, unknown error) error {
+// upstreamErrors returns what a model is not told: why upstreams are down.
+func upstreamErrors(ctx context.Context, gw *gateway.Gateway, caller gateway.Caller) error {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	all, _ := gw.Status(ctx, caller)
-	causes := []error{unknown, fmt.Errorf("%s says which tools are served, and why others are not", commandLine(cmd, "status"))}
+	var causes []error
 	for _, s := range all {
 		if s.Error != "" {
 			causes = append(causes, fmt.Errorf("%s does not answer: %s", s.Name, s.Error))

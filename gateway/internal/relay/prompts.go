@@ -10,6 +10,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/gateway/internal/authz"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -43,12 +44,16 @@ func (r *Relay) GetPrompt(ctx context.Context, p *peer.Peer) (json.RawMessage, e
 
 // findPrompt returns a prompt that the caller may see, once its upstream has started.
 func (r *Relay) findPrompt(ctx context.Context, p *peer.Peer, name string) (c *catalog.Catalog, found *catalog.Entry, err error) {
-	c, err = r.Registry.Await(ctx, p, func(c *catalog.Catalog) (final bool) {
+	final := false
+	c, err = r.Registry.AwaitName(ctx, p, name, func(c *catalog.Catalog) bool {
 		found, final = c.Prompt(name)
 		return final
 	})
 	if err != nil {
 		return nil, nil, err
+	}
+	if !final {
+		return nil, nil, &outcome.UnlistedError{Why: "the prompt's server was still starting when its timeout passed"}
 	}
 	rules := c.PolicyFor(p)
 	if found != nil {

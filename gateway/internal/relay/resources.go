@@ -85,7 +85,7 @@ func (r *Relay) ReadResource(ctx context.Context, p *peer.Peer) (result json.Raw
 func (r *Relay) ownersOf(ctx context.Context, p *peer.Peer, kind policy.Kind, uri string) (*catalog.Catalog, []*catalog.Upstream) {
 	c := r.Registry.AwaitList(ctx, p, (*catalog.Catalog).Started)
 	if resourceOwners(c) == nil {
-		c, _ = r.Registry.Await(ctx, p, func(c *catalog.Catalog) bool { return resourceOwners(c) != nil || c.Started() })
+		c, _ = r.Registry.AwaitName(ctx, p, "", func(c *catalog.Catalog) bool { return resourceOwners(c) != nil || c.Started() })
 	}
 	owners := resourceOwners(c)
 	if len(owners) > 1 {
