@@ -21,6 +21,13 @@ var refusedKeywords = map[seal.Profile]string{
 const refusedByAll = "$schema $id allOf oneOf not if then else prefixItems contains uniqueItems " +
 	"patternProperties propertyNames minProperties maxProperties unevaluatedProperties dependentRequired examples"
 
+var (
+	anchored       = regexp.MustCompile(`^\^.*\$$`)
+	beyondGrammars = regexp.MustCompile(`\\[\w/-]|\(\?[^:]|\[\^`)
+)
+
+func isNative(profile seal.Profile) bool { return profile == seal.Exact || profile == seal.Local }
+
 // refusals returns why the consumers of a profile would refuse a schema.
 func refusals(root object, profile seal.Profile) []string {
 	if profile == seal.Strict {
@@ -45,7 +52,13 @@ func refusals(root object, profile seal.Profile) []string {
 		types := fmt.Sprint(schema["type"])
 		refuse(hasProperties && profile != seal.Gemini && schema["additionalProperties"] != false, "open object")
 		refuse(strings.Contains(types, "array") && schema["items"] == nil && schema["prefixItems"] == nil, "array without items")
-		if profile != seal.Exact {
+		if profile == seal.Local {
+			pattern, _ := schema["pattern"].(string)
+			refuse(pattern != "" && (!anchored.MatchString(pattern) || beyondGrammars.MatchString(pattern)), "pattern "+pattern)
+			refuse(schema["uniqueItems"] != nil || schema["minProperties"] != nil || schema["maxProperties"] != nil, "keyword that a decoder lacks")
+			refuse(len(schema) == 0, "empty schema")
+		}
+		if !isNative(profile) {
 			for keyword := range strings.FieldsSeq(refusedByAll + " " + refusedKeywords[profile]) {
 				refuse(schema[keyword] != nil, keyword)
 			}
@@ -68,7 +81,7 @@ func refusals(root object, profile seal.Profile) []string {
 		}
 
 		for _, name := range slices.Sorted(maps.Keys(properties)) {
-			refuse((depth == 0 || profile != seal.Exact) && !legalName.MatchString(name), "name "+name)
+			refuse((depth == 0 || !isNative(profile)) && !legalName.MatchString(name), "name "+name)
 			visit(properties[name].(object), at+"/"+name, depth+1, refs)
 		}
 		branches, _ := schema["anyOf"].([]any)

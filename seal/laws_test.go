@@ -126,7 +126,7 @@ func (l laws) closed(g *generator, sent any) {
 	at := pick(g, slices.Sorted(maps.Keys(objects))...)
 	objects[at]["invented"] = true
 	invented := marshal(l, sent)
-	if l.profile == seal.Exact && (at != "" || l.fits(invented)) {
+	if isNative(l.profile) && (at != "" || l.fits(invented)) {
 		return // it may have landed in a native map, where it is data
 	}
 	_, err := l.contract.Check(invented)

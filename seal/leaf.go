@@ -40,7 +40,7 @@ func (l *leaf) schema(w *writer) draft {
 		d.keys.Add("enum", jsontree.List(f.enum...))
 	}
 	if f.types == arrayType {
-		d.keys.Add("items", jsontree.Value{Kind: jsontree.Object}) // some clients refuse an array without
+		d.keys.Add("items", w.finish(draft{})) // some clients refuse an array without
 	}
 	w.constrain(&d, f, true)
 	return d

@@ -22,7 +22,9 @@ func (b *builder) list(t *term, depth int) {
 	f := t.form.list
 	l := &list{form: t.form, fixed: b.resolve(f.items).empty()}
 	t.node = l
-	if b.profile.native || len(f.prefix) == 0 {
+	// llama.cpp would hold the positions of a tuple to the schema of the items after them.
+	tuples := b.profile.native && (!b.profile.grammar || l.fixed || b.resolve(f.items).free())
+	if tuples || len(f.prefix) == 0 {
 		for _, p := range f.prefix {
 			l.prefix = append(l.prefix, b.choice(b.resolve(p), depth))
 		}
@@ -48,7 +50,9 @@ func (l *list) schema(w *writer) draft {
 		}
 		d.keys.Add("prefixItems", prefix)
 	}
-	if l.items.sent() != 0 || len(l.prefix) == 0 {
+	// llama.cpp reads no positions beside items, so those are left out where none can follow.
+	full := w.grammar && f.count("maxItems", endless) <= len(l.prefix)
+	if l.items.sent() != 0 && !full || len(l.prefix) == 0 {
 		d.keys.Add("items", w.finish(l.items.schema(w)))
 	}
 	if len(l.order) > 0 {

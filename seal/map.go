@@ -41,8 +41,8 @@ func (b *builder) mapping(t *term, depth int) {
 
 func (m *mapping) schema(w *writer) draft {
 	d := draft{types: objectType}
-	if values := w.finish(m.values.schema(w)); len(values.Members) > 0 {
-		d.keys.Add("additionalProperties", values)
+	if values := m.values.schema(w); !values.empty() {
+		d.keys.Add("additionalProperties", w.finish(values))
 	}
 	w.constrain(&d, m.form, true)
 	return d

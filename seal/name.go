@@ -37,6 +37,9 @@ func unique(name string, taken set) string {
 }
 
 func (p *profile) takesName(name string, root bool) bool {
+	if p.grammar && !fitsGrammar(name) {
+		return false
+	}
 	if p.names == nil || p.rootNamesOnly && !root {
 		return true
 	}

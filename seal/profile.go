@@ -23,16 +23,18 @@ const (
 	Gemini Profile = "gemini"
 	// Exact is for clients that do not set strict: closed, but otherwise native.
 	Exact Profile = "exact"
+	// Local is Exact, less what llama.cpp, xgrammar or llguidance cannot compile.
+	Local Profile = "local"
 )
 
 // Profiles returns every profile, the default first.
-func Profiles() []Profile { return []Profile{Strict, OpenAI, Anthropic, Gemini, Exact} }
+func Profiles() []Profile { return []Profile{Strict, OpenAI, Anthropic, Gemini, Exact, Local} }
 
 // ParseProfile returns the profile of that name. The empty name is Strict.
 func ParseProfile(name string) (Profile, error) {
 	profile := cmp.Or(Profile(name), Strict)
 	if _, ok := profiles[profile]; !ok {
-		return "", fmt.Errorf("unknown profile %q: use strict, openai, anthropic, gemini or exact", name)
+		return "", fmt.Errorf("unknown profile %q: use strict, openai, anthropic, gemini, exact or local", name)
 	}
 	return profile, nil
 }
@@ -70,6 +72,7 @@ type profile struct {
 	stringEnums    bool // an enum holds only strings, none empty
 	oneLineEnums   bool
 	simplePatterns bool
+	grammar        bool // the rules of grammar.go hold
 	restates       bool // what is a keyword is said in words too
 	smallMinItems  bool // minItems is 0 or 1
 
@@ -84,6 +87,7 @@ const (
 	strictKeywords = "title description const $ref additionalProperties pattern format minItems "
 	boundKeywords  = "minimum maximum minLength maxLength minItems maxItems "
 	numberKeywords = "exclusiveMinimum exclusiveMaximum multipleOf "
+	noteKeywords   = "default examples deprecated readOnly writeOnly $comment contentEncoding contentMediaType "
 	strictFormats  = "date-time time date duration email hostname ipv4 ipv6 uuid "
 )
 
@@ -110,10 +114,13 @@ var profiles = map[Profile]*profile{
 		nullableFlag: true, stringEnums: true, simplePatterns: true,
 	},
 	Exact: {
-		keywords: setOf(strictKeywords + boundKeywords + numberKeywords +
-			"default examples deprecated readOnly writeOnly $comment contentEncoding contentMediaType " +
+		keywords: setOf(strictKeywords + boundKeywords + numberKeywords + noteKeywords +
 			"uniqueItems minProperties maxProperties " + extension),
 		names: commonName, rootNamesOnly: true, native: true, recursion: true,
+	},
+	Local: {
+		keywords: setOf(strictKeywords + boundKeywords + numberKeywords + noteKeywords), formats: setOf(strictFormats + "uri"),
+		names: commonName, rootNamesOnly: true, native: true, recursion: true, grammar: true,
 	},
 }
 

@@ -73,6 +73,8 @@ func (d *draft) split() draft {
 
 func (d *draft) described() bool { return len(d.notes.Members)+len(d.source)+len(d.says) > 0 }
 
+func (d *draft) empty() bool { return d.types == 0 && len(d.keys.Members) == 0 && !d.described() }
+
 // use writes a term in one of its places: a copy, or a reference to its definition.
 func (w *writer) use(t *term) draft {
 	container := t.form.types.meets(containerType)
@@ -136,7 +138,7 @@ func (w *writer) annotate(d *draft, notes []fact, n node) {
 		case note.name == "description":
 			descriptions = append(descriptions, note.value.Text)
 		case own.Has(note.name):
-		case w.keywords[row(note.name)] && w.readsTheSame(note, n):
+		case w.keywords[row(note.name)] && w.readsTheSame(note, n) && (!w.grammar || !mentionsRef(note)):
 			own.Add(note.name, note.value)
 			if w.restates && note.name == "default" && !note.idle() {
 				words = w.inWords(words, note)
@@ -176,14 +178,15 @@ func (w *writer) readsTheSame(note fact, n node) bool {
 func (w *writer) constrain(d *draft, f *form, asKeywords bool) {
 	var words []string
 	for _, fact := range f.facts {
-		if asKeywords && !d.keys.Has(fact.name) && w.takes(fact, f.types) {
-			d.keys.Add(fact.name, fact.value)
-			if w.restates && !fact.idle() {
-				words = w.inWords(words, fact)
+		if asKeywords && !d.keys.Has(fact.name) {
+			if value, ok := w.keywordValue(fact, f); ok {
+				d.keys.Add(fact.name, value)
+				if !w.restates || fact.idle() {
+					continue
+				}
 			}
-		} else {
-			words = w.inWords(words, fact)
 		}
+		words = w.inWords(words, fact)
 	}
 	for _, r := range f.rules {
 		w.report(inWords, r.at, "This rule is stated in the description, and still enforced.")
@@ -220,6 +223,10 @@ func (w *writer) inWords(words []string, f fact) []string {
 }
 
 func (w *writer) finish(d draft) jsontree.Value {
+	if w.grammar && d.empty() {
+		w.report(respelled, "", "A schema that says nothing is given a description, since llama.cpp reads {} as an object.")
+		d.say("Any value.")
+	}
 	if w.bareRefs && d.keys.Has("$ref") && d.described() {
 		d.keys = jsontree.Obj("anyOf", jsontree.List(d.keys))
 	}
