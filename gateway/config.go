@@ -49,6 +49,9 @@ type Config struct {
 	// and were never seen. Zero means four seconds; negative, not at all. A list of
 	// resources waits as long for a slow upstream, but at least a second, and once.
 	ListWait time.Duration
+	// SoleClient promises that the gateway serves just one client, by one call of
+	// [Gateway.ServeStdio]. Servers then get its roots, and can reach it between calls.
+	SoleClient bool
 	// DrainTimeout is how long requests in flight may go on once serving ends.
 	// Zero means one second on stdio, and ten for [Gateway.Drain].
 	DrainTimeout time.Duration
@@ -75,6 +78,8 @@ type Upstream struct {
 	Editor *Editor
 	// Isolation, if set, keeps clients from sharing its server.
 	Isolation *Isolation
+	// HideRoots answers its server as if no client had roots.
+	HideRoots bool
 	// RejectBadOutput withholds a result that does not fit its tool's output
 	// schema. Otherwise that is only logged.
 	RejectBadOutput bool
@@ -156,5 +161,5 @@ func (u Upstream) internal() registry.Upstream {
 	if u.Editor != nil {
 		cfg.Extension = u.Editor.internal()
 	}
-	return registry.Upstream{UpstreamConfig: cfg, Backend: backend.Config{Config: u.Config, Isolation: (*backend.Isolation)(u.Isolation)}, Err: u.Err}
+	return registry.Upstream{UpstreamConfig: cfg, Backend: backend.Config{Config: u.Config, Isolation: (*backend.Isolation)(u.Isolation), HideRoots: u.HideRoots}, Err: u.Err}
 }

@@ -19,6 +19,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/gateway/internal/audit"
 	"github.com/mcpgate/mcpgate/gateway/internal/authz"
+	"github.com/mcpgate/mcpgate/gateway/internal/backend"
 	"github.com/mcpgate/mcpgate/gateway/internal/edittool"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/gateway/internal/registry"
@@ -41,6 +42,7 @@ type Gateway struct {
 	log          *slog.Logger
 	drainTimeout time.Duration
 	console      http.Handler
+	sole         *backend.SoleClient // nil if there may be many
 
 	gate     *auth.Gate         // finds out who an HTTP request is from
 	endpoint *endpoint.Server   // speaks MCP to clients
@@ -79,8 +81,12 @@ func New(cfg Config) (*Gateway, error) {
 	if err != nil {
 		return nil, errors.Join(err, g.audit.Close())
 	}
+	if cfg.SoleClient {
+		g.sole = backend.NewSoleClient()
+	}
 	g.registry = registry.Start(registry.Config{
 		Pins: pins, StateDir: cfg.StateDir, ListWait: cmp.Or(cfg.ListWait, defaultListWait), Log: g.log, Audit: g.audit, Announce: g.endpoint.Announce,
+		Sole: g.sole,
 	}, all, settings)
 	g.enforcer = &authz.Enforcer{Ledger: g.audit.Ledger, Log: g.log}
 	g.relay = &relay.Relay{Registry: g.registry, Enforcer: g.enforcer, Audit: g.audit}

@@ -36,6 +36,7 @@ func (g *Gateway) route(ctx context.Context, request *endpoint.Request) (json.Ra
 	if err != nil {
 		return nil, err
 	}
+	g.sole.Observe(request)
 	const empty = "{}"
 	switch request.Method {
 	case wire.MethodCallTool:

@@ -73,7 +73,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	pages := console.New(cfg.Ledger(), cfg.Scope())
 	defer pages.Close()
 	settings := cfg.Gateway(log)
-	settings.Console = pages
+	settings.Console, settings.SoleClient = pages, stdio
 	gw, err := gateway.New(settings)
 	if err != nil {
 		return err

@@ -6,6 +6,7 @@ package backend
 
 import (
 	"context"
+	"encoding/json"
 	"log/slog"
 	"maps"
 	"net/http"
@@ -25,6 +26,8 @@ type Config struct {
 	upstreams.Config
 	// Isolation, if set, keeps clients from sharing an instance.
 	Isolation *Isolation
+	// HideRoots answers the server as if its clients had no roots.
+	HideRoots bool
 }
 
 // Options are the same for all of a gateway's backends.
@@ -33,6 +36,8 @@ type Options struct {
 	Telemetry *telemetry.Telemetry
 	// ListTimeout is how long an upstream's resources may hold up a list.
 	ListTimeout time.Duration
+	// Sole is the gateway's only client, or nil if it may have many.
+	Sole *SoleClient
 }
 
 // A Backend passes from catalog to catalog, and across reloads, for as long as
@@ -57,6 +62,9 @@ type Backend struct {
 // An instance is one process of the server, or one session with it.
 type instance struct {
 	*upstreams.Server
+	started              <-chan struct{} // closed at its first listing or failure
+	client               *SoleClient     // nil if it has many
+	roots                roots
 	resources, templates listCache
 	// resourcesChanged is called when a list that was read in the background has changed.
 	resourcesChanged func()
@@ -73,7 +81,11 @@ func New(cfg Config, opts Options) *Backend {
 // the backend is retired. It must not be called twice, or once the backend is in use.
 func (b *Backend) Start(report func(upstreams.Listing, error), resourcesChanged func()) {
 	b.address = addressOf(b.cfg.Config)
-	b.shared = b.startInstance(nil, func(listing upstreams.Listing, err error) {
+	sole := b.opts.Sole
+	if b.cfg.Isolation != nil {
+		sole = nil // The shared instance then only lists.
+	}
+	b.shared = b.startInstance(sole, json.RawMessage(everyCapability), func(listing upstreams.Listing, err error) {
 		if b.current.Err() == nil {
 			b.invalidateIndex()
 			report(listing, err)
@@ -84,14 +96,25 @@ func (b *Backend) Start(report func(upstreams.Listing, error), resourcesChanged 
 // Started reports whether [Backend.Start] was called.
 func (b *Backend) Started() bool { return b.shared != nil }
 
-// startInstance takes the instance's only client, or nil if it has many.
-func (b *Backend) startInstance(sole *upstreams.Caller, report func(upstreams.Listing, error), resourcesChanged func()) *instance {
+// startInstance takes the instance's only client, or nil if it has many, and what to
+// declare of that client.
+func (b *Backend) startInstance(sole *SoleClient, capabilities json.RawMessage, report func(upstreams.Listing, error), resourcesChanged func()) *instance {
 	cfg := b.cfg.Config
-	cfg.Sole = sole
+	started := make(chan struct{})
+	markStarted := sync.OnceFunc(func() { close(started) })
+	server := &instance{started: started, client: sole, resourcesChanged: resourcesChanged}
+	cfg.Sole = nil
+	if sole != nil {
+		cfg.Sole = b.soleCaller(server, capabilities)
+	}
 	cfg.Ended = func(lasted time.Duration, lost bool) {
 		b.opts.Telemetry.UpstreamSessionEnded(cfg.Name, peer.Transport(cfg.URL != ""), lasted, lost)
 	}
-	return &instance{Server: upstreams.Start(cfg, b.opts.Log, report), resourcesChanged: resourcesChanged}
+	server.Server = upstreams.Start(cfg, b.opts.Log, func(listing upstreams.Listing, err error) {
+		markStarted()
+		report(listing, err)
+	})
+	return server
 }
 
 // spawn runs work in a goroutine that Close waits for, unless the backend is closed.

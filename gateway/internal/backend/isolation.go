@@ -69,14 +69,15 @@ func (b *Backend) idleTimeout() time.Duration {
 // startIsolated needs b.mu.
 func (b *Backend) startIsolated(key string, in *endpoint.Request) *isolatedInstance {
 	lifetime, resourcesChanged := context.Background(), func() {}
-	var sole *upstreams.Caller
+	var sole *SoleClient
 	if session := in.Session; session != nil {
 		lifetime = session.Context()
-		sole = &upstreams.Caller{Capabilities: in.Client.Capabilities.JSON(), Notify: session.Notify, Ask: withRPCErrors(session.Ask)}
+		sole = NewSoleClient()
+		sole.Observe(in)
 		resourcesChanged = func() { session.Notify(wire.MethodResourcesChanged, nil) }
 	}
 	own := &isolatedInstance{key: key}
-	own.instance = b.startInstance(sole, func(listing upstreams.Listing, err error) {
+	own.instance = b.startInstance(sole, in.Client.Capabilities.JSON(), func(listing upstreams.Listing, err error) {
 		if err != nil {
 			b.opts.Log.Error("a session's own server is down", "upstream", b.cfg.Name, "error", err)
 		} else if slices.Contains(listing.Announced, wire.MethodResourcesChanged) {
@@ -102,15 +103,4 @@ func (b *Backend) stopIsolated(own *isolatedInstance) {
 	own.idleTimer.Stop()
 	own.unwatch()
 	b.workers.Go(own.Close)
-}
-
-// RootsChanged tells the client's own instance, if it has one. A shared one must
-// not hear of it, or it would take one client's roots for everyone's.
-func (b *Backend) RootsChanged(p *peer.Peer) {
-	b.mu.Lock()
-	own := b.isolated[p.SessionID()]
-	b.mu.Unlock()
-	if own != nil {
-		own.RootsChanged()
-	}
 }

@@ -48,6 +48,10 @@ func (b *Backend) List(ctx context.Context, p *peer.Peer, kind policy.Kind) ([]u
 		return nil, err
 	}
 	defer release()
+	if !isClosed(server.started) {
+		// A session's own server is starting, and will begin with what the shared one has.
+		server = b.shared
+	}
 	return b.list(ctx, p, server, kind)
 }
 

@@ -53,13 +53,16 @@ func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (json.R
 		return nil, err
 	}
 	defer release()
+	if err := b.syncRoots(ctx, server, r.Peer); err != nil {
+		return nil, err
+	}
 	out := upstreams.Request{Method: r.Method, Params: r.Params.JSON(), Vet: r.BeforeSend}
 	if len(meta) > 0 {
 		out.Meta = meta.JSON()
 	}
 	if in := r.Peer.Request; in != nil {
 		out.Caller = upstreams.Caller{
-			Session: r.Peer.SessionID(), Capabilities: in.Client.Capabilities.JSON(), LogLevel: in.LogLevel,
+			Session: r.Peer.SessionID(), Capabilities: b.capabilitiesOf(in).JSON(), LogLevel: in.LogLevel,
 			Progress: !wire.Absent(in.Meta.Get(wire.MetaProgress)), Notify: in.Notify, Ask: withRPCErrors(in.Ask),
 		}
 	}

@@ -32,6 +32,8 @@ type Config struct {
 	ListWait time.Duration
 	Log      *slog.Logger
 	Audit    *audit.Auditor
+	// Sole is the only client, or nil if there may be many.
+	Sole *backend.SoleClient
 	// Announce tells all clients that a list has changed. It must not block.
 	Announce func(method string)
 }
@@ -91,7 +93,7 @@ func Start(cfg Config, all []Upstream, settings catalog.Settings) *Registry {
 // start starts an upstream, and returns it as it is until it reports.
 func (r *Registry) start(cfg Upstream) catalog.Upstream {
 	log, connection := r.cfg.Log.With("upstream", cfg.Name), cfg.Backend.Config
-	b := backend.New(cfg.Backend, backend.Options{Log: r.cfg.Log, Telemetry: r.cfg.Audit.Telemetry, ListTimeout: max(r.cfg.ListWait, time.Second)})
+	b := backend.New(cfg.Backend, backend.Options{Log: r.cfg.Log, Telemetry: r.cfg.Audit.Telemetry, Sole: r.cfg.Sole, ListTimeout: max(r.cfg.ListWait, time.Second)})
 	u := catalog.Upstream{UpstreamConfig: cfg.UpstreamConfig, Backend: b, Redact: connection.Redactor(), Log: log}
 	r.cfg.Pins.apply(&u)
 	if cfg.Err != nil {
