@@ -44,6 +44,7 @@ for (const [transport, connect] of Object.entries(through)) {
           assert(listed, `${original.name} is not listed`);
           assert.equal(listed.inputSchema.additionalProperties, false);
           assert.deepEqual(listed._meta['mcpgate/origin'], { upstream, tool: original.name });
+          if (original.outputSchema?.$schema?.includes('draft-07')) delete original.outputSchema.$schema;
           for (const key of ['title', 'description', 'annotations', 'outputSchema']) assert.deepEqual(listed[key], original[key]);
         }
       }

@@ -11,52 +11,30 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// readOutputSchema compiles the schema, and reports whether every client can list it.
-// Those of the handshake era refuse a whole list for one that they cannot.
-func (t *Tool) readOutputSchema(text json.RawMessage) (portable bool) {
+// readOutputSchema compiles the schema, and returns it as every client can list it,
+// or nil. Clients refuse a whole list for one schema that they cannot take.
+func (t *Tool) readOutputSchema(text json.RawMessage) json.RawMessage {
 	fields, err := wire.ParseObject(text)
 	if err != nil {
-		return false
+		return nil
 	}
 	schema, err := outputschema.Compile(text)
 	if err != nil {
 		t.logBug(err)
 		t.log.Debug("cannot compile an output schema", "tool", t.Name, "error", err)
-		return false
+		return nil
 	}
-	t.outputText, t.output = text, schema
+	t.outputText, t.output = outputschema.Portable(text), schema
 	isBoolean := func(property wire.Member) bool { return property.Value[0] != '{' }
-	return fields.Text("type") == "object" && !slices.ContainsFunc(fields.Object("properties"), isBoolean) && !ajvRefuses(text, 0)
-}
-
-// ajvRefuses finds what JSON Schema ignores, and the validator of the TypeScript
-// client throws on: draft 4's "id", and OpenAPI's "nullable" without a type.
-func ajvRefuses(text json.RawMessage, depth int) bool {
-	if depth > 32 {
-		return false
+	if fields.Text("type") != "object" || slices.ContainsFunc(fields.Object("properties"), isBoolean) {
+		return nil
 	}
-	deeper := func(value json.RawMessage) bool { return ajvRefuses(value, depth+1) }
-	if text[0] == '[' {
-		items, _ := wire.ParseArray(text)
-		return slices.ContainsFunc(items, deeper)
-	}
-	fields, _ := wire.ParseObject(text)
-	return slices.ContainsFunc(fields, func(m wire.Member) bool {
-		switch m.Key {
-		case "id":
-			return m.Value[0] == '"'
-		case "nullable":
-			return m.Value[0] != '{' && fields.Get("type") == nil
-		case "default", "examples", "example", "const", "enum":
-			return false
-		}
-		return deeper(m.Value)
-	})
+	return t.outputText
 }
 
 // withOutputSchema gives a definition the output schema that only a stateless client can take.
 func (t *Tool) withOutputSchema(definition wire.Object) wire.Object {
-	if t.output == nil || t.Fields.Get("outputSchema") != nil || ajvRefuses(t.outputText, 0) {
+	if t.outputText == nil || t.Fields.Get("outputSchema") != nil {
 		return definition
 	}
 	return definition.With("outputSchema", t.outputText)

@@ -31,9 +31,9 @@ type Tool struct {
 
 	source     json.RawMessage
 	log        *slog.Logger
-	readOnly   bool                 // by its own annotation
-	output     *outputschema.Schema // nil unless it has one that compiles
-	outputText json.RawMessage
+	readOnly   bool                            // by its own annotation
+	output     *outputschema.Schema            // nil unless it has one that compiles
+	outputText json.RawMessage                 // nil unless it is safe to list
 	matchedPin atomic.Pointer[json.RawMessage] // the last live definition that was found to match the pin
 	digests    sync.Map                        // of its contracts
 
@@ -53,8 +53,12 @@ func NewTool(listed upstreams.Tool, override Override, log *slog.Logger) *Tool {
 		if field.Key != "inputSchema" {
 			field.Value = validUnicode(field.Value)
 		}
-		if fitsClients(field) && (field.Key != "outputSchema" || t.readOutputSchema(field.Value)) {
-			t.Fields = append(t.Fields, field)
+		listable := field
+		if field.Key == "outputSchema" {
+			listable.Value = t.readOutputSchema(field.Value)
+		}
+		if listable.Value != nil && fitsClients(listable) {
+			t.Fields = append(t.Fields, listable)
 		} else if !wire.Absent(field.Value) {
 			log.Warn("left out a field of a tool, since clients would refuse the whole list for it", "tool", t.Name, "field", field.Key)
 		}
