@@ -116,7 +116,8 @@ func Response(id, result json.RawMessage, err error) Message {
 	return Message{ID: id, Error: errorObject(err)}
 }
 
-// JSON returns the message on a single line, as stdio and event streams need.
+// JSON returns the message on a single line, as stdio and event streams need,
+// and in valid UTF-8.
 func (m Message) JSON() json.RawMessage {
 	var method json.RawMessage
 	if m.Method != "" {
@@ -133,6 +134,10 @@ func (m Message) JSON() json.RawMessage {
 			rest[i] = ' '
 			rest = rest[i+1:]
 		}
+	}
+	// A strict peer drops the whole message, or the connection, for one bad byte.
+	if !utf8.Valid(out) {
+		return bytes.ToValidUTF8(out, []byte("\ufffd"))
 	}
 	return out
 }

@@ -43,7 +43,7 @@ func TestParseRefuses(t *testing.T) {
 
 func TestMessagesKeepTheirBytes(t *testing.T) {
 	for in, want := range map[string]string{
-		`{"params":{"a":{"n":1,"n":9007199254740993,"s":"` + "\xff" + `"}},"method":"m","id":1.0,"jsonrpc":"2.0"}`: `{"jsonrpc":"2.0","id":1.0,"method":"m","params":{"a":{"n":1,"n":9007199254740993,"s":"` + "\xff" + `"}}}`,
+		`{"params":{"a":{"n":1,"n":9007199254740993,"s":"` + "\xff" + `"}},"method":"m","id":1.0,"jsonrpc":"2.0"}`: `{"jsonrpc":"2.0","id":1.0,"method":"m","params":{"a":{"n":1,"n":9007199254740993,"s":"` + "\ufffd" + `"}}}`,
 
 		"{\"jsonrpc\": \"2.0\", \"id\": 1, \"result\": {\r\n\"z\":\"a\\nb\",\n\"a\":1e400}}": `{"jsonrpc":"2.0","id":1,"result":{  "z":"a\nb", "a":1e400}}`,
 
