@@ -64,6 +64,8 @@ type conn struct {
 	subscribing atomic.Bool // a subscription is being made or ended
 	calls       calls
 	changes     changes
+	freshness   freshness
+	elicited    elicitations
 	mirrors     atomic.Pointer[map[string]wire.ParamHeaders] // by tool
 	tools       atomic.Pointer[map[string]json.RawMessage]   // definitions by name, as last listed
 	acks        sync.Map                                     // a listen's id → what to do when it is acknowledged
@@ -128,6 +130,8 @@ func (c *conn) track(r Request, origin *call) (json.RawMessage, error) {
 	}
 	if err == nil {
 		c.answered.Store(true)
+	} else if refusal, ok := errors.AsType[*RPCError](err); ok {
+		c.elicited.add(r.Caller, wire.RequiredElicitations((*wire.Error)(refusal))...)
 	}
 	return result, err
 }

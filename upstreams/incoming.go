@@ -44,25 +44,25 @@ func (t *calls) add(id json.RawMessage, c *call) {
 	if t.byID == nil {
 		t.byID = map[string]*call{}
 	}
-	t.byID[string(id)] = c
+	t.byID[requestKey(id)] = c
 }
 
 func (t *calls) get(id json.RawMessage) *call {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.byID[string(id)]
+	return t.byID[requestKey(id)]
 }
 
 func (t *calls) remove(id json.RawMessage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	delete(t.byID, string(id))
+	delete(t.byID, requestKey(id))
 }
 
 func (t *calls) abandon(id json.RawMessage) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if c := t.byID[string(id)]; c != nil {
+	if c := t.byID[requestKey(id)]; c != nil {
 		c.abandoned = time.Now()
 	}
 	t.pruneAbandoned()
@@ -149,6 +149,10 @@ func (c *conn) receive(m wire.Message, origin *call) {
 		}
 	case wire.MethodCancelled:
 		c.calls.cancelServerRequest(params.Get("requestId"))
+	case wire.MethodElicitationComplete:
+		for _, caller := range c.elicited.take(params.Text("elicitationId")) {
+			caller.notify(m)
+		}
 	case wire.MethodProgress:
 		if call := c.calls.get(params.Get(wire.MetaProgress)); call != nil && call.caller.Progress {
 			call.timer.extend()
@@ -221,6 +225,10 @@ func (c *conn) ask(ctx context.Context, m wire.Message, origins []*call) (json.R
 			return json.RawMessage(`{"roots":[]}`), nil // The server only asks because we declared them.
 		}
 		return nil, wire.Errorf(wire.CodeMethodNotFound, "the client declared no capability for this %s", m.Method)
+	}
+
+	if m.Method == wire.MethodElicit {
+		c.elicited.add(*caller, m.Params)
 	}
 
 	// The request stays open until every call that may be waiting for it has ended.

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -119,10 +120,14 @@ func (c *conn) emptyListing() Listing {
 func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) error {
 	if slices.Contains(changed, wire.MethodToolsChanged) {
 		tools, ttl, err := c.list(ctx, listKind{"tool", wire.MethodListTools, "tools", "name"}, c.request)
+		c.renew(wire.MethodToolsChanged, ttl, err)
 		if err != nil {
+			if c.freshness.isStale(wire.MethodPromptsChanged) {
+				c.renew(wire.MethodPromptsChanged, 0, err) // They are not read either.
+			}
 			return fmt.Errorf("%s: %w", wire.MethodListTools, err)
 		}
-		listing.Tools, listing.TTL = tools, min(listing.TTL, ttl)
+		listing.Tools, listing.TTL = tools, min(listing.TTL, max(ttl, 0))
 		c.storeMirrors(tools)
 		definitions := make(map[string]json.RawMessage, len(tools))
 		for _, tool := range tools {
@@ -134,11 +139,12 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 		ctx, cancel := context.WithTimeout(ctx, promptsTimeout)
 		defer cancel()
 		entries, ttl, err := c.list(ctx, listKind{"prompt", wire.MethodListPrompts, "prompts", "name"}, c.request)
+		c.renew(wire.MethodPromptsChanged, ttl, err)
 		if err != nil {
 			c.log.Warn("cannot read the list of prompts", "error", c.redactor.Error(err))
 			return nil // The tools are served without them.
 		}
-		listing.Prompts, listing.TTL = nil, min(listing.TTL, ttl)
+		listing.Prompts, listing.TTL = nil, min(listing.TTL, max(ttl, 0))
 		for _, entry := range entries {
 			listing.Prompts = append(listing.Prompts, Prompt(entry))
 		}
@@ -173,7 +179,7 @@ func (c *conn) list(ctx context.Context, of listKind, request requestFunc) (entr
 	for range maxPages {
 		raw, err := request(ctx, of.method, wire.Object{{Key: "cursor", Value: cursor}})
 		if answer, ok := errors.AsType[*RPCError](err); ok && answer.Code == wire.CodeMethodNotFound && cursor == nil {
-			return nil, 0, nil // The server has none of this kind.
+			return nil, noTTL, nil // The server has none of this kind.
 		}
 		// An empty cursor is still a cursor, but some servers mean the end by it. They
 		// then refuse it, or repeat themselves.
@@ -193,8 +199,7 @@ func (c *conn) list(ctx context.Context, of listKind, request requestFunc) (entr
 		if err != nil {
 			return nil, 0, err
 		}
-		ms, _ := strconv.ParseUint(string(result.Get("ttlMs")), 10, 32)
-		if pageTTL := time.Duration(ms) * time.Millisecond; cursor == nil || pageTTL < ttl {
+		if pageTTL := ttlOf(result); cursor == nil || pageTTL < ttl {
 			ttl = pageTTL
 		}
 		cursor = result.Get("nextCursor")
@@ -211,6 +216,14 @@ func (c *conn) list(ctx context.Context, of listKind, request requestFunc) (entr
 		cursors[string(cursor)] = true
 	}
 	return nil, 0, fmt.Errorf("the list is longer than the limit of %d pages", maxPages)
+}
+
+func ttlOf(result wire.Object) time.Duration {
+	if wire.Absent(result.Get("ttlMs")) {
+		return noTTL
+	}
+	ms, _ := strconv.ParseUint(string(result.Get("ttlMs")), 10, 32)
+	return time.Duration(ms) * time.Millisecond
 }
 
 func readPage(raw json.RawMessage, member string) (result wire.Object, definitions []json.RawMessage, err error) {
@@ -304,12 +317,18 @@ func (s *Server) followListChanges(ctx context.Context, c *conn, listing Listing
 					listing.Announced = append(listing.Announced, method)
 				}
 			}
-			if err := c.read(ctx, &listing, slices.Collect(maps.Keys(due))...); err == nil {
+			// A list that has only gone stale is mostly the same, and someone is waiting for it.
+			before, onlyStale := listing, c.freshness.isAwaited() && listing.Announced == nil
+			err := c.read(ctx, &listing, slices.Collect(maps.Keys(due))...)
+			if err == nil && (!onlyStale || !reflect.DeepEqual(before, listing)) {
 				s.publish(c, listing, nil)
-			} else if ctx.Err() == nil && !c.isLost() {
+			} else if err != nil && ctx.Err() == nil && !c.isLost() {
 				s.log.Warn("cannot read the changed tool list; keeping the old one", "error", s.redactor.Error(err))
 			}
-			changed, pause = nil, time.After(relistPause<<min(repeats, 4))
+			c.freshness.release()
+			if !onlyStale {
+				changed, pause = nil, time.After(relistPause<<min(repeats, 4))
+			}
 		}
 	}
 }

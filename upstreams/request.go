@@ -69,6 +69,7 @@ type Caller struct {
 func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 	var result json.RawMessage
 	err := s.withConn(ctx, &s.calls, func(ctx context.Context, c *conn, timer *requestTimer) (err error) {
+		c.refresh(ctx)
 		if r.Vet != nil {
 			if err := r.Vet(*c.tools.Load()); err != nil {
 				return fmt.Errorf("%w: %w", ErrNotSent, err)

@@ -49,6 +49,11 @@ func (r *Request) Notify(method string, params json.RawMessage) {
 			return
 		}
 		params = object.With(wire.MetaProgress, progressToken).JSON()
+	case wire.MethodElicitationComplete: // It usually comes when the request is over.
+		if r.Client.Revision != wire.Stateless && !queue.send(wire.Message{Method: method, Params: params}.JSON()) {
+			r.Session.Notify(method, params)
+		}
+		return
 	case wire.MethodLog:
 		if logLevel == "" && r.Client.Revision == wire.Stateless || !meetsLogLevel(params, logLevel) {
 			return
@@ -101,6 +106,7 @@ func (s *Session) Ask(ctx context.Context, method string, params json.RawMessage
 }
 
 func (s *Session) ask(ctx context.Context, send func(json.RawMessage) bool, method string, params json.RawMessage) (json.RawMessage, error) {
+	params = wire.LatestHandshake.InputParams(method, params)
 	// The id is random so that a response routed to another replica matches nothing.
 	id, response := wire.String(rand.Text()), make(chan wire.Message, 1)
 	s.mu.Lock()

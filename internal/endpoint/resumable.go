@@ -113,7 +113,7 @@ func (s *Server) startResumable(ctx context.Context, r Request) *resumableReques
 		defer close(rr.done)
 		defer rr.cancel(nil)
 		defer context.AfterFunc(parent, func() { rr.cancel(context.Cause(parent)) })()
-		rr.result, rr.err = s.handle(ctx, r)
+		rr.result, rr.err = s.handleEliciting(ctx, r)
 	}()
 	return rr
 }
@@ -165,7 +165,7 @@ func fingerprintOf(r Request) [sha256.Size]byte {
 
 func (rr *resumableRequest) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	input := &inputRequest{
-		request:  wire.Object{{Key: "method", Value: wire.String(method)}, {Key: "params", Value: params}}.JSON(),
+		request:  wire.Object{{Key: "method", Value: wire.String(method)}, {Key: "params", Value: wire.Stateless.InputParams(method, params)}}.JSON(),
 		response: make(chan json.RawMessage, 1),
 	}
 	rr.updatePending(func() {

@@ -109,9 +109,12 @@ func withCacheHints(result json.RawMessage) json.RawMessage {
 	return object.With("cacheScope", String("private")).JSON()
 }
 
-// Error gives the error for a missing resource the code that it has in r.
+// Error gives an error the code that it has in r.
 func (r Revision) Error(method string, err error) error {
 	e, ok := errors.AsType[*Error](err)
+	if ok && r == Stateless && e.Code == CodeURLElicitation {
+		return needsURLElicitation(e)
+	}
 	if !ok || method != MethodReadResource {
 		return err
 	}

@@ -35,6 +35,7 @@ func (r *Registry) Await(ctx context.Context, p *peer.Peer, ready func(*catalog.
 
 // AwaitList is [Registry.Await] for a list, which waits no longer than [Config.ListWait].
 func (r *Registry) AwaitList(ctx context.Context, p *peer.Peer, ready func(*catalog.Catalog) bool) *catalog.Catalog {
+	r.refresh(ctx, p)
 	return r.awaitUntil(ctx, p, r.listDeadline(), ready)
 }
 
