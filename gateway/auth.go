@@ -39,6 +39,10 @@ type OIDC struct {
 	NameClaim, GroupsClaim string
 	// OperatorGroup is the group that may see the console and the metrics.
 	OperatorGroup string
+	// ClientID and ClientSecret are the gateway's own at the issuer. With them it
+	// finds out who has opened a link to sign in to an upstream; see [PerCaller].
+	// Without them it registers itself.
+	ClientID, ClientSecret string
 }
 
 func (a Auth) internal() auth.Config {

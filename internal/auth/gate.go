@@ -126,7 +126,7 @@ func (g *Gate) Callers(next http.Handler) http.Handler {
 			w.WriteHeader(http.StatusNoContent)
 			return
 		}
-		credential := bearer(r)
+		credential := Bearer(r.Header)
 		who, refused := g.identify(r.Context(), credential, upstreamPath(r))
 		if refused != nil {
 			g.refuse(w, r, refused)
@@ -177,7 +177,7 @@ func (g *Gate) whileValid(ctx context.Context, credential, upstreamPath string) 
 // that form, which a browser would also send for another site's page.
 func (g *Gate) Operators(next http.Handler) http.Handler {
 	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		credential := bearer(r)
+		credential := Bearer(r.Header)
 		if user, password, ok := r.BasicAuth(); ok {
 			credential = cmp.Or(password, user)
 		}
@@ -207,8 +207,9 @@ func (g *Gate) Operators(next http.Handler) http.Handler {
 	})
 }
 
-func bearer(r *http.Request) string {
-	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+// Bearer returns the token in a request's Authorization header, or "".
+func Bearer(header http.Header) string {
+	scheme, token, _ := strings.Cut(header.Get("Authorization"), " ")
 	if !strings.EqualFold(scheme, "Bearer") {
 		return ""
 	}

@@ -32,6 +32,8 @@ type OIDC struct {
 	NameClaim     string
 	GroupsClaim   string
 	OperatorGroup string
+	ClientID      string
+	ClientSecret  string
 }
 
 // An issuer verifies JWTs. It fetches keys when they are first needed, so a

@@ -1,6 +1,6 @@
 // Package ledger is the gateway's database: the record of calls, idempotency keys,
-// callers' tokens, session state, and the status of upstreams. Several processes
-// may share one ledger.
+// callers' tokens and logins, session state, and the status of upstreams. Several
+// processes may share one ledger.
 //
 // Only sqlite.go and postgres.go know which database this is. Everywhere else
 // the SQL is what the two have in common, and times are microseconds since 1970.
@@ -52,6 +52,7 @@ type Ledger struct {
 	Calls     *Calls
 	Keys      *Keys
 	Tokens    *Tokens
+	Logins    *Logins
 	Sessions  *Sessions
 	Upstreams *Upstreams
 
@@ -154,6 +155,7 @@ func newLedger(cfg Config) (*Ledger, error) {
 		Calls:     calls,
 		Keys:      &Keys{db: db, calls: calls, claims: map[string]*Claim{}, unstored: make(chan struct{}, 1)},
 		Tokens:    &Tokens{db},
+		Logins:    &Logins{db},
 		Sessions:  &Sessions{db},
 		Upstreams: &Upstreams{db: db, process: NewID(), changed: make(chan struct{}, 1)},
 		db:        db,

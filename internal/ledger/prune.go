@@ -41,6 +41,9 @@ func (db *database) prune(ctx context.Context, now time.Time) error {
 	if _, err := db.exec(ctx, survivesCrash, "DELETE FROM notes WHERE expires < $1", now.UnixMicro()); err != nil {
 		return err
 	}
+	if _, err := db.exec(ctx, survivesCrash, deleteEndedLogins, now.UnixMicro()); err != nil {
+		return err
+	}
 	cutoff := now.Add(-db.cfg.MaxAge).UnixMicro()
 	for more := true; more; {
 		if err := db.write(ctx, survivesCrash, func(tx *sql.Tx) (err error) {

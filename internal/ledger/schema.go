@@ -9,7 +9,7 @@ import (
 
 // migrations returns the steps from each version to the next. One that has been
 // released never changes.
-func migrations() []string { return []string{version1, version2, version3} }
+func migrations() []string { return []string{version1, version2, version3, version4} }
 
 // Each index on calls slows every insert. So the texts that calls share are a
 // row of routes, which one index serves for tool, model and caller alike, and
@@ -115,6 +115,21 @@ CREATE TABLE in_flight (
 	id          TEXT PRIMARY KEY,
 	lease_until BIGINT NOT NULL,
 	record      TEXT NOT NULL
+);
+`
+
+// The table logins holds [Logins].
+const version4 = `
+CREATE TABLE logins (
+	id          TEXT NOT NULL UNIQUE,
+	account     TEXT NOT NULL,
+	owner       TEXT NOT NULL,
+	upstream    TEXT NOT NULL,
+	caller      TEXT NOT NULL,
+	created     BIGINT NOT NULL,
+	lease_until BIGINT NOT NULL,
+	body        {blob} NOT NULL,
+	PRIMARY KEY (account, owner)
 );
 `
 

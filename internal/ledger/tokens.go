@@ -58,13 +58,19 @@ func (ts *Tokens) Add(ctx context.Context, t Token) error {
 	})
 }
 
-// Revoke ends a name's token, or returns [ErrNoToken].
+// Revoke ends a name's token and its logins, or returns [ErrNoToken].
 func (ts *Tokens) Revoke(ctx context.Context, name string) error {
-	changed, err := ts.db.exec(ctx, survivesPowerLoss, "UPDATE tokens SET revoked = $1 WHERE name = $2 AND revoked = 0", time.Now().UnixMicro(), name)
-	if err == nil && changed == 0 {
-		return ErrNoToken
-	}
-	return err
+	now := time.Now().UnixMicro()
+	return ts.db.write(ctx, survivesPowerLoss, func(tx *sql.Tx) error {
+		err := tx.QueryRowContext(ctx, "UPDATE tokens SET revoked = $1 WHERE name = $2 AND revoked = 0 RETURNING hash", now, name).Scan(new(string))
+		if errors.Is(err, sql.ErrNoRows) {
+			return ErrNoToken
+		}
+		if err == nil {
+			_, err = tx.ExecContext(ctx, deleteEndedLogins, now)
+		}
+		return err
+	})
 }
 
 // List returns every token that there has been, the oldest first.

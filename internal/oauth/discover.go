@@ -80,6 +80,15 @@ func (c Client) FindResource(ctx context.Context) (Resource, error) {
 	return Resource{Servers: []string{cmp.Or(c.Issuer, origin)}, Scopes: asked}, nil
 }
 
+// ResourceOf names a server that has no metadata. The user and query of its URL may be secrets.
+func ResourceOf(address string) string {
+	u, err := url.Parse(address)
+	if err != nil {
+		return ""
+	}
+	return u.Scheme + "://" + u.Host + u.EscapedPath()
+}
+
 // covers also takes a resource above the URL, since many servers name their origin.
 func covers(id string, upstream *url.URL) bool {
 	u, err := url.Parse(id)

@@ -48,14 +48,10 @@ type Registration struct {
 // Register registers a client for a flow's address and scopes.
 func (c Client) Register(ctx context.Context, s Server, f Flow) (Registration, error) {
 	registration, err := c.register(ctx, s, f)
-	if err == nil {
-		return registration, nil
+	if err != nil {
+		err = fmt.Errorf("cannot register mcpgate with %.200s: %.300w", cmp.Or(s.Issuer, s.RegistrationURL), err)
 	}
-	advice := "register an application there yourself, and give the upstream its oauth.client_id"
-	if s.TakesDocuments {
-		advice += ", or make that the address of a client ID metadata document"
-	}
-	return Registration{}, fmt.Errorf("cannot register mcpgate with %.200s: %.300w; %s", cmp.Or(s.Issuer, s.RegistrationURL), err, advice)
+	return registration, err
 }
 
 func (c Client) register(ctx context.Context, s Server, f Flow) (Registration, error) {

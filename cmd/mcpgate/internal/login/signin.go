@@ -3,6 +3,7 @@ package login
 import (
 	"context"
 	"crypto/rand"
+	"fmt"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/oauth"
@@ -66,8 +67,10 @@ func (a Account) codeFlow(ctx context.Context, server oauth.Server, user User, m
 	}
 	if a.ClientID == "" {
 		registration, err := client.Register(ctx, server, flow)
-		if err != nil {
-			return oauth.Grant{}, err
+		if err != nil && server.TakesDocuments {
+			return oauth.Grant{}, fmt.Errorf("%w; give the upstream an oauth.client_id, which may be the address of a client ID metadata document", err)
+		} else if err != nil {
+			return oauth.Grant{}, fmt.Errorf("%w; register an application there yourself, and give the upstream its oauth.client_id", err)
 		}
 		flow.Use(registration)
 	}
