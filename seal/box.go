@@ -1,6 +1,10 @@
 package seal
 
-import "github.com/mcpgate/mcpgate/internal/jsontree"
+import (
+	"slices"
+
+	"github.com/mcpgate/mcpgate/internal/jsontree"
+)
 
 // A box is a value wrapped in an object of one key, so that it cannot be taken
 // for another: null for "left out", or one branch of a union for the next.
@@ -15,8 +19,11 @@ type box struct {
 func (x *box) schema(w *writer) draft {
 	inside := x.inside.schema(w)
 	// What the value is for goes on the box; how to write it stays inside.
-	source := inside.source
-	inside.source = nil
+	// So does what the source says of null, which is true only there.
+	var source []string
+	if !x.keepsNull || !slices.ContainsFunc(inside.source, mentionsNull) {
+		source, inside.source = inside.source, nil
+	}
 	d := w.closedObject(jsontree.Obj(x.key, w.finish(inside)), []string{x.key})
 	d.source = source
 	if x.keepsNull {

@@ -62,6 +62,7 @@ var (
 	badDefault         = changeRule{"bad-default", Warning}
 	fieldRemoved       = changeRule{"field-removed", Warning}
 	undeclaredRequired = changeRule{"undeclared-required", Notice}
+	requiredDefault    = changeRule{"required-default", Notice}
 	conditionalKey     = changeRule{"conditional-key", Notice}
 	rootUnion          = changeRule{"root-union", Notice}
 	closed             = changeRule{"closed", Routine}
@@ -79,6 +80,7 @@ var (
 	branchWrapped   = changeRule{"branch-wrapped", Notice}
 	renamed         = changeRule{"renamed", Notice}
 	tupleAsList     = changeRule{"tuple-as-list", Notice}
+	nullReworded    = changeRule{"null-reworded", Notice}
 	nullMeansAbsent = changeRule{"null-means-absent", Routine}
 	nullDefault     = changeRule{"null-default", Routine}
 	inWords         = changeRule{"in-words", Routine}

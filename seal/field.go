@@ -2,7 +2,6 @@ package seal
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 )
@@ -13,10 +12,14 @@ type field struct {
 	at        string
 	required  bool
 	value     *choice
+	// hasDefault is set if the source requires the field, but the contract shows it as optional.
+	hasDefault bool
 	// nullIsAbsent is set where the profile has no optional fields.
 	nullIsAbsent bool
 	// nullIsDefault is set if the source takes null too, but says that absent means the same.
 	nullIsDefault bool
+	// defaultsToNull is set if the source says so, whether or not it takes null.
+	defaultsToNull bool
 
 	literals []jsontree.Value
 	tag      valueSet
@@ -39,7 +42,9 @@ func (b *builder) declare(o *object, key *keyForm) *field {
 		b.report(noValueFits, key.at, "%q is required, but its bounds leave no value, so this object is always refused.", key.name)
 	}
 	f := &field{name: key.name, key: key.name, at: key.at, required: key.required, literals: s.literals()}
-	f.nullIsAbsent = b.profile.allRequired && !f.required
+	f.hasDefault = o.showsOptional(f)
+	// A required field that takes null needs no third state, since its default can be written out.
+	f.nullIsAbsent = b.profile.allRequired && (!f.required || f.hasDefault && !s.nullable)
 	if f.literals != nil {
 		f.tag, o.tags = valueSetOf(f.literals), append(o.tags, f)
 	}
@@ -48,7 +53,8 @@ func (b *builder) declare(o *object, key *keyForm) *field {
 
 func (b *builder) fill(f *field, key *keyForm, depth int) {
 	s := b.resolve(key.value)
-	f.nullIsDefault = f.nullIsAbsent && s.nullable && key.nullIsDefault()
+	f.defaultsToNull = f.nullIsAbsent && key.nullIsDefault()
+	f.nullIsDefault = f.defaultsToNull && s.nullable && !s.nullClears()
 	switch {
 	case !f.nullIsAbsent || !s.nullable || f.nullIsDefault:
 		f.value = b.choice(s, depth)
@@ -84,8 +90,8 @@ func (f *field) schema(w *writer, isExtras bool) draft {
 	case f.nullIsAbsent:
 		w.report(nullMeansAbsent, f.at, "%q is always given, and null leaves it out.", f.name)
 	}
-	if f.nullIsAbsent && !f.boxed() && strings.Contains(strings.ToLower(strings.Join(d.source, " ")), "null") {
-		d.say("Here, null leaves the field out.")
+	if f.nullIsAbsent && !f.boxed() {
+		f.explainNull(w, &d)
 	}
 	if f.name != f.key {
 		w.report(renamed, f.at, "%q is not a legal name in this profile, so it is written as %q.", f.key, f.name)

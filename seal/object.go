@@ -23,6 +23,7 @@ type object struct {
 	renames    bool
 	impossible []string // required keys that no value fits
 	variants   []variant
+	defaults   []jsontree.Value // of required keys: an object for each variant, or else just one
 }
 
 const extraFieldsName = "extra_fields"
@@ -35,7 +36,7 @@ func (b *builder) object(t *term, depth int) {
 	record := t.form.record
 	b.work.Spend(len(record.keys))
 	o := &object{form: t.form, byName: map[string]*field{}, byKey: map[string]*field{}, declared: map[string]string{}}
-	t.node = o
+	t.node, o.defaults = o, b.defaults(record)
 
 	// Name every field before building any, since a union inside may compare itself with this object.
 	var keys []*keyForm
@@ -78,7 +79,7 @@ func (o *object) schema(w *writer) draft {
 	for _, f := range o.fields {
 		d := f.schema(w, f == o.extras)
 		properties.Add(f.name, w.finish(d))
-		if f.required || w.allRequired {
+		if f.required && !f.hasDefault || w.allRequired {
 			required = append(required, f.name)
 		}
 	}
@@ -122,6 +123,9 @@ func (o *object) restore(w *walk, v jsontree.Value) jsontree.Value {
 			w.aliased = map[int]*object{}
 		}
 		w.aliased[v.Pos] = o
+	}
+	if w.defaults && o.defaults != nil {
+		out = o.withDefaults(w, out)
 	}
 	out = o.withFixed(out)
 	o.complete(w, out, required)

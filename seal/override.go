@@ -148,7 +148,7 @@ func (o *Overrides) fix(r *reader, arguments *recordForm) error {
 			return fmt.Errorf("the override fixes %q to a value that the server refuses: %s", name, rejection.Violations[0].Message)
 		}
 		r.report(override, key.at, "%q is fixed. A caller neither sees nor sets it.", name)
-		arguments.fixed.Add(name, unplaced(value))
+		arguments.fixed.Add(name, placedAt(value, 0))
 	}
 	return nil
 }
@@ -172,18 +172,6 @@ func (p *position) refusal(v jsontree.Value) (rejection *Rejection) {
 		}
 	}
 	return rejection
-}
-
-// unplaced clears the positions in v, so that a fault in it is laid on the call as a whole.
-func unplaced(v jsontree.Value) jsontree.Value {
-	v.Pos = 0
-	for i := range v.Items {
-		v.Items[i] = unplaced(v.Items[i])
-	}
-	for i := range v.Members {
-		v.Members[i].Value = unplaced(v.Members[i].Value)
-	}
-	return v
 }
 
 // withFixed adds the fixed arguments to a call in the source's shape: under a

@@ -99,7 +99,7 @@ func TestBadDefault(t *testing.T) {
 func TestClientHabitsChangeOnlyWhatIsAdvertised(t *testing.T) {
 	schema := tool(`{"type":"string","format":"date","maxLength":10,"default":"2030-01-02"}`)
 	for want, opts := range map[string]seal.Options{
-		`{"v":{"type":"string","description":"Format date.","default":"2030-01-02","maxLength":10}},"required":["v"]}`: {HideClosedness: true, HideFormats: true},
+		`{"v":{"type":"string","description":"Format date.","default":"2030-01-02","maxLength":10}}}`:                  {HideClosedness: true, HideFormats: true},
 		`"description":"Format date, at most 10 characters. Default: \"2030-01-02\".","default":"2030-01-02","format"`: {RestateBounds: true},
 	} {
 		opts.Profile = seal.Exact

@@ -149,17 +149,6 @@ func TestFormatIsAdviceUnlessAsserted(t *testing.T) {
 	}
 }
 
-func TestDescriptionsDoNotMisleadAboutNull(t *testing.T) {
-	for schema, want := range map[string]string{
-		`{"type":["string","null"],"description":"Pass null to remove."}`:                `null leaves it out; {\"value\":null} sends null.`,
-		`{"type":["string","null"],"description":"Pass null to remove.","default":null}`: `Here, null leaves the field out.`,
-	} {
-		if got := string(mustSeal(t, `{"properties":{"a":`+schema+`}}`, seal.Strict).Schema()); !strings.Contains(got, `Pass null to remove.\n`+want) {
-			t.Errorf("%s is sealed as %s", schema, got)
-		}
-	}
-}
-
 func TestSetAside(t *testing.T) {
 	for schema, want := range map[string]string{
 		`{"type":"object",`:                 "not usable JSON",

@@ -10,7 +10,7 @@ import (
 )
 
 // A call that has failed its check is walked once more, mending as it goes:
-// each object's keys by repairKeys, and each value by repairValue.
+// the whole by unwrap, each object's keys by repairKeys, and each value by repairValue.
 
 type repairRule string
 
@@ -23,6 +23,11 @@ const (
 	unquoted     repairRule = "unquoted"
 	emptyDropped repairRule = "empty-dropped"
 	itemListed   repairRule = "item-listed"
+	unwrapped    repairRule = "unwrapped"
+	pathNested   repairRule = "path-nested"
+	pythonParsed repairRule = "python-parsed"
+	caseMatched  repairRule = "case-matched"
+	valueWrapped repairRule = "value-wrapped"
 	keyDropped   repairRule = "key-dropped"
 )
 
@@ -36,31 +41,50 @@ func (w *walk) repaired(v jsontree.Value, rule repairRule, message string) {
 	w.repairs = append(w.repairs, repair{v.Pos, rule, message})
 }
 
-// mends reports whether the walk may do more than resolve aliases.
+// mends reports whether the walk may do more than its leniency allows.
 func (w *walk) mends() bool { return w.repairMode == MismatchRepair || w.repairMode == MismatchForgive }
 
 // repairValue returns the one reading of v that fits c. With none, or with two, v is at fault.
 func (w *walk) repairValue(c *choice, v jsontree.Value) jsontree.Value {
-	if len(c.arms) == 1 && c.sent().meets(typeOf(v)&containerType) {
+	if c.isOnlyWayIn(v) {
 		return w.enter(c, v) // whatever is wrong is further in
 	}
 	if asSent := w.unmended(c, v); len(asSent.faults) == 0 {
 		return asSent.value
 	}
-	readings := w.readings(c, v)
-	if len(readings) == 0 || slices.ContainsFunc(readings, func(a attempt) bool { return !a.value.Equal(readings[0].value) }) {
-		w.fault(v, constraint, func() string { return "there is no single way to read this" })
+	reading, ok := w.readings(c, v).only()
+	if !ok {
+		w.noSingleReading(v)
 		return v
 	}
-	w.repairs = append(w.repairs, readings[0].repairs...)
-	return readings[0].value
+	w.repairs = append(w.repairs, reading.repairs...)
+	return reading.value
+}
+
+// isOnlyWayIn reports whether v is a container that can stand for nothing but itself at c.
+func (c *choice) isOnlyWayIn(v jsontree.Value) bool {
+	if len(c.arms) != 1 || !c.sent().meets(typeOf(v)&containerType) {
+		return false
+	}
+	switch n := c.arms[0].node.(type) {
+	case *box:
+		return len(v.Members) == 1 && v.Has(n.key)
+	case *list:
+		return !n.mayBeRow(v)
+	default:
+		return true
+	}
+}
+
+func (w *walk) noSingleReading(v jsontree.Value) {
+	w.fault(v, constraint, func() string { return "there is no single way to read this" })
 }
 
 func (w *walk) unmended(c *choice, v jsontree.Value) attempt {
 	defer w.lower("")()
-	aliases := w.aliases
-	w.aliases = nil
-	defer func() { w.aliases = aliases }()
+	before := w.leniency
+	w.leniency = leniency{}
+	defer func() { w.leniency = before }()
 	return w.attempt(func() jsontree.Value { return w.visit(c, v) })
 }
 
@@ -69,60 +93,6 @@ func (w *walk) lower(mode Mismatch) (undo func()) {
 	before := w.repairMode
 	w.repairMode = mode
 	return func() { w.repairMode = before }
-}
-
-// readings returns every way in which v can be made to fit an arm of c.
-func (w *walk) readings(c *choice, v jsontree.Value) []attempt {
-	var all []attempt
-	read := func(t *term, as jsontree.Value, rule repairRule, message string) bool {
-		if !t.sent().meets(typeOf(as)) {
-			return false
-		}
-		if w.repairMode == MismatchForgive && w.mixesBranches(c, t, as) {
-			defer w.lower(MismatchRepair)()
-		}
-		a := w.try(t, as)
-		if rule != "" {
-			a.repairs = append([]repair{{v.Pos, rule, message}}, a.repairs...)
-		}
-		if len(a.faults) == 0 {
-			all = append(all, a)
-		}
-		return len(a.faults) == 0
-	}
-	if !w.mends() {
-		for _, a := range c.arms {
-			read(a.term, v, "", "")
-		}
-		return all
-	}
-	var parsed jsontree.Value
-	if v.Kind == jsontree.String {
-		w.work.Spend(len(v.Text) / budget.BytesPerStep)
-		parsed, _ = v.ParseText()
-	}
-	for _, a := range c.arms {
-		read(a.term, v, "", "")
-		switch t, isText := a.node.(*text); {
-		case isText && t.form.types.meets(typeOf(v)&containerType):
-			read(&term{node: t.inside, form: t.form}, v, textSkipped, "JSON text was wanted; the value was taken as it stands")
-		case typeOf(parsed).meets(containerType):
-			read(a.term, parsed, textParsed, typeOf(parsed).noun()+" was wanted; it was read from the JSON text")
-		case parsed.Text == v.Text && typeOf(parsed).meets(numberType|booleanType):
-			read(a.term, parsed, unquoted, gotInWords(parsed, 0)+" was wanted; the quotes were removed")
-		}
-	}
-	others := len(all)
-	for _, a := range c.arms {
-		if l, ok := a.node.(*list); ok && l.takesLone(v) {
-			lone := jsontree.Value{Kind: jsontree.Array, Pos: v.Pos, Items: []jsontree.Value{v}}
-			// A list that needs a second repair is no rival to a reading that needs one.
-			if read(a.term, lone, itemListed, "an array was wanted; the value was made its only item") && others > 0 && len(all[len(all)-1].repairs) > 1 {
-				all = all[:len(all)-1]
-			}
-		}
-	}
-	return all
 }
 
 // mixesBranches reports whether v has a key that is not of the branch t, but of another in c.
@@ -141,19 +111,10 @@ func (w *walk) mixesBranches(c *choice, t *term, v jsontree.Value) bool {
 	})
 }
 
-// takesLone reports whether v could only have been meant as one item of l.
-func (l *list) takesLone(v jsontree.Value) bool {
-	text := strings.TrimSpace(v.Text)
-	if v.Kind == jsontree.Null || v.Kind == jsontree.Array || v.Kind == jsontree.String && (text == "" || text == "null" || strings.ContainsAny(text[:1], `[{"`)) {
-		return false
-	}
-	return len(l.prefix)+len(l.order) == 0 && !slices.ContainsFunc(l.items.arms, func(a arm) bool { return a.form.types.meets(arrayType) })
-}
-
-// repairKeys returns v with its misspelt keys renamed, and without those that say nothing.
+// repairKeys returns v with its paths nested and its misspelt keys renamed, and without the keys that say nothing.
 func (w *walk) repairKeys(o *object, v jsontree.Value) jsontree.Value {
 	w.work.Spend(len(v.Members) * len(o.fields) / budget.ChildrenPerStep)
-	v.Members = w.rename(o, v.Members)
+	v.Members = w.rename(o, w.unflatten(o, v))
 	var kept, undeclared []jsontree.Member
 	says := false
 	for _, m := range v.Members {
@@ -232,7 +193,7 @@ func isEmpty(v jsontree.Value) bool {
 // refusesEmpty reports whether v is a null, or for a scalar an empty string,
 // that the source refuses in this optional field, and so can only mean "none".
 func (w *walk) refusesEmpty(f *field, v jsontree.Value) bool {
-	if f.required || !isEmpty(v) || f.leftOutBy(v) {
+	if f.required && !f.hasDefault || !isEmpty(v) || f.leftOutBy(v) {
 		return false
 	}
 	c := f.value
@@ -255,7 +216,37 @@ func (w *walk) canDrop(o *object, m jsontree.Member) bool {
 	if isEmpty(m.Value) || w.repairMode != MismatchForgive {
 		return isEmpty(m.Value)
 	}
-	return !o.resembles(m.Key)
+	return !o.resembles(m.Key) && !w.isMisplaced(m)
+}
+
+// isMisplaced reports whether m may be at the wrong level: the source declares
+// its key somewhere, or a step of it, or a key of what it holds.
+func (w *walk) isMisplaced(m jsontree.Member) bool {
+	w.work.Spend(1)
+	steps := strings.FieldsFunc(m.Key, func(r rune) bool { return strings.ContainsRune(".[]/", r) })
+	return slices.ContainsFunc(append(steps, m.Key, w.aliases[m.Key]), func(key string) bool { return w.declaredKeys[suggest.Fold(key)] }) || w.holdsMisplaced(m.Value)
+}
+
+func (w *walk) holdsMisplaced(v jsontree.Value) bool {
+	if parsed, rule := w.parse(v); rule != "" {
+		v = parsed
+	}
+	return slices.ContainsFunc(v.Members, w.isMisplaced) || slices.ContainsFunc(v.Items, w.holdsMisplaced)
+}
+
+// declaredKeys returns the keys that a source declares at any depth, by suggest.Fold.
+func declaredKeys(root *source) set {
+	keys := set{}
+	for s := range reachable([]*source{root}, (*source).children) {
+		for _, p := range s.properties {
+			keys[suggest.Fold(p.key)] = true
+		}
+		for _, name := range s.required {
+			keys[suggest.Fold(name)] = true
+		}
+	}
+	delete(keys, "")
+	return keys
 }
 
 // resembles reports whether key could be a declared one, misspelt, cut short or added to.

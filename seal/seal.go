@@ -70,7 +70,8 @@ type sealed struct {
 	root    *object
 	schema  jsontree.Value
 	changes []Change
-	aliases map[string]string
+	leniency
+	declaredKeys func() set
 }
 
 // Seal makes the contract for a tool's input schema, of any dialect from
@@ -147,7 +148,11 @@ func seal(schema []byte, opts Options) (result *sealed, err error) {
 	}
 	overrides.reportClosed(r)
 	overrides.reportAliases(r)
-	return &sealed{source: root, root: top, schema: written.schema, changes: append(r.changes, written.changes...), aliases: overrides.Aliases}, nil
+	defaults := slices.ContainsFunc(r.changes, func(c Change) bool { return c.Rule == requiredDefault.id })
+	return &sealed{
+		source: root, root: top, schema: written.schema, changes: append(r.changes, written.changes...),
+		leniency: leniency{overrides.Aliases, defaults}, declaredKeys: sync.OnceValue(func() set { return declaredKeys(root) }),
+	}, nil
 }
 
 // Schema returns the schema to advertise. The caller must not modify it.
@@ -159,7 +164,9 @@ func (c *Contract) Changes() []Change { return slices.Clone(c.changes()) }
 
 // Check takes the arguments of a call written in the contract, and returns
 // them in the source's shape, ready to forward. Empty or null arguments count
-// as {}. The error is a [*Rejection], unless this package has met a bug of its
+// as {}, and a required field that has a default gets it if left out.
+//
+// The error is a [*Rejection], unless this package has met a bug of its
 // own, or ran out of time on a pattern that needs backtracking. That is no verdict
 // on the call, which must not be forwarded then either.
 func (c *Contract) Check(arguments []byte) (json.RawMessage, error) {

@@ -38,7 +38,19 @@ type Tolerance struct {
 	// IgnoreFields are top-level keys that a client adds of its own accord. They
 	// are dropped in every mode, unless the tool declares them, and that is no repair.
 	IgnoreFields []string
+	// ToolNames are those that the tool goes by. Under repair, they tell a call
+	// that is wrapped in its own name, or repeated inside itself.
+	ToolNames []string
 }
+
+// A leniency is what a contract allows in every mode. It is tried only on a call
+// that has failed without it, so that it never takes a valid one into another branch of a union.
+type leniency struct {
+	aliases  map[string]string
+	defaults bool // some required key has one
+}
+
+func (l leniency) allowsAny() bool { return len(l.aliases) > 0 || l.defaults }
 
 // A Repair is one change that was made to a call.
 type Repair struct {
@@ -66,19 +78,31 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 		return nil, nil, rejection
 	}
 	for _, mode := range s.modesUpTo(t.OnMismatch) {
-		w := &walk{given: given, work: workFor(len(arguments)), repairMode: mode, aliases: s.aliases}
-		switch restored, err := s.convert(w, call); {
+		w := &walk{given: given, work: workFor(len(arguments)), repairMode: mode, leniency: s.leniency}
+		switch restored, err := s.repair(w, call, t); {
 		case err == nil:
 			return restored.Append(nil), w.repairsMade(), nil
 		case budget.IsInternal(err):
 			return nil, nil, err
 		}
 	}
-	if len(s.aliases) > 0 { // An alias is not what is wrong with the call.
-		_, err := s.convert(&walk{given: given, work: workFor(len(arguments)), aliases: s.aliases}, call)
+	if s.allowsAny() { // An alias, or a key left to its default, is not what is wrong with the call.
+		_, err := s.convert(&walk{given: given, work: workFor(len(arguments)), leniency: s.leniency}, call)
 		rejection = cmp.Or(err, rejection)
 	}
 	return nil, nil, rejection
+}
+
+// repair is convert for a walk that has a repair mode.
+func (s *sealed) repair(w *walk, call jsontree.Value, t Tolerance) (restored jsontree.Value, err error) {
+	defer budget.Catch(func(caught error) { err = rejectAborted(w.given, caught) })
+	if w.repairMode == MismatchForgive {
+		w.declaredKeys = s.declaredKeys()
+	}
+	if w.mends() {
+		call = w.unwrap(s.root, call, t)
+	}
+	return s.convert(w, call)
 }
 
 // modesUpTo returns the modes in which to try a call that has failed its check.
@@ -86,7 +110,7 @@ func (c *Contract) Repair(arguments []byte, t Tolerance) (json.RawMessage, []Rep
 func (s *sealed) modesUpTo(last Mismatch) []Mismatch {
 	modes := []Mismatch{MismatchReject, MismatchRepair, MismatchForgive}
 	modes = modes[:1+max(0, slices.Index(modes, last))]
-	if len(s.aliases) == 0 {
+	if !s.allowsAny() {
 		return modes[1:]
 	}
 	return modes
@@ -95,10 +119,11 @@ func (s *sealed) modesUpTo(last Mismatch) []Mismatch {
 // repairsMade returns the walk's repairs in the order of the call.
 func (w *walk) repairsMade() []Repair {
 	slices.SortStableFunc(w.repairs, func(a, b repair) int { return cmp.Compare(a.pos, b.pos) })
-	repairs := make([]Repair, len(w.repairs))
-	for i, r := range w.repairs {
-		path, where, _ := place(w.given, r.pos)
-		repairs[i] = Repair{Path: clipPath(path), Rule: string(r.rule), Message: where + r.message}
+	var repairs []Repair
+	places := &locator{given: w.given}
+	for _, r := range w.repairs {
+		path, where, _ := places.place(r.pos)
+		repairs = append(repairs, Repair{Path: clipPath(path), Rule: string(r.rule), Message: where + r.message})
 	}
 	return repairs
 }

@@ -105,7 +105,7 @@ func reject(given jsontree.Value, faults []fault) *Rejection {
 }
 
 func (f fault) violation(given jsontree.Value) Violation {
-	path, where, inText := place(given, f.pos)
+	path, where, inText := (&locator{given: given}).place(f.pos)
 	if f.missing != "" && !inText {
 		path = jsontree.Join(path, f.missing)
 	}
@@ -116,15 +116,25 @@ func (f fault) violation(given jsontree.Value) Violation {
 	return Violation{Path: clipPath(path), Rule: string(f.rule), Message: clip(where+f.say(), maxMessage), Origin: origin}
 }
 
+// A locator finds positions in a call. It keeps the last JSON text that it
+// parsed, in which there may be thousands of repairs.
+type locator struct {
+	given, inside jsontree.Value
+	insidePath    *string
+}
+
 // place returns the pointer to a position in a call. A pointer cannot lead
 // into a string, so for JSON text it also returns the rest of the way in words.
-func place(given jsontree.Value, pos int) (path, where string, inText bool) {
-	v, path := given.Locate(pos)
+func (l *locator) place(pos int) (path, where string, inText bool) {
+	v, path := l.given.Locate(pos)
 	if v.Kind != jsontree.String || pos == v.Pos {
 		return path, "", false
 	}
-	inside, _ := v.ParseText()
-	if _, rest := inside.Locate(pos); rest != "" {
+	if l.insidePath == nil || *l.insidePath != path {
+		l.inside, _ = v.ParseText()
+		l.insidePath = new(path)
+	}
+	if _, rest := l.inside.Locate(pos); rest != "" {
 		return path, "in the JSON text, at " + clip(rest, maxPath) + ": ", true
 	}
 	return path, "in the JSON text: ", true

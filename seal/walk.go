@@ -22,13 +22,14 @@ type walk struct {
 	given      jsontree.Value
 	work       budget.Work
 	faults     []fault
-	repairMode Mismatch // empty unless this walk may repair; MismatchReject allows only aliases
-	aliases    map[string]string
-	repairs    []repair
-	aliased    map[int]*object     // the objects met that rename a key, by position
-	fits       map[visited]attempt // what has fitted a union that had to try its branches
-	unwalked   bool                // the value is only validated
-	matched    int                 // values that had the right type
+	repairMode Mismatch // empty unless this walk may repair; MismatchReject allows only the leniency
+	leniency
+	declaredKeys set // the source's at any depth, if this walk may forgive
+	repairs      []repair
+	aliased      map[int]*object     // the objects met that rename a key, by position
+	fits         map[visited]attempt // what has fitted a union that had to try its branches
+	unwalked     bool                // the value is only validated
+	matched      int                 // values that had the right type
 }
 
 // visit converts v by n, if it has a type that n takes.
@@ -39,7 +40,9 @@ func (w *walk) visitOr(n node, v, otherwise jsontree.Value) jsontree.Value {
 		return w.repairValue(c, v)
 	}
 	if accepted := w.accepts(n); !accepted.meets(typeOf(v)) {
-		w.faultOf(accepted != sourceTypes(n), v, wrongType, func() string { return "expected " + w.expected(n) + ", got " + gotInWords(v, accepted) })
+		w.faultOf(accepted != sourceTypes(n), v, wrongType, func() string {
+			return "expected " + w.expected(n) + ", got " + gotInWords(v, accepted) + quotesHint(v, accepted&sourceTypes(n))
+		})
 		return otherwise
 	}
 	w.matched++
@@ -114,7 +117,7 @@ func (w *walk) faultOf(sealing bool, v jsontree.Value, rule violationRule, say f
 // missing reports that an object lacks the field called name, whose key in the source is key.
 func (w *walk) missing(parent jsontree.Value, name, key string, n node) {
 	w.faults = append(w.faults, fault{pos: parent.Pos, missing: name, key: key, rule: missingKey, say: func() string {
-		return quote(name) + " is required; expected " + w.expected(n)
+		return quote(name) + " is required; expected " + w.expected(n) + markupHint(parent, name)
 	}})
 }
 

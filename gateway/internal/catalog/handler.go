@@ -64,6 +64,7 @@ type InnerCall struct {
 func (c *Call) Check(arguments json.RawMessage) (err error) {
 	tolerance := c.View.Row.Tolerance()
 	tolerance.OnMismatch = cmp.Or(c.Entry.Tool.Override.OnMismatch, tolerance.OnMismatch)
+	tolerance.ToolNames = []string{c.Entry.Name, c.Entry.Tool.Name}
 	c.Arguments, c.Repairs, err = c.Contract.Repair(arguments, tolerance)
 	if c.Entry.Tool.logBug(err) {
 		return fmt.Errorf("%w: mcpgate met a bug of its own while it checked the arguments, and its log has the details", upstreams.ErrNotSent)
