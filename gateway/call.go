@@ -29,7 +29,7 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 	record.Describe(c, call)
 	var decision *authz.Decision
 	if err == nil {
-		decision, err = call.Entry.Handler.Decide(call)
+		decision, err = decide(ctx, call)
 	}
 	var o outcome.Outcome
 	if err == nil {
@@ -76,7 +76,7 @@ func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.
 			return c, &catalog.Call{Meta: meta}, outcome.InvalidRequest(err)
 		}
 	}
-	return c, call, call.Check(sent.Arguments)
+	return c, call, check(ctx, call, sent.Arguments)
 }
 
 // metaOf reads a call's _meta, unless the endpoint has done so.

@@ -161,7 +161,7 @@ func publicError(o outcome.Outcome) error {
 	case o.Denial == nil:
 		return o.Err
 	}
-	denial := &Denial{Reason: o.Denial.Reason, Rule: o.Denial.Rule, Message: o.Denial.Message}
+	denial := &Denial{Reason: o.Denial.Reason, Rule: o.Denial.Rule, Message: o.Denial.Error()}
 	if o.Denial.ReportedAs != nil {
 		return hiddenToolError{o.Denial.ReportedAs, denial}
 	}

@@ -40,6 +40,7 @@ var parts = []part{
 	{"large", (*bench).largeResults},
 	{"catalog", (*bench).largeCatalog},
 	{"scaling", (*bench).scaling},
+	{"arguments", (*bench).largeArguments},
 	{"memory", (*bench).memory},
 }
 
@@ -63,7 +64,7 @@ func run(args []string) error {
 	flags.IntVar(&b.soak, "soak", 1_000_000, "calls over which memory must stay flat")
 	flags.StringVar(&b.corpus, "corpus", "", "a folder of tools/list answers to measure memory with; without one, that is skipped")
 	flags.StringVar(&b.mcpgate, "mcpgate", "", "the binary to measure; without one, it is built")
-	only := flags.String("only", "small,large,catalog,scaling,memory", "the parts to run")
+	only := flags.String("only", "small,large,catalog,scaling,arguments,memory", "the parts to run")
 	limit := flags.Duration("timeout", 30*time.Minute, "when to give up")
 	if err := flags.Parse(args); err != nil {
 		return err

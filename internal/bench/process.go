@@ -121,8 +121,11 @@ func (p *process) settledCPU() time.Duration {
 }
 
 // resident returns the process's memory in MiB.
-func (p *process) resident() float64 {
-	kib, _ := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprintf("/proc/%d/status", p.pid), "VmRSS"), " kB"), 64)
+func (p *process) resident() float64 { return p.memory("VmRSS") }
+
+// memory returns a field of the process's status in MiB.
+func (p *process) memory(field string) float64 {
+	kib, _ := strconv.ParseFloat(strings.TrimSuffix(procField(fmt.Sprintf("/proc/%d/status", p.pid), field), " kB"), 64)
 	return kib / 1024
 }
 

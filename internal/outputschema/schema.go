@@ -3,6 +3,7 @@
 package outputschema
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -81,7 +82,12 @@ func (s *Schema) compile() (c *checker, err error) {
 // Check returns nil if value fits. Its error names places and keywords, but no
 // values, or it is [ErrUnchecked] or one for [budget.IsInternal]. A key can be
 // a secret, so places pass through redact.
-func (s *Schema) Check(value []byte, redact func(pointer string) string) (err error) {
+func (s *Schema) Check(value []byte, redact func(pointer string) string) error {
+	// The wait has no end: the tool has run, and its result may be stored even if the caller has gone.
+	return budget.InTurn(context.Background(), len(value), func() error { return s.check(value, redact) })
+}
+
+func (s *Schema) check(value []byte, redact func(string) string) (err error) {
 	tree, err := jsontree.Parse(value)
 	if refusal, ok := errors.AsType[*jsontree.Error](err); ok && refusal.Cause == jsontree.OverLimit {
 		return ErrUnchecked

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/policy"
@@ -100,7 +101,7 @@ func DenialOf(verdict policy.Decision) *outcome.Denial {
 		message = "no rule of the policy allows it"
 	}
 	if verdict.Message != "" {
-		message += ": " + verdict.Message
+		message += ": " + strings.Join(strings.Fields(verdict.Message), " ") // A denial is one line.
 	}
 	return &outcome.Denial{Reason: ReasonDenied, Rule: verdict.Rule, Message: message}
 }

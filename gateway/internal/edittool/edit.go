@@ -10,6 +10,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/authz"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/shapes"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/policy"
@@ -132,7 +133,11 @@ func (e *edit) inner(call shapes.Call) (inner catalog.InnerCall, err error) {
 	if inner.Entry.Tool.Withheld {
 		return inner, inner.Entry.Unapproved()
 	}
-	if inner.Contract, inner.Arguments, err = e.target.checkArguments(inner.Entry.Tool, call.Arguments); err != nil {
+	inner.Contract, inner.Arguments, err = e.target.checkArguments(inner.Entry.Tool, call.Arguments)
+	if budget.IsInternal(err) {
+		return inner, outcome.Unchecked(err)
+	}
+	if err != nil {
 		return inner, asRejection(shapes.Unsupported("the server's tool %s does not take the call for %.300s: %v", call.Tool, call.Path, err))
 	}
 	return inner, nil

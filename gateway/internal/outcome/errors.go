@@ -2,10 +2,13 @@ package outcome
 
 import (
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/seal"
+	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 var (
@@ -21,6 +24,12 @@ func InvalidRequest(err error) error { return invalidRequestError{err} }
 type invalidRequestError struct{ error }
 
 func (e invalidRequestError) Unwrap() error { return e.error }
+
+// Unchecked is the error for arguments whose check could not be finished. It is
+// the gateway's failure, and so no rejection.
+func Unchecked(err error) error {
+	return fmt.Errorf("%w: mcpgate could not finish checking the arguments, which may well be valid: %w", upstreams.ErrNotSent, err)
+}
 
 // A Cause is one reason to reject a call, with the words in which a model is told.
 type Cause struct {
@@ -73,4 +82,5 @@ type Denial struct { //nolint:errname // It is named as seal.Rejection is.
 	ReportedAs error
 }
 
-func (d *Denial) Error() string { return d.Message }
+// Error is the message on one line, since that may quote the caller.
+func (d *Denial) Error() string { return printable.Line(d.Message) }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -24,7 +25,7 @@ func withRepairs(result json.RawMessage, repairs []seal.Repair) json.RawMessage 
 	text.WriteString("Note: the arguments did not fit the input schema, and were repaired before the call.\n")
 	list := make([]json.RawMessage, len(repairs))
 	for i, repair := range repairs {
-		fmt.Fprintf(&text, "- %s: %s\n", cmp.Or(repair.Path, "(arguments)"), repair.Message)
+		fmt.Fprintf(&text, "- %s: %s\n", printable.Line(cmp.Or(repair.Path, "(arguments)")), printable.Line(repair.Message))
 		list[i] = violation(repair.Path, repair.Rule, repair.Message)
 	}
 	text.WriteString("The result above is that of the repaired call. Follow the schema next time.")

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -46,9 +47,9 @@ func (r *Rejection) result(call Call) json.RawMessage {
 	violations := make([]json.RawMessage, len(r.Violations))
 	for i, v := range r.Violations {
 		if r.Reason == ledger.InvalidArguments {
-			fmt.Fprintf(&text, "- %s: ", cmp.Or(v.Path, "(arguments)"))
+			fmt.Fprintf(&text, "- %s: ", printable.Line(cmp.Or(v.Path, "(arguments)")))
 		}
-		fmt.Fprintln(&text, v.Message)
+		fmt.Fprintln(&text, printable.Line(v.Message))
 		violations[i] = violation(v.Path, v.Rule, v.Message)
 	}
 	details := rejectionDetails(call.ID, r.Reason, violations...)
@@ -66,14 +67,14 @@ func (d *Denial) result(call Call) json.RawMessage {
 	if d.RetryAfter > 0 {
 		advice = fmt.Sprintf("Wait %s, then call the tool again.", d.RetryAfter)
 	}
-	text := fmt.Sprintf("Not executed: this call of `%s` was refused, since %s\n%s (rejection %s)", call.Tool, d.Message, advice, call.ID)
+	text := fmt.Sprintf("Not executed: this call of `%s` was refused, since %s\n%s (rejection %s)", call.Tool, d.Error(), advice, call.ID)
 	return errorResult(text, "mcpgate/rejection", d.details(call.ID))
 }
 
 // ProtocolError words a denial of a prompt or a resource, whose results cannot say that they failed.
 func (d *Denial) ProtocolError(id string) error {
 	data := wire.Object{{Key: "mcpgate/rejection", Value: d.details(id).JSON()}}
-	return wire.ErrorWithData(wire.CodeInvalidRequest, "refused, since "+d.Message+" (rejection "+id+")", data)
+	return wire.ErrorWithData(wire.CodeInvalidRequest, "refused, since "+d.Error()+" (rejection "+id+")", data)
 }
 
 func (d *Denial) details(id string) wire.Object {
@@ -95,7 +96,16 @@ func (o Outcome) unanswered(call Call) json.RawMessage {
 
 // BadOutput is the outcome of a call whose result is withheld for not fitting its output schema.
 func BadOutput(id, why string) Outcome {
-	because := "withheld, since it does not fit the tool's output schema: " + why
+	return withheld(id, "it does not fit the tool's output schema: "+why)
+}
+
+// UncheckedOutput is [BadOutput] for a result on which there is no verdict.
+func UncheckedOutput(id, why string) Outcome {
+	return withheld(id, "mcpgate could not check it against the tool's output schema: "+why)
+}
+
+func withheld(id, why string) Outcome {
+	because := "withheld, since " + why
 	text := "The tool ran, but its result is " + because + ".\nCheck the tool's effects before you call it again."
 	return Outcome{Kind: ledger.ToolError, Result: failureResult(id, "bad_output", text), ErrorType: toolError, Withheld: "the result was " + because}
 }
@@ -109,8 +119,9 @@ func rejectionDetails(id, reason string, violations ...json.RawMessage) wire.Obj
 	return wire.Object{{Key: "id", Value: wire.String(id)}, {Key: "reason", Value: wire.String(reason)}, {Key: "violations", Value: wire.Array(violations...)}}
 }
 
+// violation keeps the path exact, since programs follow it. The message is for showing.
 func violation(path, rule, message string) json.RawMessage {
-	return wire.Object{{Key: "path", Value: wire.String(path)}, {Key: "rule", Value: wire.String(rule)}, {Key: "message", Value: wire.String(message)}}.JSON()
+	return wire.Object{{Key: "path", Value: wire.String(path)}, {Key: "rule", Value: wire.String(rule)}, {Key: "message", Value: wire.String(printable.Line(message))}}.JSON()
 }
 
 // errorResult puts details in _meta, not in structuredContent, which clients

@@ -1,37 +1,10 @@
-// Package printable escapes untrusted text, so that it cannot control the terminal.
-//
-// Control, invisible and bidirectional characters become \uXXXX. That is also
-// JSON's escape, so a JSON document keeps its value.
+// Package printable gives the commands the escaping that the gateway's replies have too.
 package printable
 
-import (
-	"fmt"
-	"strings"
-	"unicode"
-	"unicode/utf16"
-)
+import "github.com/mcpgate/mcpgate/internal/printable"
 
 // Text escapes s, keeping its line breaks and tabs.
-func Text(s string) string {
-	var out strings.Builder
-	for _, r := range s {
-		if r == '\n' || r == '\t' || visible(r) {
-			out.WriteRune(r)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			fmt.Fprintf(&out, `\u%04x`, unit)
-		}
-	}
-	return out.String()
-}
+func Text(s string) string { return printable.Text(s) }
 
-// Line also escapes line breaks and tabs, so that s cannot pose as a line or
-// a column of our own.
-func Line(s string) string {
-	return strings.NewReplacer("\n", `\n`, "\t", `\t`).Replace(Text(s))
-}
-
-func visible(r rune) bool {
-	return unicode.IsGraphic(r) && !unicode.Is(unicode.Other_Default_Ignorable_Code_Point, r)
-}
+// Line also escapes line breaks and tabs.
+func Line(s string) string { return printable.Line(s) }
