@@ -47,12 +47,20 @@ func TestBuiltInRows(t *testing.T) {
 		"openai false":    "gpt-4 gpt-4-turbo gpt-3.5-turbo gpt-4o-2024-05-13",
 		"gemini true":     "gemini-3-pro models/gemini-3.1-flash gemini-10-pro",
 		"gemini false":    "gemini-2.5-flash google/gemini-1.5-pro",
-		"strict true":     "llama-4 gpt-oss-120b olmo3",
+		"strict true":     "olmo3 ollama/phi4",
+		"local true": "qwen3:8b qwq qwen/qwen3-coder-30b Qwen/Qwen2.5-7B-Instruct hf.co/unsloth/Qwen3-4B-GGUF:Q4_K_M " +
+			"llama3.3:70b ollama/llama4 codellama meta-llama/Llama-3.1-8B-Instruct meta-llama-3.1-8b-instruct " +
+			"mistral-nemo mixtral:8x7b devstral:24b mistralai/Magistral-Small-2509 gemma3n:e4b google/gemma-3-27b-it " +
+			"deepseek-r1:14b deepseek-ai/DeepSeek-V3.1 gpt-oss:20b openai/gpt-oss-120b glm4:9b zai-org/GLM-4.6 " +
+			"kimi-k2:1t-cloud moonshotai/Kimi-K2-Instruct Qwen3-14B-Claude-4.5-Opus-Distill",
 	} {
 		for model := range strings.FieldsSeq(models) {
 			wantRow(t, Config{}, Caller{Model: model}, want+" reject []")
 		}
 	}
+	// A local decoder compiles every schema, whether or not the client sets strict.
+	wantRow(t, Config{}, Caller{Model: "qwen3:8b", Client: "opencode"}, "local true reject []")
+	wantRow(t, Config{}, Caller{Model: "qwen3:8b", Client: "Roo Code"}, "anthropic false reject []")
 	table, _ := NewModelTable(Config{})
 	for _, row := range table.Rows() {
 		if _, err := time.Parse("2006-01", row.Date); row.Origin == "built-in" && (err != nil || row.Source == "" || row.OnMismatch == seal.MismatchForgive) {

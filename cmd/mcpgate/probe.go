@@ -26,13 +26,14 @@ func newProbe() *cobra.Command {
 	var f probeFlags
 	cmd := &cobra.Command{
 		Use:   "probe --model MODEL",
-		Short: "Ask a provider which contracts its strict mode accepts",
-		Long: `Ask a provider which contracts its strict mode accepts. No tool is called.
+		Short: "Ask a provider which contracts its strict mode accepts and enforces",
+		Long: `Ask a provider which contracts its strict mode accepts and enforces. No tool is run.
 
-It sends one small, paid request for each tool, with the key in ANTHROPIC_API_KEY,
-OPENAI_API_KEY or GEMINI_API_KEY, and ends with the row for the model.
-The exit code is 1 unless every tool is accepted.`,
+It sends one paid request for each tool, asking for a call that breaks the contract,
+with the key in ANTHROPIC_API_KEY, OPENAI_API_KEY or GEMINI_API_KEY, and ends with the
+row for the model. The exit code is 1 unless every tool is accepted and no such call comes.`,
 		Example: `  mcpgate probe --model claude-opus-5 --dry-run
+  mcpgate probe --model qwen3 --base-url http://127.0.0.1:8080/v1
   mcpgate probe --model gpt-5 --tools disputed.json --profile exact`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
@@ -79,7 +80,7 @@ func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
 	if f.json {
 		progress = cmd.ErrOrStderr()
 	}
-	r := probe.Report{Format: p.Format, Requests: len(tools) + 1}
+	r := probe.Report{Format: p.Format, Requests: len(tools) + 1, MayBeLocal: f.baseURL != ""}
 	verb := "Sending"
 	if f.dryRun {
 		verb = "Would send"
@@ -97,7 +98,7 @@ func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
 	switch {
 	case err != nil:
 		return err
-	case v.Incomplete, !f.dryRun && !r.AllAccepted():
+	case v.Incomplete, !f.dryRun && !r.Passed():
 		return errFinding
 	}
 	return nil

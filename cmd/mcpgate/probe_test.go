@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -55,6 +56,7 @@ type (
 	}
 	chatRequest struct {
 		Model               string        `json:"model"`
+		ReasoningEffort     string        `json:"reasoning_effort"`
 		MaxCompletionTokens int           `json:"max_completion_tokens"`
 		Messages            []mockMessage `json:"messages"`
 		Tools               [1]struct {
@@ -92,7 +94,7 @@ type (
 func readProbe(r *http.Request) (tool mockFunction, completion string, err error) {
 	decode := func(into any) { err = json.UnmarshalRead(r.Body, into, json.RejectUnknownMembers(true)) }
 	var whole bool
-	bearer := r.Header.Get("Authorization") == "Bearer "+os.Getenv("OPENAI_API_KEY")
+	bearer := r.Header.Get("Authorization") == strings.TrimSpace("Bearer "+os.Getenv("OPENAI_API_KEY"))
 	switch r.Method + " " + r.URL.Path {
 	case "POST /v1/messages":
 		var q messagesRequest
@@ -108,7 +110,8 @@ func readProbe(r *http.Request) (tool mockFunction, completion string, err error
 		var q chatRequest
 		decode(&q)
 		tool, completion = q.Tools[0].Function, `{"object":"chat.completion","choices":[]}`
-		whole = bearer && q.Model != "" && q.Tools[0].Type == "function" && len(q.Messages) > 0
+		whole = bearer && q.Model != "" && q.Tools[0].Type == "function" && len(q.Messages) > 0 &&
+			(q.ReasoningEffort == "none") == slices.Contains([]string{"gpt-5.6-sol", "openai/gpt-6"}, q.Model)
 	case "POST /v1beta/models/gemini-3-pro:generateContent":
 		var q generateContentRequest
 		decode(&q)
@@ -123,7 +126,8 @@ func readProbe(r *http.Request) (tool mockFunction, completion string, err error
 	return tool, completion, err
 }
 
-// A mockRule gives the status and message of an error, or 0 for a completion.
+// A mockRule gives the status and message of an error, or 0 for a completion,
+// whose body is then the message if there is one.
 type mockRule func(request int, tool mockFunction) (status int, message string)
 
 // runProbe probes two tools against a mock of its own, and counts the requests.
@@ -136,7 +140,9 @@ func runProbe(t *testing.T, rule mockRule, args ...string) (output string, code,
 			t.Error(err)
 		}
 		status, message := rule(int(count.Add(1)), tool)
-		if status != 0 {
+		if status == 0 {
+			body = cmp.Or(message, body)
+		} else {
 			quoted, _ := json.Marshal(message)
 			body = fmt.Sprintf(`{"error":{"message":%s,"code":%[1]s}}`, quoted)
 		}
@@ -155,6 +161,10 @@ func runProbe(t *testing.T, rule mockRule, args ...string) (output string, code,
 	}
 	stdout, stderr, code := runInProcess(t, append([]string{"probe", "--base-url", mock.URL, "--tools", file}, args...)...)
 	return stdout + stderr, code, int(count.Load())
+}
+
+func chatCall(name, arguments string) string {
+	return fmt.Sprintf(`{"choices":[{"message":{"tool_calls":[{"type":"function","function":{"name":%q,"arguments":%q}}]}}]}`, name, arguments)
 }
 
 func TestProbe(t *testing.T) {
@@ -180,7 +190,7 @@ func TestProbe(t *testing.T) {
 		want           string
 	}{
 		"anthropic": {"--model claude-opus-5", onlyStrict, 0, 3,
-			`^Sending 3 requests.*\[1/2\] accepted plain\n\[2/2\] accepted disputed\n.*accepted 2 of 2.*\nmodels:\n  - model: "claude-opus-5"\n    profile: anthropic\n    strict: true\n$`},
+			`^Sending 3 requests.*\[1/2\] accepted plain: no whole call came.*\[2/2\] accepted disputed.*accepted 2 of 2.*2 untested\nmodels:\n  - model: "claude-opus-5"\n    profile: anthropic\n    strict: true\n$`},
 		"responses":    {"--model gpt-5", onlyStrict, 0, 3, `profile: openai\n    strict: true`},
 		"chat":         {"--model local --format openai-chat", onlyStrict, 0, 3, `profile: openai\n    strict: true`},
 		"gemini":       {"--model gemini-3-pro", onlyStrict, 0, 3, `profile: gemini\n    strict: true`},
@@ -190,16 +200,28 @@ func TestProbe(t *testing.T) {
 		"json": {"--model gpt-5 --json", when(400, "no", disputed), 1, 3, `^\{.*"verdict": "refused",\s+"status": 400,\s+"message": "no".*"strict": false`},
 		"no strict mode": {"--model gpt-4", when(400, "strict is not supported", func(_ int, tool mockFunction) bool { return tool.Strict }), 1, 2,
 			`only with strict off.*strict is not supported.*strict: false`},
-		"rate limit":       {"--model gpt-5", when(429, "slow down", func(n int, _ mockFunction) bool { return n == 2 || n == 3 }), 0, 5, `strict: true.*HTTP 429; waiting 10ms`},
-		"lasting limit":    {"--model gpt-5", when(429, "slow down", always), 1, 6, `try again later\s+slow down\n$`},
-		"spent quota":      {"--model gpt-5", when(429, "insufficient_quota", always), 1, 1, `insufficient_quota\n$`},
-		"bad key":          {"--model gpt-5", when(401, "Incorrect key "+probeKey, always), 1, 1, `check OPENAI_API_KEY\s+Incorrect key \[key\]\n$`},
-		"400 for anything": {"--model gemini-3-pro", when(400, "API key not valid", always), 1, 2, `on.\nmcpgate: .*even the simplest request with HTTP 400: API key not valid\n$`},
-		"failing provider": {"--model gpt-5", when(500, "oops", disputed), 1, 8, `unknown  disputed: oops\nHTTP 500.*the row is not settled`},
-		"no completion":    {"--model gpt-5", when(200, "a proxy's page", always), 1, 1, `HTTP 200 and no completion`},
-		"redirect":         {"--model gpt-5", when(307, "", always), 1, 1, `HTTP 307`},
-		"dry run":          {"--model gpt-5 --dry-run", onlyStrict, 0, 0, `^Would send 3 requests`},
-		"unknown family":   {"--model local", onlyStrict, 2, 0, `name its API with --format`},
+		"rate limit":          {"--model gpt-5", when(429, "slow down", func(n int, _ mockFunction) bool { return n == 2 || n == 3 }), 0, 5, `strict: true.*HTTP 429; waiting 10ms`},
+		"lasting limit":       {"--model gpt-5", when(429, "slow down", always), 1, 6, `try again later\s+slow down\n$`},
+		"spent quota":         {"--model gpt-5", when(429, "insufficient_quota", always), 1, 1, `insufficient_quota\n$`},
+		"bad key":             {"--model gpt-5", when(401, "Incorrect key "+probeKey, always), 1, 1, `check OPENAI_API_KEY\s+Incorrect key \[key\]\n$`},
+		"400 for anything":    {"--model gemini-3-pro", when(400, "API key not valid", always), 1, 2, `on.\nmcpgate: .*even the simplest request with HTTP 400: API key not valid\n$`},
+		"failing provider":    {"--model gpt-5", when(500, "oops", disputed), 1, 8, `unknown  disputed: oops\nHTTP 500[^\n]*: oops\n.*the row is not settled`},
+		"no completion":       {"--model gpt-5", when(200, "a proxy's page", always), 1, 1, `HTTP 200 and no completion`},
+		"redirect":            {"--model gpt-5", when(307, "", always), 1, 1, `HTTP 307`},
+		"dry run":             {"--model gpt-5 --dry-run", onlyStrict, 0, 0, `^Would send 3 requests`},
+		"reasoning off":       {"--model gpt-5.6-sol --format openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"reasoning off later": {"--model openai/gpt-6 --format openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"reasoning as it is":  {"--model gpt-5.5 --format openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"open weights":        {"--model qwen3:8b", onlyStrict, 0, 3, `profile: local\n    strict: true`},
+		"no server named":     {"--model qwen3:8b --base-url= --dry-run", onlyStrict, 2, 0, `say where it is served`},
+		"enforced": {"--model qwen3", when(0, chatCall("plain", `{"a":"mcpgate_probe"}`), always), 0, 3,
+			`accepted plain: enforced\n.*disputed: no whole call.*1 enforced, 0 not enforced, 1 untested`},
+		"not enforced": {"--model qwen3", when(0, chatCall("plain", `{"a":"","mcpgate_probe":1}`), always), 1, 3, `accepted plain: not enforced`},
+		"not enforced by Claude": {"--model claude-opus-5 --json", when(0, `{"content":[{"type":"tool_use","name":"plain","input":{"mcpgate_probe":1}}]}`, always), 1, 3,
+			`"verdict": "accepted",\s+"status": 200,\s+"enforcement": "not_enforced"`},
+		"call cut short":  {"--model qwen3", when(0, chatCall("plain", `{"a":"`), always), 0, 3, `2 untested`},
+		"call left empty": {"--model qwen3", when(0, chatCall("plain", `{}`), always), 0, 3, `2 untested`},
+		"unknown family":  {"--model local", onlyStrict, 2, 0, `name its API with --format`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			output, code, requests := runProbe(t, c.rule, strings.Fields(c.args)...)
@@ -226,12 +248,29 @@ func TestProbe(t *testing.T) {
 		}
 	})
 
+	t.Run("what local decoders are known to fail on", func(t *testing.T) {
+		file := filepath.Join(t.TempDir(), "known.json")
+		const schema = `{"properties":{"id":{"type":"string","pattern":"^\\d+$"},"note":{"type":"string","maxLength":2000},"n":{"type":"integer","minimum":1}}}`
+		if err := os.WriteFile(file, []byte(`[{"name":"t","inputSchema":`+schema+`}]`), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		const warning = "over /properties/id/pattern, /properties/note/maxLength; --profile local"
+		for profile, want := range map[string]bool{"exact": true, "openai": true, "local": false} {
+			if output, _, _ := runProbe(t, onlyStrict, "--model", "qwen3", "--profile", profile, "--tools", file); strings.Contains(output, warning) != want {
+				t.Errorf("under %s, want a warning: %t\n%s", profile, want, output)
+			}
+		}
+	})
+
 	t.Setenv("OPENAI_API_KEY", "x")
 	if output, _, _ := runProbe(t, when(400, "max exceeded", disputed), "--model", "gpt-5"); !strings.Contains(output, "max exceeded") {
 		t.Errorf("a stand-in for a key garbled the provider's words:\n%s", output)
 	}
 
 	t.Setenv("OPENAI_API_KEY", "")
+	if output, code, _ := runProbe(t, onlyStrict, "--model", "qwen3"); code != 0 {
+		t.Errorf("a local server needs no key: exit code %d\n%s", code, output)
+	}
 	if output, code, requests := runProbe(t, onlyStrict, "--model", "gpt-5"); code != 2 || requests != 0 || !strings.Contains(output, "OPENAI_API_KEY is not set") {
 		t.Errorf("with no key: exit code %d after %d requests\n%s", code, requests, output)
 	}

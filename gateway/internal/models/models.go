@@ -20,7 +20,9 @@ import (
 )
 
 // builtInRows has the clients' rows before the models': a client stands between
-// the model and the gateway, and decides what the provider is sent.
+// the model and the gateway, and decides what the provider is sent. The open-weight
+// families come earlier, since their decoders compile a schema whether or not a
+// client sets strict. Only a client that would make their maps unusable outranks them.
 //
 //go:embed models.json
 var builtInRows []byte

@@ -14,7 +14,7 @@ import (
 type modelRow struct {
 	Model           string       `key:"model" help:"glob for the model id that a caller names"`
 	Client          string       `key:"client" help:"glob for the name that a client gives itself"`
-	Profile         seal.Profile `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
+	Profile         seal.Profile `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini, exact or local"`
 	Strict          *bool        `key:"strict" help:"whether export switches the provider's strict mode on"`
 	OnMismatch      string       `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit"`
 	IgnoreFields    []string     `key:"ignore_fields" help:"undeclared top-level keys to drop from a call"`

@@ -32,7 +32,7 @@ type Settings struct {
 	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream"`
 	DrainTimeout   time.Duration `key:"drain_timeout" help:"how long calls may go on once serving ends: by default 1s on stdio and 10s on HTTP"`
 	SessionTimeout time.Duration `key:"session_timeout" help:"how long an MCP session over HTTP is kept with no request or stream open"`
-	Profile        seal.Profile  `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini or exact"`
+	Profile        seal.Profile  `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini, exact or local"`
 	OnMismatch     string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit: reject, repair or forgive"`
 	IgnoreFields   []string      `key:"ignore_fields" help:"undeclared top-level keys to drop from a call, separated by commas"`
 	Shape          string        `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files: edit, text_editor, apply_patch or none"`

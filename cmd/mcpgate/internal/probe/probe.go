@@ -1,8 +1,9 @@
 // Package probe finds a model's row by asking its provider which contracts strict
-// mode accepts.
+// mode accepts and enforces.
 package probe
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -17,6 +18,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/seal"
 )
 
 // A Report holds what a provider said of each tool, and the row that follows from it.
@@ -25,25 +27,35 @@ type Report struct {
 	Requests int                `json:"requests"` // as announced
 	Findings []provider.Finding `json:"findings"`
 	Row      *gateway.ModelRow  `json:"row,omitzero"` // nil unless the findings settle it
+
+	// MayBeLocal is set if the server is not a provider's own, and so may run a local decoder.
+	MayBeLocal bool `json:"-"`
 }
 
 // NewProber reads the provider's key from the environment. The prober says on
 // notes when it waits to send a request again. The format's name and baseURL may
-// be empty, and a dry run needs no key.
+// be empty. A dry run needs no key, nor does a server of an open-weight model.
 func NewProber(model, formatName, baseURL string, dryRun bool, notes io.Writer) (*provider.Prober, error) {
-	format, err := chooseFormat(formatName, model)
+	family, err := familyOf(model)
 	if err != nil {
 		return nil, err
+	}
+	format, err := chooseFormat(formatName, model, family)
+	if err != nil {
+		return nil, err
+	}
+	if family == seal.Local && baseURL == "" && formatName == "" {
+		return nil, usage.Errorf("%q is an open-weight model; say where it is served, as in --base-url http://127.0.0.1:8080/v1", model)
 	}
 	p := &provider.Prober{Format: format, Model: model, Key: strings.TrimSpace(os.Getenv(format.KeyVariable()))}
 	if p.Endpoint, err = format.Endpoint(baseURL, model); err != nil {
 		return nil, usage.Errorf("--base-url: %w", err)
 	}
-	if p.Key == "" && !dryRun {
+	if p.Key == "" && !dryRun && (family != seal.Local || baseURL == "") {
 		return nil, usage.Errorf("%s is not set; put your key in it, or any word for a server that needs none", format.KeyVariable())
 	}
-	p.Pause = func(ctx context.Context, d time.Duration, status int) error {
-		terminal.Linef(notes, "HTTP %d; waiting %s before sending it again", status, d.Round(time.Millisecond))
+	p.Pause = func(ctx context.Context, d time.Duration, status int, message string) error {
+		terminal.Linef(notes, "HTTP %d; waiting %s before sending it again: %s", status, d.Round(time.Millisecond), message)
 		select {
 		case <-time.After(d):
 		case <-ctx.Done():
@@ -53,9 +65,18 @@ func NewProber(model, formatName, baseURL string, dryRun bool, notes io.Writer) 
 	return p, nil
 }
 
-// chooseFormat asks only the built-in rows for the model's family: a user's row
-// that gives it another profile must not send the request to another provider.
-func chooseFormat(name, model string) (provider.Format, error) {
+// familyOf asks only the built-in rows for the model's profile: a user's row that
+// gives it another must not send the request to another provider.
+func familyOf(model string) (seal.Profile, error) {
+	builtIn, err := gateway.NewModelTable(gateway.Config{})
+	if err != nil {
+		return "", err
+	}
+	row, err := builtIn.Resolve(gateway.Caller{Model: model})
+	return row.Profile, err
+}
+
+func chooseFormat(name, model string, family seal.Profile) (provider.Format, error) {
 	if name != "" {
 		format, err := provider.ParseFormat(name)
 		if err != nil {
@@ -63,13 +84,8 @@ func chooseFormat(name, model string) (provider.Format, error) {
 		}
 		return format, nil
 	}
-	builtIn, err := gateway.NewModelTable(gateway.Config{})
-	if err != nil {
-		return "", err
-	}
-	row, err := builtIn.Resolve(gateway.Caller{Model: model})
-	if format, ok := provider.FormatFor(row.Profile); ok || err != nil {
-		return format, err
+	if format, ok := provider.FormatFor(family); ok {
+		return format, nil
 	}
 	return "", usage.Errorf("%q is of no known family; name its API with --format: %s", model, provider.FormatNames)
 }
@@ -87,15 +103,22 @@ func (r *Report) Run(ctx context.Context, p *provider.Prober, tools []provider.T
 		row.Source, r.Row = p.Endpoint.Host+" refused strict mode itself", row
 		return nil
 	}
-	count := map[provider.Verdict]int{}
+	count, enforcement := map[provider.Verdict]int{}, map[provider.Enforcement]int{}
 	for i, tool := range tools {
 		tool.Strict = true
 		finding, err := p.Try(ctx, tool)
 		if err != nil {
 			return fmt.Errorf("stopped after %d of %d tools: %w", i, len(tools), err)
 		}
+		if r.MayBeLocal && p.Profile != seal.Local {
+			finding.BeyondLocalDecoders = provider.BeyondLocalDecoders(tool)
+		}
 		r.Findings = append(r.Findings, finding)
-		terminal.Linef(progress, "%s", strings.TrimSuffix(fmt.Sprintf("[%d/%d] %-8s %s: %s", i+1, len(tools), finding.Verdict, tool.Name, finding.Message), ": "))
+		enforcement[finding.Enforcement]++
+		terminal.Linef(progress, "[%d/%d] %-8s %s: %s", i+1, len(tools), finding.Verdict, tool.Name, cmp.Or(enforcementInWords[finding.Enforcement], finding.Message))
+		if pointers := finding.BeyondLocalDecoders; len(pointers) > 0 {
+			terminal.Linef(progress, "  warning: llama.cpp, xgrammar or llguidance may drop or misread the grammar over %s; --profile local avoids that.", strings.Join(pointers, ", "))
+		}
 		// One tool that is too large for any request must not cost the others their strict mode.
 		if finding.Verdict == provider.Refused && p.Format.HasBudget(p.Profile) {
 			if loose := provider.FitBudget([]provider.Tool{tool}, nil); len(loose) > 0 {
@@ -109,15 +132,26 @@ func (r *Report) Run(ctx context.Context, p *provider.Prober, tools []provider.T
 		return fmt.Errorf("the provider kept failing on %s, so the row is not settled; try again with --tool", report.Count(unknown, "tool"))
 	}
 	row.Strict = new(count[provider.Refused] == 0)
-	row.Source = fmt.Sprintf("%s accepted %d of %s in strict mode", p.Endpoint.Host, count[provider.Accepted], report.Count(len(tools), "tool"))
+	row.Source = fmt.Sprintf("%s accepted %d of %s in strict mode: %d enforced, %d not enforced, %d untested",
+		p.Endpoint.Host, count[provider.Accepted], report.Count(len(tools), "tool"),
+		enforcement[provider.Enforced], enforcement[provider.NotEnforced], enforcement[provider.Untested])
 	r.Row = row
 	return nil
+}
+
+var enforcementInWords = map[provider.Enforcement]string{
+	provider.Enforced:    "enforced",
+	provider.NotEnforced: "not enforced; a call came with a key that the contract forbids",
+	provider.Untested:    "no whole call came, so enforcement is untested",
 }
 
 // globSyntax is what a row would not read as itself, as in "model[1m]".
 var globSyntax = regexp.MustCompile(`[][*{},]`)
 
-// AllAccepted reports whether strict mode took every tool. Run must have succeeded.
-func (r *Report) AllAccepted() bool {
-	return *r.Row.Strict && !slices.ContainsFunc(r.Findings, func(f provider.Finding) bool { return f.Verdict != provider.Accepted })
+// Passed reports whether strict mode took every tool, and let no call break its
+// contract. Run must have succeeded.
+func (r *Report) Passed() bool {
+	return *r.Row.Strict && !slices.ContainsFunc(r.Findings, func(f provider.Finding) bool {
+		return f.Verdict != provider.Accepted || f.Enforcement == provider.NotEnforced
+	})
 }

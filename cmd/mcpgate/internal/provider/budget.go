@@ -37,9 +37,9 @@ type Loose struct {
 }
 
 // HasBudget reports whether Anthropic's limits apply. They are Claude's, also
-// behind another vendor's API.
+// behind another vendor's API, and not those of a local server that copies Claude's.
 func (f Format) HasBudget(profile seal.Profile) bool {
-	return f == Anthropic || profile == seal.Anthropic
+	return f == Anthropic && profile != seal.Local || profile == seal.Anthropic
 }
 
 // FitBudget turns Strict off for the tools that Anthropic's limits leave no room

@@ -41,6 +41,9 @@ func ParseFormat(name string) (Format, error) {
 
 // FormatFor returns the format of the provider that a profile is made for.
 func FormatFor(profile seal.Profile) (Format, bool) {
+	if profile == seal.Local {
+		return OpenAIChat, true // Every local server has it.
+	}
 	for _, f := range Formats() {
 		if f.Profile() == profile {
 			return f, true

@@ -31,8 +31,8 @@ type Prober struct {
 	Model    string
 	Key      string
 	Profile  seal.Profile
-	// Pause waits before a request is sent again after that HTTP status.
-	Pause func(ctx context.Context, d time.Duration, status int) error
+	// Pause waits before a request is sent again after that HTTP status and message.
+	Pause func(ctx context.Context, d time.Duration, status int, message string) error
 }
 
 // A Verdict says whether a provider accepted one tool.
@@ -51,6 +51,10 @@ type Finding struct {
 	Verdict Verdict `json:"verdict"`
 	Status  int     `json:"status"`
 	Message string  `json:"message,omitzero"`
+	// Enforcement is set if the tool was accepted.
+	Enforcement Enforcement `json:"enforcement,omitzero"`
+	// BeyondLocalDecoders has JSON pointers into the contract; see the function of that name.
+	BeyondLocalDecoders []string `json:"beyond_local_decoders,omitzero"`
 }
 
 // Control tries a tool that any strict mode takes. Providers also answer a bad
@@ -62,11 +66,11 @@ func (p *Prober) Control(ctx context.Context) (Finding, error) {
 		schema += `,"additionalProperties":false`
 	}
 	tool := Tool{Name: "control", Description: "Does nothing.", Schema: json.RawMessage(schema + "}"), Strict: true}
-	strict, err := p.Try(ctx, tool)
+	strict, err := p.ask(ctx, tool, greeting)
 	last := strict
 	if err == nil && strict.Verdict == Refused {
 		tool.Strict = false
-		last, err = p.Try(ctx, tool)
+		last, err = p.ask(ctx, tool, greeting)
 	}
 	if err == nil && last.Verdict != Accepted {
 		err = fmt.Errorf("%s answers even the simplest request with HTTP %d: %s", p.Endpoint.Host, last.Status, last.Message)
@@ -74,24 +78,34 @@ func (p *Prober) Control(ctx context.Context) (Finding, error) {
 	return strict, err
 }
 
-// Try sends one tool. An error means that no further tool can be tried.
+// Try sends one tool, and asks for a call that breaks its contract. An error
+// means that no further tool can be tried.
 func (p *Prober) Try(ctx context.Context, tool Tool) (Finding, error) {
-	a, err := p.sendWithRetries(ctx, tool)
-	if err != nil {
-		return Finding{}, err
-	}
+	return p.ask(ctx, tool, breakContract(tool))
+}
+
+// quote returns a reply's message, fit to be shown.
+func (p *Prober) quote(a reply) string {
 	message := a.message()
 	if len(p.Key) >= minKeyBytes { // A provider may quote the key that it refuses.
 		message = strings.ReplaceAll(message, p.Key, "[key]")
 	}
-	message = fmt.Sprintf("%.1000s", message)
+	return fmt.Sprintf("%.1000s", message)
+}
+
+func (p *Prober) ask(ctx context.Context, tool Tool, q question) (Finding, error) {
+	a, err := p.sendWithRetries(ctx, tool, q)
+	if err != nil {
+		return Finding{}, err
+	}
+	message := p.quote(a)
 	switch {
 	case a.isCompletion(p.Format):
-		return Finding{tool.Name, Accepted, a.status, ""}, nil
+		return Finding{Name: tool.Name, Verdict: Accepted, Status: a.status, Enforcement: enforcementOf(tool, a.raw)}, nil
 	case a.status == http.StatusBadRequest, a.status == http.StatusUnprocessableEntity, a.status == http.StatusRequestEntityTooLarge:
-		return Finding{tool.Name, Refused, a.status, message}, nil
+		return Finding{Name: tool.Name, Verdict: Refused, Status: a.status, Message: message}, nil
 	case a.status >= 500:
-		return Finding{tool.Name, Unknown, a.status, message}, nil
+		return Finding{Name: tool.Name, Verdict: Unknown, Status: a.status, Message: message}, nil
 	}
 	advice := "check --model, --format and --base-url"
 	switch a.status {
@@ -103,9 +117,9 @@ func (p *Prober) Try(ctx context.Context, tool Tool) (Finding, error) {
 	return Finding{}, fmt.Errorf("%s answered with HTTP %d and no completion; %s\n%s", p.Endpoint.Host, a.status, advice, message)
 }
 
-func (p *Prober) sendWithRetries(ctx context.Context, tool Tool) (reply, error) {
+func (p *Prober) sendWithRetries(ctx context.Context, tool Tool, q question) (reply, error) {
 	for attempt := 1; ; attempt++ {
-		a, err := p.send(ctx, tool)
+		a, err := p.send(ctx, tool, q)
 		if err != nil || !a.transient() || attempt == maxAttempts {
 			return a, err
 		}
@@ -114,16 +128,17 @@ func (p *Prober) sendWithRetries(ctx context.Context, tool Tool) (reply, error) 
 			delay = time.Second << attempt
 		}
 		if delay > maxPause {
-			return a, fmt.Errorf("%s answered with HTTP %d, and asks for a pause of %s; try again then", p.Endpoint.Host, a.status, delay.Round(time.Second))
+			return a, fmt.Errorf("%s answered with HTTP %d, and asks for a pause of %s; try again then\n%s",
+				p.Endpoint.Host, a.status, delay.Round(time.Second), p.quote(a))
 		}
-		if err := p.Pause(ctx, max(delay, 0), a.status); err != nil {
+		if err := p.Pause(ctx, max(delay, 0), a.status, p.quote(a)); err != nil {
 			return a, err
 		}
 	}
 }
 
-func (p *Prober) send(ctx context.Context, tool Tool) (reply, error) {
-	header, body := p.request(tool)
+func (p *Prober) send(ctx context.Context, tool Tool, q question) (reply, error) {
+	header, body := p.request(tool, q)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, p.Endpoint.String(), bytes.NewReader(body))
 	if err != nil {
 		return reply{}, err

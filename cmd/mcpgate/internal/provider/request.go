@@ -57,31 +57,34 @@ func (f Format) Endpoint(base, model string) (*url.URL, error) {
 	return u.JoinPath(version, method), nil
 }
 
-// request returns the smallest request that makes the provider check one tool.
-// OpenAI takes no limit under 16 tokens.
-func (p *Prober) request(tool Tool) (http.Header, []byte) {
+// request returns the request that asks a question with one tool on offer.
+func (p *Prober) request(tool Tool, q question) (http.Header, []byte) {
 	header := http.Header{"Content-Type": {"application/json"}}
 	model, tools := wire.String(p.Model), p.Format.Declare([]Tool{tool}, p.Profile)
-	const messages = `[{"role":"user","content":"Say OK."}]`
+	messages := fmt.Sprintf(`[{"role":"user","content":%s}]`, wire.String(q.text))
 	switch p.Format {
 	case Anthropic:
 		header.Set("X-Api-Key", p.Key)
 		header.Set("Anthropic-Version", anthropicVersion)
-		return header, fmt.Appendf(nil, `{"model":%s,"max_tokens":16,"messages":%s,"tools":%s}`, model, messages, tools)
+		return header, fmt.Appendf(nil, `{"model":%s,"max_tokens":%d,"messages":%s,"tools":%s}`, model, q.tokens, messages, tools)
 	case Gemini:
 		header.Set("X-Goog-Api-Key", p.Key)
 		mode := "AUTO"
 		if tool.Strict {
 			mode = "VALIDATED"
 		}
-		return header, fmt.Appendf(nil, `{"contents":[{"role":"user","parts":[{"text":"Say OK."}]}],"generationConfig":{"maxOutputTokens":16},`+
-			`"tools":%s,"toolConfig":{"functionCallingConfig":{"mode":%q}}}`, tools, mode)
+		return header, fmt.Appendf(nil, `{"contents":[{"role":"user","parts":[{"text":%s}]}],"generationConfig":{"maxOutputTokens":%d},`+
+			`"tools":%s,"toolConfig":{"functionCallingConfig":{"mode":%q}}}`, wire.String(q.text), q.tokens, tools, mode)
 	}
 	header.Set("Authorization", "Bearer "+p.Key)
 	if p.Format == OpenAIChat {
-		return header, fmt.Appendf(nil, `{"model":%s,"max_completion_tokens":16,"messages":%s,"tools":%s}`, model, messages, tools)
+		var effort string
+		if p.Format.NeedsReasoningOff(p.Model) {
+			effort = `"reasoning_effort":"none",`
+		}
+		return header, fmt.Appendf(nil, `{"model":%s,%s"max_completion_tokens":%d,"messages":%s,"tools":%s}`, model, effort, q.tokens, messages, tools)
 	}
-	return header, fmt.Appendf(nil, `{"model":%s,"max_output_tokens":16,"store":false,"input":%s,"tools":%s}`, model, messages, tools)
+	return header, fmt.Appendf(nil, `{"model":%s,"max_output_tokens":%d,"store":false,"input":%s,"tools":%s}`, model, q.tokens, messages, tools)
 }
 
 // A reply is a provider's response, read whole.
@@ -105,9 +108,9 @@ func (a reply) isCompletion(f Format) bool {
 	return false
 }
 
-// message returns the provider's message, which all three keep in one place.
+// message returns the provider's message, which all three keep in one place. Ollama's is the error itself.
 func (a reply) message() string {
-	return cmp.Or(a.body.Object("error").Text("message"), strings.TrimSpace(string(a.raw)), http.StatusText(a.status))
+	return cmp.Or(a.body.Object("error").Text("message"), a.body.Text("error"), strings.TrimSpace(string(a.raw)), http.StatusText(a.status))
 }
 
 // transient leaves out a spent quota, which OpenAI also answers with 429.
