@@ -20,8 +20,7 @@ type Client struct {
 	title string
 	// pathHints are words in the name of a file, or of its folder, that identify the client.
 	pathHints []string
-	// These are its usual files. Those in user start from the home folder or, after
-	// "@", from the system's folder for applications' settings.
+	// These are its usual files. Those in user start with the name of a folder; see [locate].
 	user, project []string
 
 	section     string // the key that holds the servers
@@ -44,17 +43,17 @@ const (
 func clients() []Client {
 	const ms, s = time.Millisecond, time.Second
 	return []Client{
-		{"claude-desktop", "Claude Desktop", []string{"claude_desktop", "claude-desktop"}, []string{"@Claude/claude_desktop_config.json"}, nil, commonSection, noVariables, ms},
-		{"claude-code", "Claude Code", []string{".claude.json", "claude-code"}, []string{".claude.json"}, []string{".mcp.json"}, commonSection, plainBraces, ms},
-		{"cursor", "Cursor", []string{"cursor"}, []string{".cursor/mcp.json"}, []string{".cursor/mcp.json"}, commonSection, editorBraces, ms},
-		{"vscode", "VS Code", nil, []string{"@Code/User/mcp.json"}, []string{".vscode/mcp.json"}, "servers", editorBraces, ms},
-		{"codex", "Codex", nil, []string{".codex/config.toml"}, []string{".codex/config.toml"}, "mcp_servers", noVariables, s},
-		{"gemini", "Gemini CLI", []string{"gemini"}, []string{".gemini/settings.json"}, []string{".gemini/settings.json"}, commonSection, shellStyle, ms},
-		{"zed", "Zed", nil, []string{".config/zed/settings.json", "@Zed/settings.json"}, []string{".zed/settings.json"}, "context_servers", noVariables, ms},
-		{"windsurf", "Windsurf", []string{"windsurf"}, []string{".codeium/windsurf/mcp_config.json"}, nil, commonSection, editorBraces, ms},
-		{"cline", "Cline", []string{"cline"}, []string{"@Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"}, nil, commonSection, editorBraces, s},
-		{"roo", "Roo Code", []string{".roo", "mcp_settings.json"}, []string{"@Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"}, []string{".roo/mcp.json"}, commonSection, editorBraces, s},
-		{"opencode", "opencode", nil, []string{".config/opencode/opencode.json"}, []string{"opencode.json", "opencode.jsonc"}, "mcp", bracesOnly, ms},
+		{"claude-desktop", "Claude Desktop", []string{"claude_desktop", "claude-desktop"}, []string{"CLAUDE_PACKAGE/Claude/claude_desktop_config.json", "SETTINGS/Claude/claude_desktop_config.json"}, nil, commonSection, noVariables, ms},
+		{"claude-code", "Claude Code", []string{".claude.json", "claude-code"}, []string{"CLAUDE_CONFIG_DIR/.claude.json"}, []string{".mcp.json"}, commonSection, plainBraces, ms},
+		{"cursor", "Cursor", []string{"cursor"}, []string{"HOME/.cursor/mcp.json"}, []string{".cursor/mcp.json"}, commonSection, editorBraces, ms},
+		{"vscode", "VS Code", nil, []string{"SETTINGS/Code/User/mcp.json"}, []string{".vscode/mcp.json"}, "servers", editorBraces, ms},
+		{"codex", "Codex", nil, []string{"CODEX_HOME/config.toml"}, []string{".codex/config.toml"}, "mcp_servers", noVariables, s},
+		{"gemini", "Gemini CLI", []string{"gemini"}, []string{"GEMINI_CLI_HOME/.gemini/settings.json"}, []string{".gemini/settings.json"}, commonSection, shellStyle, ms},
+		{"zed", "Zed", nil, []string{"HOME/.config/zed/settings.json", "SETTINGS/Zed/settings.json"}, []string{".zed/settings.json"}, "context_servers", noVariables, ms},
+		{"windsurf", "Windsurf", []string{"windsurf"}, []string{"HOME/.codeium/windsurf/mcp_config.json"}, nil, commonSection, editorBraces, ms},
+		{"cline", "Cline", []string{"cline"}, []string{"CLINE_MCP_SETTINGS_PATH", "SETTINGS/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json"}, nil, commonSection, editorBraces, s},
+		{"roo", "Roo Code", []string{".roo", "mcp_settings.json"}, []string{"SETTINGS/Code/User/globalStorage/rooveterinaryinc.roo-cline/settings/mcp_settings.json"}, []string{".roo/mcp.json"}, commonSection, editorBraces, s},
+		{"opencode", "opencode", nil, []string{"XDG_CONFIG_HOME/opencode/opencode.json", "XDG_CONFIG_HOME/opencode/opencode.jsonc"}, []string{"opencode.json", "opencode.jsonc", ".opencode/opencode.json", ".opencode/opencode.jsonc"}, "mcp", bracesOnly, ms},
 	}
 }
 
@@ -88,13 +87,8 @@ func builtin(name string) Client {
 func (c Client) userFiles() []string {
 	var paths []string
 	for _, path := range c.user {
-		folder, err := os.UserHomeDir()
-		if rest, ok := strings.CutPrefix(path, "@"); ok {
-			path = rest
-			folder, err = os.UserConfigDir()
-		}
-		if err == nil {
-			paths = append(paths, filepath.Join(folder, path))
+		if path = locate(path); path != "" {
+			paths = append(paths, path)
 		}
 	}
 	return paths
@@ -111,8 +105,7 @@ func (c Client) UsualFiles() []string {
 	}
 	var found []string
 	for _, path := range slices.Concat(project, user) {
-		_, err := os.Stat(path)
-		if err == nil && !slices.ContainsFunc(found, func(other string) bool { return userfile.Same(path, other) }) {
+		if exists(path) && !slices.ContainsFunc(found, func(other string) bool { return userfile.Same(path, other) }) {
 			found = append(found, filepath.FromSlash(path))
 		}
 	}

@@ -17,6 +17,9 @@ func scratch(t *testing.T) string {
 	for _, variable := range []string{"HOME", "USERPROFILE", "APPDATA", "XDG_CONFIG_HOME"} {
 		t.Setenv(variable, filepath.Join(root, "home"))
 	}
+	for _, variable := range []string{"LOCALAPPDATA", "CODEX_HOME", "CLAUDE_CONFIG_DIR", "GEMINI_CLI_HOME", "CLINE_DIR", "CLINE_DATA_DIR", "CLINE_MCP_SETTINGS_PATH"} {
+		t.Setenv(variable, "")
+	}
 	write(t, filepath.Join(root, "project", "README"), "")
 	t.Chdir(filepath.Join(root, "project"))
 	return root

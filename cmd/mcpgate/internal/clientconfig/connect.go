@@ -49,7 +49,7 @@ type jsonEntry struct {
 
 // Connect returns the client's entry for mcpgate.
 func (c Client) Connect(l Launch) (Connection, error) {
-	out := Connection{Client: c.Name, Files: append(c.userFiles()[:min(len(c.userFiles()), 1)], c.project[:min(len(c.project), 1)]...)}
+	out := Connection{Client: c.Name, Files: append(preferred(c.userFiles()), preferred(c.project)...)}
 	args := []string{"serve", "--stdio", "--config", l.Config}
 	if l.Model != "" {
 		args = append(args, "--model", l.Model)

@@ -110,6 +110,11 @@ func recognize(path string, top *yaml.Node) Client {
 			}
 		}
 	}
+	for _, c := range clients() {
+		if slices.Contains(c.userFiles(), path) {
+			return c
+		}
+	}
 	for _, part := range []string{filepath.Base(path), filepath.Base(filepath.Dir(path))} {
 		for _, c := range clients() {
 			if slices.ContainsFunc(c.pathHints, func(mark string) bool { return strings.Contains(strings.ToLower(part), mark) }) {
@@ -118,6 +123,9 @@ func recognize(path string, top *yaml.Node) Client {
 		}
 	}
 	for _, server := range members(lookup(top, commonSection)) {
+		if lookup(server, "transport", "type") != nil {
+			return builtin("cline")
+		}
 		for key := range members(server) {
 			switch key {
 			case "httpUrl", "includeTools", "excludeTools", "trust":

@@ -39,7 +39,7 @@ var illegalInName = regexp.MustCompile(`[^A-Za-z0-9_-]+`)
 
 func (t translator) translate(name string, node *yaml.Node) Server {
 	s := Server{Name: name}
-	t.node = node
+	t.node = config.NormalizeClientEntry(node)
 	if node.Kind != yaml.MappingNode || name == "" {
 		s.Err = t.file.Errorf(node.Line, "a server needs a name, and keys such as command or url")
 		return s
@@ -51,6 +51,7 @@ func (t translator) translate(name string, node *yaml.Node) Server {
 	}
 	t.readCommand(e)
 	t.readRemote(e)
+	t.readOAuth(e)
 	t.readLimits(e)
 
 	switch {
@@ -178,8 +179,8 @@ func (t *translator) readRemote(e *config.Entry) {
 	case "sse":
 		e.Transport = "sse"
 	case "", "remote":
-		// To Gemini CLI a bare url was SSE. The others try both.
-		if streamable == "" && (strings.HasSuffix(address, "/sse") || t.client.Name == "gemini" && !strings.HasSuffix(address, "/mcp")) {
+		// Clients try both transports on any other, and so does mcpgate.
+		if streamable == "" && strings.HasSuffix(address, "/sse") {
 			e.Transport = "sse"
 		}
 	case "stdio", "local", "http", "streamablehttp":

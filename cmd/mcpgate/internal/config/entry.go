@@ -30,6 +30,7 @@ type Entry struct {
 	EnvFile   string            `yaml:"env_file,omitempty" json:"env_file,omitempty"`
 	Env       map[string]string `yaml:"env,omitempty" json:"env,omitempty"`
 	Headers   map[string]string `yaml:"headers,omitempty" json:"headers,omitempty"`
+	OAuth     *OAuthEntry       `yaml:"oauth,omitempty" json:"oauth,omitzero"`
 	Timeout   string            `yaml:"timeout,omitempty" json:"timeout,omitempty"`
 	Prefix    *string           `yaml:"prefix,omitempty" json:"prefix,omitzero"`
 	Include   *[]string         `yaml:"include,omitempty,flow" json:"include,omitzero"`
@@ -149,6 +150,9 @@ var namesFile = regexp.MustCompile(`(?i)(?:[_-](?:file|dir|directory|folder)|(?:
 
 // HoldsSecret reports whether a credential seems to be written out in e.
 func (e Entry) HoldsSecret() bool {
+	if e.OAuth != nil && e.OAuth.ClientSecret != "" && !strings.Contains(e.OAuth.ClientSecret, "${") {
+		return true
+	}
 	literal := func(all map[string]string) map[string]string {
 		all = maps.Clone(all)
 		maps.DeleteFunc(all, func(_, value string) bool { return strings.Contains(value, "${") })
