@@ -17,6 +17,9 @@ type group struct{ end func() }
 
 func startGroup(cmd *exec.Cmd) (group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
+	if err := quoteForBatchFile(cmd); err != nil {
+		return group{}, err
+	}
 	if err := cmd.Start(); err != nil {
 		return group{}, err
 	}
