@@ -19,7 +19,8 @@ async function book(t, client, good, { model = 'gpt-5', recordedAs = model } = {
   assert.match(results[0], /Not executed.*did you mean `dryRun`/);
   assert.match(results[1], /Booked A1/);
   assert.deepEqual(scratch.arrived(), [intended]);
-  assert.match(await scratch.mcpgate('stats', '--json'), new RegExp(`"model": ?"${recordedAs}"`));
+  const { rates } = JSON.parse(await scratch.mcpgate('stats', '--json'));
+  assert.deepEqual(rates.map((rate) => rate.name), [recordedAs]);
   return named(tools, 'book');
 }
 
