@@ -15,7 +15,7 @@ const manual = fs.readFileSync(here('../../docs/compatibility.md'), 'utf8');
 const allowed = {
   'Closed objects': (at, direct, gated) => at.endsWith('/additionalProperties') && (gated === false || (direct === false && gated === undefined)),
   'No dialect': (at, _, gated) => at.endsWith('/$schema') && gated === undefined,
-  'Rules in words': (at, direct, gated) => at.startsWith('/parameters/') && at.endsWith('/description') && gated?.startsWith(direct ?? ''),
+  'Rules in words': (at, direct, gated) => at.startsWith('/parameters') && at.endsWith('/description') && gated?.startsWith(direct ?? ''),
   'Hidden formats': (at, _, gated) => at.endsWith('/format') && gated === undefined,
 };
 
