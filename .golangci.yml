@@ -33,7 +33,7 @@ linters:
       # These exports of upstreams are deprecated for everyone but the gateway package.
       - path: ^gateway/
         linters: [staticcheck]
-        text: 'SA1019: .*\.(Sole|Ended|Vet|Interim|Announced|RootsChanged) is deprecated: It is for the gateway package alone'
+        text: 'SA1019: .*\.(Sole|Ended|Vet|Interim|Announced|RootsChanged|Task) is deprecated: It is for the gateway package alone'
     paths:
       - node_modules
 

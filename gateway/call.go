@@ -12,6 +12,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
+	"github.com/mcpgate/mcpgate/gateway/internal/tasks"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -33,11 +34,13 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 	}
 	var o outcome.Outcome
 	if err == nil {
-		o = (&dispatch{enforcer: g.enforcer, call: call, record: record, direct: true}).run(ctx, decision)
+		o = (&dispatch{enforcer: g.enforcer, tasks: g.tasks, call: call, record: record, direct: true}).run(ctx, decision)
 	} else {
 		o = outcome.Failed(err)
 	}
-	record.Finish(ctx, o)
+	if !o.Running {
+		record.Finish(ctx, o)
+	}
 
 	reply := outcome.Call{ID: record.ID(), Tool: sent.Name, Repairs: call.Repairs}
 	if call.Entry != nil {
@@ -45,7 +48,7 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 	} else if unlisted, ok := errors.AsType[*outcome.UnlistedError](err); ok {
 		reply.Upstream = unlisted.Upstream
 	}
-	return o, reply
+	return g.tasks.Deliver(ctx, call, o, reply)
 }
 
 // admit takes the catalog that the call will keep, finds the tool in the caller's
@@ -94,6 +97,7 @@ func metaOf(p *peer.Peer, sent Call) (wire.Object, error) {
 // [catalog.Pipeline] that the tool's handler is given.
 type dispatch struct {
 	enforcer *authz.Enforcer
+	tasks    *tasks.Manager
 	call     *catalog.Call
 	record   *audit.Record
 	claim    *audit.Claim // nil without an idempotency key
@@ -121,12 +125,16 @@ func (d *dispatch) run(ctx context.Context, decision *authz.Decision) (o outcome
 // Forward sends the call once, and checks the result against its output schema.
 func (d *dispatch) Forward(ctx context.Context) outcome.Outcome {
 	call, tool := d.call, d.call.Entry.Tool.Name
-	o, took := call.Entry.Upstream.Send(ctx, backend.Request{
+	request := backend.Request{
 		Peer: call.View.Peer, Method: wire.MethodCallTool, Tool: tool, Meta: call.Meta, Direct: d.direct, BeforeSend: d.beforeSend,
 		// The params are built afresh. A member that was merely passed along, such
 		// as "Arguments", could be read in place of the ones that were checked.
 		Params: wire.Object{{Key: "name", Value: wire.String(tool)}, {Key: "arguments", Value: call.Arguments}},
-	})
+	}
+	if call.Entry.Tasks != catalog.TasksForbidden {
+		return d.tasks.Forward(ctx, call, d.record, request)
+	}
+	o, took := call.Entry.Upstream.Send(ctx, request)
 	d.record.AddUpstreamTime(took)
 	return call.CheckOutput(d.record.ID(), o)
 }
@@ -147,7 +155,7 @@ func (d *dispatch) Enforce(ctx context.Context, decision *authz.Decision) error 
 
 // Inner forwards a call that a tool of the gateway's own makes, unless it was denied.
 func (d *dispatch) Inner(ctx context.Context, call catalog.InnerCall) (o outcome.Outcome) {
-	inner := &dispatch{enforcer: d.enforcer, call: &call.Call}
+	inner := &dispatch{enforcer: d.enforcer, tasks: d.tasks, call: &call.Call}
 	ctx, inner.record = d.record.BeginInner(ctx, inner.call)
 	if call.CommitsKey {
 		inner.claim = d.claim

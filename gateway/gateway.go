@@ -24,6 +24,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/gateway/internal/registry"
 	"github.com/mcpgate/mcpgate/gateway/internal/relay"
+	"github.com/mcpgate/mcpgate/gateway/internal/tasks"
 	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/endpoint"
 	"github.com/mcpgate/mcpgate/internal/ledger"
@@ -51,6 +52,7 @@ type Gateway struct {
 	enforcer *authz.Enforcer
 	audit    *audit.Auditor
 	relay    *relay.Relay // serves prompts and resources
+	tasks    *tasks.Manager
 }
 
 // New returns at once, with the upstreams starting in the background. One that
@@ -89,6 +91,7 @@ func New(cfg Config) (*Gateway, error) {
 		Sole: g.sole,
 	}, all, settings)
 	g.enforcer = &authz.Enforcer{Ledger: g.audit.Ledger, Log: g.log}
+	g.tasks = tasks.New(tasks.Config{Registry: g.registry, Audit: g.audit, KeyLifetime: cmp.Or(cfg.Ledger.KeyLifetime, ledger.DefaultKeyLifetime), Log: g.log})
 	g.relay = &relay.Relay{Registry: g.registry, Enforcer: g.enforcer, Audit: g.audit}
 	return g, nil
 }
@@ -138,6 +141,7 @@ func (g *Gateway) Drain() { g.endpoint.Drain(cmp.Or(g.drainTimeout, httpDrain)) 
 func (g *Gateway) Close() error {
 	g.endpoint.Close()
 	g.registry.Close()
+	g.tasks.Close()
 	g.relay.Wait()
 	return g.audit.Close()
 }

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpgate/mcpgate/policy"
 )
 
-// capabilities are all that mcpgate relays, and not those of the moment's
+// capabilities are all that mcpgate relays, but for tasks, and not those of the moment's
 // upstreams: a handshake is for good, while upstreams come and go.
 const capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
 	`"resources":{"subscribe":true,"listChanged":true},"completions":{},"logging":{}}`
@@ -56,6 +56,8 @@ func (g *Gateway) route(ctx context.Context, request *endpoint.Request) (json.Ra
 	case wire.MethodUnsubscribe:
 		g.relay.Unsubscribe(p)
 		return json.RawMessage(empty), nil
+	case wire.MethodGetTask, wire.MethodTaskResult, wire.MethodListTasks, wire.MethodUpdateTask, wire.MethodCancelTask, endpoint.MethodWatchTask:
+		return g.tasks.Serve(ctx, p)
 	case wire.MethodRootsChanged:
 		for _, u := range g.registry.Current().Upstreams {
 			u.Backend.RootsChanged(p)
@@ -78,8 +80,10 @@ func (g *Gateway) serveCall(ctx context.Context, p *peer.Peer) (json.RawMessage,
 
 // describe answers initialize and server/discover.
 func (g *Gateway) describe(ctx context.Context, p *peer.Peer) json.RawMessage {
-	description := wire.Object{{Key: "capabilities", Value: json.RawMessage(capabilities)}}
-	if text := g.registry.AwaitHandshake(ctx, p).Instructions(p); text != "" {
+	c := g.registry.AwaitHandshake(ctx, p)
+	always, _ := wire.ParseObject([]byte(capabilities))
+	description := wire.Object{{Key: "capabilities", Value: g.tasks.Advertise(always, c, p).JSON()}}
+	if text := c.Instructions(p); text != "" {
 		description = description.With("instructions", wire.String(text))
 	}
 	return description.JSON()

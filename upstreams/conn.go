@@ -63,6 +63,7 @@ type conn struct {
 	logging     atomic.Bool // it has been told to log
 	subscribing atomic.Bool // a subscription is being made or ended
 	calls       calls
+	tasks       taskRoutes
 	changes     changes
 	freshness   freshness
 	elicited    elicitations
@@ -95,6 +96,7 @@ func (s *Server) dial(sse bool) (*conn, error) {
 func (c *conn) isLost() bool { return c.transport.alive().Err() != nil }
 
 func (c *conn) close() (stderr string) {
+	c.keepSessionForTasks()
 	c.workers.cancel(errClosed)
 	stderr = c.transport.close()
 	c.workers.stop()
@@ -122,6 +124,9 @@ func (c *conn) track(r Request, origin *call) (json.RawMessage, error) {
 	ctx, request := origin.ctx, c.compose(c.nextID(), c.revision, r)
 	request.origin = origin
 	c.calls.add(request.ID, origin)
+	if r.Task != nil && r.Caller.Progress { // The token lasts as long as the task.
+		route(&c.tasks.byToken, requestKey(request.ID), r)
+	}
 	result, err := c.exchange(ctx, request)
 	if errors.Is(err, ErrOutcomeUnknown) && ctx.Err() != nil {
 		c.calls.abandon(request.ID)

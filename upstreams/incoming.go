@@ -133,6 +133,9 @@ func (c *conn) receive(m wire.Message, origin *call) {
 		c.calls.remove(m.ID) // An abandoned call has now ended.
 		return
 	}
+	if c.receiveForTask(m, origin) {
+		return
+	}
 	if m.IsRequest() {
 		c.answer(m, origin)
 		return

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
 // A requestTimer cancels a request that has had no answer or progress for too
@@ -100,7 +102,7 @@ func awaitNone(ctx context.Context, count *atomic.Int64) {
 
 func tooLarge(limit int) error {
 	if limit%(1<<20) == 0 {
-		return fmt.Errorf("the answer is larger than the limit of %d MiB", limit>>20)
+		return fmt.Errorf("%w of %d MiB", wire.ErrTooLarge, limit>>20)
 	}
-	return fmt.Errorf("the answer is larger than the limit of %d bytes", limit)
+	return fmt.Errorf("%w of %d bytes", wire.ErrTooLarge, limit)
 }

@@ -35,6 +35,10 @@ type Request struct {
 	//
 	// Deprecated: It is for the gateway package alone.
 	Vet func(tools map[string]json.RawMessage) error
+	// Task, if set, is the task that the request is about, or that it may make.
+	//
+	// Deprecated: It is for the gateway package alone.
+	Task *Task
 }
 
 // A Caller is the way back to the client that made a request. The zero value
@@ -75,7 +79,11 @@ func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 				return fmt.Errorf("%w: %w", ErrNotSent, err)
 			}
 		}
-		result, err = c.relay(ctx, r, timer)
+		if r.Task != nil {
+			result, err = s.relayForTask(ctx, c, r, timer)
+		} else {
+			result, err = c.relay(ctx, r, timer)
+		}
 		if err == nil && len(result) > s.cfg.MaxResultBytes {
 			result, err = nil, outcomeUnknown(tooLarge(s.cfg.MaxResultBytes))
 		}

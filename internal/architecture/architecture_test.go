@@ -47,7 +47,7 @@ var gatewayLayers = [][]string{
 	{"catalog"},
 	{"audit", "edittool"},
 	{"registry"},
-	{"relay"},
+	{"tasks", "relay"},
 }
 
 // layerOf returns -1 for a package that has no layer.

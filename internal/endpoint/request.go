@@ -19,7 +19,7 @@ const ScopeWildcard = "scope"
 type Client struct {
 	Name     string
 	Revision wire.Revision
-	// Capabilities are the kinds of input that the client can be asked for.
+	// Capabilities are the kinds of input that the client can be asked for, and its extensions.
 	Capabilities wire.Object
 	// Scope is the NAME of /mcp/NAME.
 	Scope string
@@ -48,7 +48,7 @@ type Request struct {
 	LogLevel string
 	// Session is nil for a stateless request over HTTP.
 	Session *Session
-	// Mailbox receives the updates that a resources/subscribe asks for.
+	// Mailbox receives the updates that a resources/subscribe or a [MethodWatchTask] asks for.
 	Mailbox *Mailbox
 
 	channel *clientChannel

@@ -119,6 +119,11 @@ func (s *Server) listen(ctx context.Context, id json.RawMessage, r Request) (jso
 	if uris := s.subscribe(ctx, r, mailbox, filter.Get("resourceSubscriptions")); len(uris) > 0 {
 		accepted = accepted.With("resourceSubscriptions", wire.Array(uris...))
 	}
+	if ids, err := s.watchTasks(ctx, r, mailbox, filter.Get("taskIds")); err != nil {
+		return nil, err
+	} else if len(ids) > 0 {
+		accepted = accepted.With("taskIds", wire.Array(ids...))
+	}
 
 	r.channel.queue.send(mailbox.notification(wire.MethodAcknowledged, wire.Object{{Key: "notifications", Value: accepted.JSON()}}.JSON()))
 	for {

@@ -54,6 +54,7 @@ type Ledger struct {
 	Tokens    *Tokens
 	Logins    *Logins
 	Sessions  *Sessions
+	Tasks     *Tasks
 	Upstreams *Upstreams
 
 	db      *database
@@ -157,6 +158,7 @@ func newLedger(cfg Config) (*Ledger, error) {
 		Tokens:    &Tokens{db},
 		Logins:    &Logins{db},
 		Sessions:  &Sessions{db},
+		Tasks:     &Tasks{db},
 		Upstreams: &Upstreams{db: db, process: NewID(), changed: make(chan struct{}, 1)},
 		db:        db,
 		stop:      func() {},

@@ -27,6 +27,9 @@ const (
 	CodeBadRevision       = mcp.UNSUPPORTED_PROTOCOL_VERSION
 )
 
+// ErrTooLarge marks an answer that was dropped for its size, as it would be again.
+var ErrTooLarge = errors.New("the answer is larger than the limit")
+
 // An Error is a JSON-RPC error object.
 type Error struct {
 	Code    int

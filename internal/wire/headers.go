@@ -13,7 +13,11 @@ import (
 func SetHeaders(header http.Header, method string, params Object) {
 	header.Set(HeaderRevision, string(Stateless))
 	header.Set(HeaderMethod, method)
-	if subject, ok := Subject(method, params); ok {
+	subject, ok := Subject(method, params)
+	if !ok {
+		subject, ok = routingTask(method, params)
+	}
+	if ok {
 		value, _ := mcp.EncodeHeaderValue(subject) // It takes any string.
 		header.Set(HeaderName, value)
 	}
@@ -21,6 +25,11 @@ func SetHeaders(header http.Header, method string, params Object) {
 
 // CheckHeaders returns an [*Error] unless header mirrors a stateless request.
 func CheckHeaders(header http.Header, method string, params Object) error {
+	if id, ok := routingTask(method, params); ok && header.Get(HeaderName) != "" {
+		if named, _ := mcp.DecodeHeaderValue(header.Get(HeaderName)); named != id {
+			return Errorf(CodeHeaderMismatch, "the header %s must repeat the taskId", HeaderName)
+		}
+	}
 	return mismatch(mcp.ValidateStandardHeadersFunc(header.Get, string(Stateless), mcp.MCPMethod(method),
 		func() (string, bool) { return Subject(method, params) }))
 }

@@ -106,8 +106,8 @@ func Subject(method string, params Object) (subject string, ok bool) {
 	return "", false
 }
 
-// Inputs keeps those of a client's capabilities that mcpgate relays. Tasks, in
-// particular, it does not.
+// Inputs keeps those of a client's capabilities that mcpgate relays: the kinds of
+// input that it can be asked for, and some extensions.
 func Inputs(capabilities Object) Object {
 	var kept Object
 	for _, m := range capabilities {
@@ -115,6 +115,10 @@ func Inputs(capabilities Object) Object {
 		case "sampling", "elicitation", "roots":
 			if m.Value[0] == '{' {
 				kept = append(kept, m)
+			}
+		case "extensions":
+			if relayed := relayedExtensions(capabilities.Object(m.Key)); len(relayed) > 0 {
+				kept = append(kept, Member{m.Key, relayed.JSON()})
 			}
 		}
 	}

@@ -77,7 +77,7 @@ func (b *Backend) startIsolated(key string, in *endpoint.Request) *isolatedInsta
 		resourcesChanged = func() { session.Notify(wire.MethodResourcesChanged, nil) }
 	}
 	own := &isolatedInstance{key: key}
-	own.instance = b.startInstance(sole, in.Client.Capabilities.JSON(), func(listing upstreams.Listing, err error) {
+	own.instance = b.startInstance(sole, wire.WithoutExtension(in.Client.Capabilities, wire.ExtensionTasks).JSON(), func(listing upstreams.Listing, err error) {
 		if err != nil {
 			b.opts.Log.Error("a session's own server is down", "upstream", b.cfg.Name, "error", err)
 		} else if slices.Contains(listing.Announced, wire.MethodResourcesChanged) {

@@ -26,6 +26,8 @@ type Request struct {
 	Direct bool
 	// BeforeSend, if set, can still refuse the request once it has waited its turn.
 	BeforeSend BeforeSend
+	// Task, if set, is the task that the request is about, or that it may make.
+	Task *upstreams.Task
 	// Tool and Revision are only for the span.
 	Tool, Revision string
 }
@@ -53,19 +55,22 @@ func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (json.R
 		return nil, err
 	}
 	defer release()
-	if err := b.syncRoots(ctx, server, r.Peer); err != nil {
-		return nil, err
+	if r.Task == nil || r.Task.ID == "" { // A poll must not wait for a client whose call is over.
+		if err := b.syncRoots(ctx, server, r.Peer); err != nil {
+			return nil, err
+		}
 	}
-	out := upstreams.Request{Method: r.Method, Params: r.Params.JSON(), Vet: r.BeforeSend}
+	out := upstreams.Request{Method: r.Method, Params: r.Params.JSON(), Vet: r.BeforeSend, Task: r.Task}
 	if len(meta) > 0 {
 		out.Meta = meta.JSON()
 	}
 	if in := r.Peer.Request; in != nil {
 		out.Caller = upstreams.Caller{
-			Session: r.Peer.SessionID(), Capabilities: b.capabilitiesOf(in).JSON(), LogLevel: in.LogLevel,
+			Session: r.Peer.SessionID(), LogLevel: in.LogLevel,
 			Progress: !wire.Absent(in.Meta.Get(wire.MetaProgress)), Notify: in.Notify, Ask: withRPCErrors(in.Ask),
 		}
 	}
+	out.Caller.Capabilities = b.capabilitiesFor(r)
 	if !r.Direct || !r.Peer.Stateless() {
 		return server.Do(ctx, out)
 	}

@@ -53,6 +53,7 @@ type Entry struct {
 	Target policy.Target
 	// Handler runs the calls of a tool.
 	Handler Handler
+	Tasks   TaskSupport
 }
 
 // New takes over the upstreams, and names their tools.
@@ -62,9 +63,10 @@ func New(all []Upstream, s Settings) *Catalog {
 	for i := range all {
 		u := &all[i]
 		reserved = append(reserved, u.reservedNames()...)
+		taskSupport := u.taskSupport()
 		for _, t := range u.Tools {
 			target := policy.Target{Kind: policy.Tool, Upstream: u.Name, Name: t.Name, ReadOnly: t.readOnly}
-			entries = append(entries, &Entry{Upstream: u, Tool: t, Target: target, Handler: forwarder{}})
+			entries = append(entries, &Entry{Upstream: u, Tool: t, Target: target, Handler: forwarder{}, Tasks: taskSupport(t)})
 		}
 	}
 	assignNames(entries, reserved...)

@@ -57,7 +57,7 @@ func (v *View) Definition(e *Entry, contract *seal.Contract) json.RawMessage {
 	if v.Peer.Stateless() {
 		definition = e.Tool.withOutputSchema(definition)
 	}
-	return definition.JSON()
+	return v.withTaskSupport(e, definition).JSON()
 }
 
 // Describe gives the fields of a definition the entry's listed name, and its origin in _meta.

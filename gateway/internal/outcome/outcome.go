@@ -35,6 +35,8 @@ type Outcome struct {
 	ErrorType string
 	// Withheld says why Result is the gateway's own and not the upstream's.
 	Withheld string
+	// Running says that the call goes on as a task, which will finish its record.
+	Running bool
 }
 
 const toolError = "tool_error"
