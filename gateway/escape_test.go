@@ -37,6 +37,8 @@ func TestACallerCannotForgeALine(t *testing.T) {
 		{"up__erase", `{"path":"` + forged + `"}`},
 	} {
 		wantEscaped(textOf(<-callAsync(t, g, Caller{}, call[0], call[1])))
+		_, err := g.CheckCall(t.Context(), Caller{}, Call{Name: call[0], Arguments: json.RawMessage(call[1])})
+		wantEscaped(err.Error())
 	}
 	// A path is for programs, and stays a pointer into the arguments.
 	wantMatch(t, <-callAsync(t, g, Caller{}, "up__look", `{"a\nb":1}`), `…"path":"/a\nb"…`)

@@ -8,6 +8,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dlclark/regexp2/v2"
+
 	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/mcptest"
@@ -16,6 +18,7 @@ import (
 )
 
 func TestAPatternThatRunsOutIsTheGatewaysFailure(t *testing.T) {
+	t.Cleanup(regexp2.StopTimeoutClock) // Its goroutine would outlive the tests.
 	const schema = `{"type":"object","properties":{"v":{"type":"string","pattern":"^(?=a)(a|aa)+$"}}}`
 	costly := `{"v":"` + strings.Repeat("a", 100) + `!"}`
 	command := mcptest.NewStdioServer(t)
@@ -32,6 +35,10 @@ func TestAPatternThatRunsOutIsTheGatewaysFailure(t *testing.T) {
 	if err != nil || len(records) != 1 || records[0].Outcome != ledger.NotSent || records[0].Refused() {
 		t.Errorf("the ledger has %+v, %v", records, err)
 	}
+
+	call := callAsync(t, g, Caller{}, "up__match", `{"v":"a"}`)
+	server.Answer(server.Expect(`…"arguments":{"v":"a"}…`), `{"content":[],"structuredContent":`+costly+`}`)
+	wantMatch(t, <-call, `…The tool ran, but its result is withheld, since mcpgate could not check it…`)
 }
 
 func TestALargeCallWaitsItsTurnWhileASmallOnePasses(t *testing.T) {

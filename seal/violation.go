@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/internal/jsontree"
+	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 // A Rejection is why arguments were refused, written for a model to get right
@@ -31,10 +32,11 @@ type Violation struct {
 	Origin string `json:"-"`
 }
 
+// Error has a line for each violation, with control characters escaped.
 func (r *Rejection) Error() string {
 	lines := make([]string, len(r.Violations))
 	for i, v := range r.Violations {
-		lines[i] = cmp.Or(v.Path, "arguments") + ": " + v.Message
+		lines[i] = printable.Line(cmp.Or(v.Path, "arguments") + ": " + v.Message)
 	}
 	if r.Omitted > 0 {
 		lines = append(lines, fmt.Sprintf("and %d more", r.Omitted))

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/outputschema"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -56,11 +57,16 @@ func (c *Call) CheckOutput(id string, o outcome.Outcome) outcome.Outcome {
 	default:
 		err = t.output.Check(fields.Get("structuredContent"), c.View.Redact.Pointer)
 	}
+	unchecked := errors.Is(err, outputschema.ErrUnchecked) || budget.IsInternal(err)
 	if t.logBug(err) {
 		err = errors.New("mcpgate met a bug of its own while it checked the result")
 	}
-	if err == nil || errors.Is(err, outputschema.ErrUnchecked) && !reject {
+	if err == nil || unchecked && !reject {
 		return o
+	}
+	if unchecked {
+		t.log.Warn("a result is withheld, since it could not be checked", "id", id, "tool", c.Entry.Name, "reason", err.Error())
+		return outcome.UncheckedOutput(id, err.Error())
 	}
 	t.log.Warn("a result does not fit its tool's output schema", "id", id, "tool", c.Entry.Name, "rejected", reject, "reason", err.Error())
 	if reject {
