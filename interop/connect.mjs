@@ -25,8 +25,8 @@ export function referenceServers(folder) {
   };
 }
 
-async function connect(transport, afterClose) {
-  const client = new Client({ name: 'interop', version: '1' });
+async function connect(transport, options, afterClose) {
+  const client = new Client({ name: 'interop', version: '1' }, options);
   await client.connect(transport);
   return { client, close: () => client.close().then(afterClose) };
 }
@@ -34,9 +34,9 @@ async function connect(transport, afterClose) {
 export const direct = (server) => connect(new StdioClientTransport({ ...server, stderr: 'ignore' }));
 
 export const through = {
-  stdio: (config) => connect(new StdioClientTransport({ command: binary, args: ['serve', '--stdio', '--config', config] })),
+  stdio: (config, options) => connect(new StdioClientTransport({ command: binary, args: ['serve', '--stdio', '--config', config] }), options),
 
-  async http(config) {
+  async http(config, options) {
     const child = spawn(binary, ['serve', '--config', config, '--listen', '127.0.0.1:0'], { stdio: ['ignore', 'inherit', 'pipe'] });
     const exit = once(child, 'exit');
     const url = await new Promise((resolve, reject) => {
@@ -51,7 +51,7 @@ export const through = {
       child.kill();
       assert.deepEqual(await exit, [0, null]);
     };
-    return connect(new StreamableHTTPClientTransport(url), stop).catch((error) => {
+    return connect(new StreamableHTTPClientTransport(url), options, stop).catch((error) => {
       child.kill();
       throw error;
     });
