@@ -83,6 +83,9 @@ type Upstream struct {
 	// RejectBadOutput withholds a result that does not fit its tool's output
 	// schema. Otherwise that is only logged.
 	RejectBadOutput bool
+	// KeepOnDrift serves the approved definition of what differs from its pin, for
+	// as long as nothing breaks but a default. Otherwise that is withheld.
+	KeepOnDrift bool
 	// Err says why it cannot be started, such as an unset variable. It is
 	// logged, and costs only this upstream.
 	Err error

@@ -37,8 +37,8 @@ func newAdd() *cobra.Command {
 		Short: "Look a server over, add it to the configuration, and pin it",
 		Long: `Look a server over, add it to the configuration, and pin it.
 
-The server is started and asked for its lists; no tool is called. Nothing is
-written unless it answers and you confirm. A ${NAME} in single quotes is kept
+The server is started twice and asked for its lists; no tool is called. Nothing
+is written unless it answers and you confirm. A ${NAME} in single quotes is kept
 as a variable, which is how to keep a secret out of the file.`,
 		Example: `  mcpgate add files -- npx -y @modelcontextprotocol/server-filesystem notes
   mcpgate add tickets --url https://tickets.example/mcp --header 'Authorization: Bearer ${TOKEN}'`,
@@ -54,6 +54,7 @@ as a variable, which is how to keep a secret out of the file.`,
 	flags.String("prefix", "", "`text` before each tool's name (default NAME__)")
 	flags.StringSliceVar(&f.include, "include", nil, "serve only the tools that match these `globs`")
 	flags.StringSliceVar(&f.entry.Exclude, "exclude", nil, "hide the tools that match these `globs`")
+	flags.StringVar(&f.entry.OnDrift, "on-drift", "", "`mode` for a tool that changes but breaks no call: withhold (the default) or keep")
 	flags.BoolVar(&f.full, "full", false, "show every definition in full")
 	flags.BoolVar(&f.login, "login", false, "if --url wants credentials, sign in without asking")
 	flags.BoolVar(&f.noBrowser, "no-browser", false, "to sign in, only print the address")
@@ -73,6 +74,8 @@ func (f *addFlags) checkArgs(cmd *cobra.Command, args []string) error {
 		return errors.New("put -- between the NAME and the server's command")
 	case hasCommand == (f.entry.URL != ""):
 		return errors.New("add needs either -- COMMAND or --url URL")
+	case f.entry.OnDrift != "" && f.entry.OnDrift != "withhold" && f.entry.OnDrift != "keep":
+		return errors.New("--on-drift takes withhold or keep")
 	case len(f.headers) > 0 && hasCommand:
 		return errors.New("--header goes with --url")
 	case len(f.env) > 0 && !hasCommand:
@@ -121,11 +124,18 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := show(cmd, comparison, comparison.Text(f.full)); err != nil {
 		return err
 	}
+	unstable, err := f.startAgain(cmd, results, log)
+	if err != nil {
+		return err
+	}
 	if arg := onboard.ArgumentExposing(args[1:], cfg.Path()); arg != "" {
 		conclude(cmd, "Careful: the folder %q holds %s. If this server can write there, a model can make mcpgate run any command; give it another folder.", arg, cfg.Path())
 	}
 	if err := confirm(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path())); err != nil {
 		return err
+	}
+	if len(unstable) > 0 && f.entry.OnDrift == "" && offerKeep(cmd, name, cfg.Path()) {
+		f.entry.OnDrift = "keep"
 	}
 	if err := onboard.Add(cfg, name, f.entry, listed.Found); err != nil {
 		return err

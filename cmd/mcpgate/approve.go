@@ -29,7 +29,7 @@ the new lock, and serves what it had withheld.`,
 	}
 	cmd.Flags().Bool("full", false, "show every definition of an upstream that has no pin in full")
 	cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	f.add(cmd, "profile", "formats")
+	f.add(cmd, "state_dir", "profile", "formats")
 	return cmd
 }
 
@@ -61,6 +61,10 @@ func (f *surveyFlags) approve(cmd *cobra.Command, args []string) error {
 		conclude(cmd, "There is nothing to approve.")
 		return outcome
 	}
+	unstable, err := f.startAgain(cmd, approval.ToStartAgain(all), nil)
+	if err != nil {
+		return err
+	}
 	if err := confirm(cmd, "Pin this in "+cfg.LockFile()+"?"); err != nil {
 		return err
 	}
@@ -68,6 +72,14 @@ func (f *surveyFlags) approve(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	conclude(cmd, "\nPinned %s in %s.", strings.Join(approved, ", "), cfg.LockFile())
+	for _, name := range unstable {
+		if offerKeep(cmd, name, cfg.Path()) {
+			if err := cfg.Edit(func(draft *config.Draft) error { return draft.KeepOnDrift(name) }); err != nil {
+				return err
+			}
+			conclude(cmd, "Set on_drift: keep for %s in %s.", name, cfg.Path())
+		}
+	}
 	return outcome
 }
 
@@ -91,7 +103,7 @@ func (f *surveyFlags) compareAll(cmd *cobra.Command, names []string) (*config.Co
 	}
 	all := make([]approval.Comparison, len(results))
 	for i, result := range results {
-		all[i] = approval.Compare(result, pins, cfg)
+		all[i] = approval.CompareWithRuntime(result, pins, cfg)
 	}
 	if len(names) == 0 {
 		for _, name := range approval.OrphanedPins(cfg, pins) {

@@ -23,7 +23,7 @@ The exit code is 1 if an upstream has drifted in any way, has no pin, or does no
   mcpgate diff files --json`,
 		RunE: f.diff,
 	}
-	f.add(cmd, "profile", "formats")
+	f.add(cmd, "state_dir", "profile", "formats")
 	return cmd
 }
 

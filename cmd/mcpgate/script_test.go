@@ -159,7 +159,7 @@ func replay() {
 		case "initialize":
 			reply["result"] = json.RawMessage(`{"protocolVersion":"2025-06-18","capabilities":{"tools":{}},"serverInfo":{"name":"replay","version":"1"}}`)
 		case "tools/list":
-			reply["result"] = json.RawMessage(file)
+			reply["result"] = json.RawMessage(countStarts(file))
 		case "tools/call":
 			text := fmt.Sprintf("args %s env %s", os.Args[1:], os.Environ())
 			reply["result"] = map[string]any{"content": []any{map[string]any{"type": "text", "text": text}}, "structuredContent": request.Params.Arguments}

@@ -33,6 +33,11 @@ type Comparison struct {
 	listed  survey.Result
 	review  toollist.Review
 	partial bool // all but one tool is left out
+
+	// What listed was merged from, if [CompareWithRuntime] made the comparison.
+	atStart     survey.Result
+	runtime     lock.Pin
+	runtimeFile string
 }
 
 // A Report is the JSON that approve and diff write.
@@ -96,7 +101,9 @@ func (c *Comparison) IsNew() bool { return c.Error == "" && (len(c.Drift) > 0 ||
 
 // Text describes the comparison. With full, an upstream that has no pin is shown
 // with every definition.
-func (c *Comparison) Text(full bool) string {
+func (c *Comparison) Text(full bool) string { return c.describe(full) + c.notes() }
+
+func (c *Comparison) describe(full bool) string {
 	name := printable.Line(c.Name)
 	switch {
 	case c.Error != "":

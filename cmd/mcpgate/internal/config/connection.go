@@ -21,6 +21,7 @@ type connection struct {
 	MaxQueue      *Count `key:"max_queue" help:"how many more wait their turn"`
 	MaxResultSize Size   `key:"max_result_size" help:"the largest result that is passed on"`
 	OnBadOutput   string `key:"on_bad_output" choices:"warn reject" help:"what becomes of a result that does not fit its output schema"`
+	OnDrift       string `key:"on_drift" choices:"withhold keep" help:"what becomes of a tool that differs from its pin in a way that breaks no call"`
 	Roots         *bool  `key:"roots" help:"whether the server is given the client's roots"`
 	Isolation     string `key:"isolation" choices:"shared session" help:"whether clients share the server, or each session has its own"`
 	MaxSessions   *Count `key:"max_sessions" help:"how many isolated sessions there may be at once"`
@@ -58,6 +59,7 @@ func (c connection) check(isURL bool) error {
 
 func (c connection) apply(cfg gateway.Upstream) gateway.Upstream {
 	cfg.RejectBadOutput = c.OnBadOutput == "reject"
+	cfg.KeepOnDrift = c.OnDrift == "keep"
 	cfg.HideRoots = c.Roots != nil && !*c.Roots
 	if c.Isolation == "session" {
 		cfg.Isolation = &gateway.Isolation{MaxSessions: int(*cmp.Or(c.MaxSessions, new(Count))), IdleTimeout: time.Duration(c.IdleTimeout)}

@@ -35,6 +35,7 @@ type Entry struct {
 	Prefix    *string           `yaml:"prefix,omitempty" json:"prefix,omitzero"`
 	Include   *[]string         `yaml:"include,omitempty,flow" json:"include,omitzero"`
 	Exclude   []string          `yaml:"exclude,omitempty,flow" json:"exclude,omitempty"`
+	OnDrift   string            `yaml:"on_drift,omitempty" json:"on_drift,omitempty"`
 	Disabled  bool              `yaml:"disabled,omitempty" json:"disabled,omitzero"`
 }
 

@@ -32,6 +32,10 @@ func Add(cfg *config.Config, name string, entry config.Entry, pin lock.Pin) erro
 		if _, err := draft.Add(name, entry); err != nil {
 			return err
 		}
+		// An earlier server of this name may have left a record behind.
+		if err := cfg.RuntimeRecord(name).Delete(); err != nil {
+			return err
+		}
 		return lock.Update(cfg.LockFile(), func(pins lock.File) error {
 			pins[name] = pin
 			return nil
@@ -64,7 +68,7 @@ func Remove(cfg *config.Config, name string) (from []string, _ error) {
 	if len(from) == 0 {
 		return nil, survey.NoSuchUpstream(cfg, name)
 	}
-	return from, nil
+	return from, cfg.RuntimeRecord(name).Delete()
 }
 
 // ForgetLogin deletes the tokens of an upstream that has been removed.

@@ -1,0 +1,55 @@
+package main
+
+import (
+	"bufio"
+	"fmt"
+	"log/slog"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/approval"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
+	"github.com/mcpgate/mcpgate/gateway"
+)
+
+// startAgain starts servers a second time, and reports on stderr what differs from
+// the first. It returns the names of those that on_drift: keep would help.
+func (f *surveyFlags) startAgain(cmd *cobra.Command, first []survey.Result, log *slog.Logger) (unstable []string, _ error) {
+	if len(first) == 0 {
+		return nil, nil
+	}
+	all := make([]gateway.Upstream, len(first))
+	for i, r := range first {
+		all[i] = r.Upstream
+	}
+	ctx, stop := untilStopped(cmd)
+	defer stop()
+	done := terminal.Progress(cmd.ErrOrStderr(), survey.Names(all))
+	restarts, err := survey.StartAgain(ctx, first, f.timeout, log)
+	done()
+	if err != nil {
+		return nil, err
+	}
+	for _, r := range restarts {
+		text, offer := approval.DescribeRestart(r)
+		fmt.Fprint(cmd.ErrOrStderr(), text)
+		if offer {
+			unstable = append(unstable, r.Upstream.Name)
+		}
+	}
+	// More than one question may follow, and the first must not swallow the next answer.
+	cmd.SetIn(bufio.NewReader(cmd.InOrStdin()))
+	return unstable, nil
+}
+
+// offerKeep asks whether to set on_drift: keep. --yes is no answer to that, since a
+// script has not asked for a more lenient lock.
+func offerKeep(cmd *cobra.Command, name, file string) bool {
+	if yes, _ := cmd.Flags().GetBool("yes"); !yes && confirm(cmd, "Set on_drift: keep for "+name+"?") == nil {
+		return true
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "\nTo make the approval last, put `on_drift: keep` in the entry of %s in %s.\n", printable.Line(name), printable.Line(file))
+	return false
+}
