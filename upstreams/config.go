@@ -27,6 +27,10 @@ type Config struct {
 	Args    []string
 	Env     map[string]string
 	Dir     string
+	// MakeDir creates Dir if it is missing.
+	MakeDir bool
+	// Sandbox, if set, confines Command.
+	Sandbox *Sandbox
 
 	// URL is a streamable HTTP endpoint. Headers go with each request to it.
 	URL     string
@@ -94,6 +98,8 @@ func (c Config) check() error {
 		return errors.New("it has both a command and a url; keep one")
 	case c.Revision != "" && !slices.Contains(wire.Supported(), c.Revision):
 		return fmt.Errorf("its revision is %.32q, and mcpgate speaks %s", c.Revision, strings.Join(wire.Supported(), ", "))
+	case c.Sandbox != nil && c.URL != "":
+		return errors.New("a sandbox confines a command, and cannot confine a url")
 	case c.SSE && c.URL == "":
 		return errors.New("the SSE transport needs a url")
 	case c.URL != "":

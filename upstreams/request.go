@@ -89,7 +89,7 @@ func (s *Server) Do(ctx context.Context, r Request) (json.RawMessage, error) {
 		}
 		return err
 	})
-	return result, err
+	return s.cfg.Sandbox.explainAnswer(result, err)
 }
 
 // withConn calls use with a connection, within the limits on concurrency and time.

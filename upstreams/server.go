@@ -253,7 +253,7 @@ func (s *Server) connect(ctx context.Context, use func(*conn, Listing) error) er
 	if err == nil {
 		return nil
 	} else if stderr != "" {
-		err = fmt.Errorf("%w; its stderr ends:\n%s", err, stderr)
+		err = s.cfg.Sandbox.explainExit(fmt.Errorf("%w; its stderr ends:\n%s", err, stderr))
 	}
 	return s.redactor.Error(err)
 }

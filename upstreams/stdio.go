@@ -11,6 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams/internal/process"
+	"github.com/mcpgate/mcpgate/upstreams/internal/sandbox"
 )
 
 // maxIgnoredWarnings is how many lines of a child's stdout that are not protocol
@@ -34,9 +35,11 @@ type stdio struct {
 }
 
 func newStdio(cfg Config, log *slog.Logger, redactor redact.Redactor, receive receiver) (*stdio, error) {
-	child, err := process.Start(process.Command{Name: cfg.Command, Args: cfg.Args, Env: cfg.Env, Dir: cfg.Dir})
+	child, err := process.Start(process.Command{
+		Name: cfg.Command, Args: cfg.Args, Env: cfg.Env, Dir: cfg.Dir, MakeDir: cfg.MakeDir, Sandbox: (*sandbox.Policy)(cfg.Sandbox),
+	})
 	if err != nil {
-		return nil, err
+		return nil, cfg.Sandbox.explainExit(err)
 	}
 	t := &stdio{
 		child: child, log: log, redactor: redactor, receive: receive,

@@ -38,13 +38,13 @@ type group struct {
 	watchdog *exec.Cmd // nil on a system without a shell
 }
 
-func startGroup(cmd *exec.Cmd) (group, error) {
+func startGroup(cmd *exec.Cmd, start func(*exec.Cmd) error) (group, error) {
 	g := group{mark: 1<<62 + rand.Uint64N(1<<62)}
 	cmd.Env, cmd.SysProcAttr = append(cmd.Env, fmt.Sprint(markVariable, "=", g.mark)), &syscall.SysProcAttr{Setpgid: true}
 	if _, err := os.Stat(shell); err != nil {
 		dieWithParent(cmd.SysProcAttr)
 	}
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return group{}, err
 	}
 	g.id = cmd.Process.Pid

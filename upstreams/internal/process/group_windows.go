@@ -15,12 +15,12 @@ import (
 // such as npx run the real server as a grandchild.
 type group struct{ end func() }
 
-func startGroup(cmd *exec.Cmd) (group, error) {
+func startGroup(cmd *exec.Cmd, start func(*exec.Cmd) error) (group, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{CreationFlags: windows.CREATE_NEW_PROCESS_GROUP}
 	if err := quoteForBatchFile(cmd); err != nil {
 		return group{}, err
 	}
-	if err := cmd.Start(); err != nil {
+	if err := start(cmd); err != nil {
 		return group{}, err
 	}
 	job, err := windows.CreateJobObject(nil, nil)

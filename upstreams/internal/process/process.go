@@ -13,6 +13,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpgate/mcpgate/upstreams/internal/sandbox"
 )
 
 // ExitGrace is the wait at each step of stopping a child. The steps together
@@ -25,6 +27,9 @@ type Command struct {
 	Args []string
 	Env  map[string]string // added to the few variables that are inherited
 	Dir  string
+
+	MakeDir bool
+	Sandbox *sandbox.Policy // nil for a command that is not confined
 }
 
 // A Child is a running command, together with its descendants.
@@ -40,7 +45,12 @@ type Child struct {
 }
 
 // Start runs a command in a process group of its own.
-func Start(command Command) (*Child, error) {
+func Start(command Command) (_ *Child, err error) {
+	if command.MakeDir {
+		if err := os.MkdirAll(command.Dir, 0o700); err != nil {
+			return nil, fmt.Errorf("cannot make the working directory: %w", err)
+		}
+	}
 	if command.Dir != "" {
 		// Left to exec, this would be reported as a missing command.
 		if _, err := os.Stat(command.Dir); err != nil {
@@ -53,6 +63,20 @@ func Start(command Command) (*Child, error) {
 	// A grandchild that holds stderr open must not hide the child's exit.
 	cmd.WaitDelay = ExitGrace
 
+	start, cleanUp := (*exec.Cmd).Start, func() {}
+	if command.Sandbox != nil {
+		confined, err := sandbox.New(*command.Sandbox, cmd, command.Env)
+		if err != nil {
+			return nil, err
+		}
+		start, cleanUp = confined.Start, confined.Close
+	}
+	defer func() {
+		if err != nil {
+			cleanUp()
+		}
+	}()
+
 	// Wait would close a StdoutPipe with the last answers still unread.
 	stdout, childStdout, err := os.Pipe()
 	if err != nil {
@@ -60,7 +84,7 @@ func Start(command Command) (*Child, error) {
 	}
 	c.Stdout, cmd.Stdout = stdout, childStdout
 	if c.Stdin, err = cmd.StdinPipe(); err == nil {
-		c.group, err = startGroup(cmd)
+		c.group, err = startGroup(cmd, start)
 	}
 	_ = childStdout.Close()
 	if err != nil {
@@ -74,6 +98,7 @@ func Start(command Command) (*Child, error) {
 		defer close(c.exited)
 		_ = cmd.Wait() // ProcessState says how it ended.
 		c.group.killRemaining()
+		cleanUp()
 		// A descendant that left the group could hold stdout open for ever.
 		_ = stdout.SetReadDeadline(time.Now().Add(ExitGrace))
 	}()

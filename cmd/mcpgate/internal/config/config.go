@@ -74,6 +74,9 @@ func loadWith(flags *pflag.FlagSet, read func(*Config) error) (*Config, error) {
 		return nil, err
 	}
 	cfg.attachLogins()
+	for _, u := range cfg.Upstreams {
+		cfg.Confine(u)
+	}
 	return cfg, nil
 }
 

@@ -24,6 +24,7 @@ type upstream struct {
 	Env      named[template] `key:"env" help:"variables for the command"`
 	EnvFile  template        `key:"env_file" help:"a file of NAME=value lines"`
 	Cwd      template        `key:"cwd" help:"the command's working folder"`
+	Sandbox  sandbox         `key:"sandbox" help:"confines the command: true, or what it may read and write, and whether it has the network"`
 	URL      template        `key:"url" help:"an HTTP server's address"`
 	Headers  named[template] `key:"headers" help:"sent with each request to the url"`
 	OAuth    *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
@@ -47,6 +48,8 @@ func (u upstream) check() error {
 		return errors.New("has both a command and a url; keep one of the two")
 	case u.Command != "" && len(u.Headers) > 0:
 		return errors.New("headers go with a url; give a command its secrets in env")
+	case u.URL != "" && u.Sandbox.on:
+		return errors.New("sandbox goes with a command; a server at a url runs out of mcpgate's reach")
 	case u.URL != "" && (len(u.Args) > 0 || len(u.Env) > 0 || u.Cwd != ""):
 		return errors.New("args, env and cwd go with a command; give a url its secrets in headers")
 	case u.URL != "" && !strings.Contains(string(u.URL), "${"):
@@ -100,6 +103,8 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 		maps.Copy(cfg.Env, r.fromFile)
 		maps.Copy(cfg.Env, r.texts(u.Env))
 		cfg.Dir = cmp.Or(d.path(r.text(e.at, u.Cwd)), d.folder)
+		cfg.MakeDir = d.isOwnFolder(cfg.Dir)
+		cfg.Sandbox = u.Sandbox.resolve(d, &r, e.at, cfg)
 	}
 	curated := u.curate(&r)
 	cfg.Secrets = r.secrets
