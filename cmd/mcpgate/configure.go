@@ -60,6 +60,10 @@ func readLedger(cmd *cobra.Command) (*ledger.Ledger, error) {
 	if err != nil {
 		return nil, err
 	}
+	return openLedger(cmd, cfg)
+}
+
+func openLedger(cmd *cobra.Command, cfg *config.Config) (*ledger.Ledger, error) {
 	l, err := ledger.OpenExisting(cmd.Context(), cfg.Ledger())
 	if errors.Is(err, ledger.ErrNoLedger) {
 		err = fmt.Errorf("%w; %s", err, otherLedger)

@@ -77,7 +77,7 @@ func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 		return show(cmd, struct {
 			By    string       `json:"by"`
 			Rates []rates.Rate `json:"rates"`
-		}{f.by, all}, f.table(all))
+		}{f.by, all}, f.table(all)+pointToSuggest(cmd, all))
 	}
 
 	var known []string
@@ -96,6 +96,13 @@ func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 	}
 	comparison := rates.Compare(pair[0], pair[1])
 	return show(cmd, comparison, f.table(pair)+"\n"+printable.Line(comparison.Verdict())+"\n")
+}
+
+func pointToSuggest(cmd *cobra.Command, all []rates.Rate) string {
+	if !slices.ContainsFunc(all, func(r rates.Rate) bool { return r.Rejected > 0 }) {
+		return ""
+	}
+	return "\n" + commandLine(cmd, "suggest") + " looks for changes that would let the rejected calls through.\n"
 }
 
 func (f *statsFlags) table(all []rates.Rate) string {

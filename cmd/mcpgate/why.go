@@ -49,6 +49,8 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 	case asJSON:
 		return printRecord(cmd.OutOrStdout(), s, "  ")
 	}
-	_, err = io.WriteString(cmd.OutOrStdout(), s.Text())
+	if _, err = io.WriteString(cmd.OutOrStdout(), s.Text()); err == nil && s.Reason == ledger.InvalidArguments {
+		conclude(cmd, "\n%s looks for a change that would let such calls through.", commandLine(cmd, "suggest --tool "+s.Tool))
+	}
 	return err
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/suggestion"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
@@ -132,6 +133,8 @@ type Explanation struct {
 	Call
 	// Schema is the contract that the call was held to, if the call was at fault.
 	Schema json.RawMessage `json:"contract,omitempty"`
+	// Opening is set if the tool lists no arguments, and was sent some.
+	Opening *suggestion.Change `json:"opening_override,omitempty"`
 	// Recovered is set if the call was refused, and the caller called that tool
 	// again. It is true if one of the calls in Later got through.
 	Recovered *bool  `json:"recovered"`
@@ -161,6 +164,9 @@ func Find(ctx context.Context, l *ledger.Ledger, reference string) (*Explanation
 		if len(later) > 0 {
 			e.Recovered = new(!later[len(later)-1].Refused())
 		}
+	}
+	if e.Opening, err = suggestion.Opening(ctx, l, r); err != nil {
+		return nil, err
 	}
 	inner, err := l.Calls.List(ctx, ledger.Filter{Parent: r.ID}, maxInner)
 	slices.Reverse(inner)

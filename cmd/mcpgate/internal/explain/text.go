@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/suggestion"
 )
 
 // Text formats the explanation for a terminal.
@@ -63,6 +64,13 @@ func (e *Explanation) Text() string {
 		if len(object.Fields) == 0 {
 			say("  no keys")
 		}
+	}
+	if e.Opening != nil {
+		say("\nThe tool lists no arguments. If it does take these, this override opens it:")
+		for _, line := range suggestion.YAML(*e.Opening) {
+			say("  %s", line)
+		}
+		say("%s", suggestion.OpeningCaution)
 	}
 
 	listing := func(calls []Call) {
