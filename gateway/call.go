@@ -142,7 +142,7 @@ func (d *dispatch) Forward(ctx context.Context) outcome.Outcome {
 // beforeSend runs when the call has waited its turn at the server. The tool must
 // still be the approved one, and the key is then taken for good.
 func (d *dispatch) beforeSend(tools map[string]json.RawMessage) error {
-	if err := d.call.Entry.CheckPin(tools); err != nil {
+	if err := d.call.CheckPin(tools); err != nil {
 		return err
 	}
 	return d.claim.Commit()

@@ -157,7 +157,7 @@ func (cfg Config) parse() ([]registry.Upstream, catalog.Settings, error) {
 }
 
 func (u Upstream) internal() registry.Upstream {
-	cfg := catalog.UpstreamConfig{Name: u.Name, Prefix: u.Name + "__", Curation: u.Curation.internal(), RejectBadOutput: u.RejectBadOutput}
+	cfg := catalog.UpstreamConfig{Name: u.Name, Prefix: u.Name + "__", Curation: u.Curation.internal(), RejectBadOutput: u.RejectBadOutput, KeepOnDrift: u.KeepOnDrift}
 	if u.Prefix != nil {
 		cfg.Prefix = *u.Prefix
 	}

@@ -125,5 +125,8 @@ func (s *UpstreamStatus) addNotes(u *catalog.Upstream) {
 	if u.Reported.Instructions != "" && u.Listing.Instructions == "" {
 		s.Notes = append(s.Notes, "the instructions are withheld until they are approved")
 	}
+	for _, kept := range u.Kept {
+		s.Notes = append(s.Notes, kept+" has drifted, and is served as it was approved")
+	}
 	s.Notes = append(s.Notes, u.Unmatched()...)
 }

@@ -38,6 +38,8 @@ type Options struct {
 	ListTimeout time.Duration
 	// Sole is the gateway's only client, or nil if it may have many.
 	Sole *SoleClient
+	// SessionListed is given each listing of an isolated instance. It may be nil.
+	SessionListed func(*Backend, upstreams.Listing)
 }
 
 // A Backend passes from catalog to catalog, and across reloads, for as long as

@@ -78,6 +78,9 @@ func (b *Backend) startIsolated(key string, in *endpoint.Request) *isolatedInsta
 	}
 	own := &isolatedInstance{key: key}
 	own.instance = b.startInstance(sole, wire.WithoutExtension(in.Client.Capabilities, wire.ExtensionTasks).JSON(), func(listing upstreams.Listing, err error) {
+		if err == nil && b.opts.SessionListed != nil && b.current.Err() == nil {
+			b.opts.SessionListed(b, listing)
+		}
 		if err != nil {
 			b.opts.Log.Error("a session's own server is down", "upstream", b.cfg.Name, "error", err)
 		} else if slices.Contains(listing.Announced, wire.MethodResourcesChanged) {

@@ -2,14 +2,11 @@ package catalog
 
 import (
 	"bytes"
-	"encoding/json"
-	"fmt"
 	"reflect"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/internal/lock"
-	"github.com/mcpgate/mcpgate/internal/shell"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -24,6 +21,7 @@ func (u *Upstream) Report(listing upstreams.Listing) {
 // Review works out what is served, from what the upstream listed, its pin and its curation.
 func (u *Upstream) Review() {
 	var changed []upstreams.Tool
+	u.Kept = nil
 	switch {
 	case u.Pin == nil && u.Reported == nil:
 		return
@@ -52,12 +50,24 @@ func fromPin[T lock.Listed](items []lock.Item) []T {
 // compareWithPin returns the part of a listing that is approved, and the pinned
 // definitions of the tools that have changed.
 func (u *Upstream) compareWithPin(listing upstreams.Listing) (upstreams.Listing, []upstreams.Tool) {
-	tools := lock.Check(u.Pin.Tools, listing.Tools, u.Redact)
-	prompts := lock.Check(u.Pin.Prompts, listing.Prompts, u.Redact)
+	tools, keptTools := checkDrift(u, lock.KindTool, u.Pin.Tools, u.withSessionTools(listing.Tools))
+	prompts, keptPrompts := checkDrift(u, lock.KindPrompt, u.Pin.Prompts, listing.Prompts)
+	for _, name := range keptTools {
+		u.Kept = append(u.Kept, "the tool "+u.Redact(name))
+	}
+	for _, name := range keptPrompts {
+		u.Kept = append(u.Kept, "the prompt "+u.Redact(name))
+	}
 	reworded := listing.Instructions != "" && u.Redact(listing.Instructions) != u.Redact(u.Pin.Instructions)
 	listing.Instructions = u.Redact(listing.Instructions)
-	if reworded {
+	if reworded && u.KeepOnDrift && u.Pin.Instructions != "" {
+		listing.Instructions, reworded = u.Redact(u.Pin.Instructions), false
+		u.Kept = append(u.Kept, "the text of the instructions")
+	} else if reworded {
 		listing.Instructions = ""
+	}
+	if len(u.Kept) > 0 {
+		u.Log.Warn("serving the approved definitions of what has drifted; see `mcpgate diff`", "kept", len(u.Kept))
 	}
 	withheldTools, withheldPrompts := len(tools.Changed)+len(tools.Added), len(prompts.Changed)+len(prompts.Added)
 	if withheldTools+withheldPrompts > 0 || reworded {
@@ -107,30 +117,8 @@ func (u *Upstream) Unmatched() []string {
 	return found
 }
 
-// CheckPin checks that a pinned tool is still as approved on the very instance
-// that takes its call. The catalog cannot know: a call may wait for a server to
-// come back, and an isolated session has an instance of its own.
-func (e *Entry) CheckPin(tools map[string]json.RawMessage) error {
-	if e.Upstream.Pin == nil {
-		return nil
-	}
-	t := e.Tool
-	live, listed := tools[t.Name]
-	if last := t.matchedPin.Load(); last != nil && bytes.Equal(*last, live) {
-		return nil
-	}
-	approved, found := []lock.Item{{Name: t.Name, Definition: t.source}}, []lock.Item{{Name: t.Name, Definition: live}}
-	if !listed || len(lock.Check(approved, found, e.Upstream.Redact).Approved) == 0 {
-		return e.Unapproved()
-	}
-	t.matchedPin.Store(&found[0].Definition)
-	return nil
-}
-
 // Unapproved rejects a call to a withheld tool. It quotes nothing of the new definition.
 func (e *Entry) Unapproved() error {
 	cause := outcome.Cause{Reason: "withheld", Headline: "`{tool}` is withheld", Advice: "Do not call it again until then.", Origin: "lock"}
-	return cause.Reject(seal.Violation{Rule: "unapproved", Message: fmt.Sprintf(
-		"Its server has changed its definition since it was approved. Ask the user to review that with `mcpgate diff %s`, and to accept it with `mcpgate approve %[1]s %s`.",
-		shell.Quote(e.Upstream.Name), shell.Quote(e.Upstream.Redact(e.Tool.Name)))})
+	return cause.Reject(seal.Violation{Rule: "unapproved", Message: "Its server has changed its definition since it was approved. " + e.howToApprove()})
 }

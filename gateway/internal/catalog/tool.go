@@ -31,11 +31,11 @@ type Tool struct {
 
 	source     json.RawMessage
 	log        *slog.Logger
-	readOnly   bool                            // by its own annotation
-	output     *outputschema.Schema            // nil unless it has one that compiles
-	outputText json.RawMessage                 // nil unless it is safe to list
-	matchedPin atomic.Pointer[json.RawMessage] // the last live definition that was found to match the pin
-	digests    sync.Map                        // of its contracts
+	readOnly   bool                           // by its own annotation
+	output     *outputschema.Schema           // nil unless it has one that compiles
+	outputText json.RawMessage                // nil unless it is safe to list
+	live       atomic.Pointer[liveDefinition] // the last one that the pin let a call through to
+	digests    sync.Map                       // of its contracts
 
 	mu        sync.Mutex
 	contracts map[seal.Options]*seal.Contract // nil for options that it is set aside under

@@ -37,6 +37,7 @@ type UpstreamConfig struct {
 	Name, Prefix    string
 	Curation        Curation
 	RejectBadOutput bool
+	KeepOnDrift     bool
 	Extension       Extension // may be nil
 }
 
@@ -69,6 +70,10 @@ type Upstream struct {
 	Reported *upstreams.Listing
 	Tools    []*Tool
 	Listing  upstreams.Listing // without its tools
+	// Kept describes what has drifted, and is served as it was approved.
+	Kept []string
+
+	sessionTools map[string]bool // the names that isolated sessions have listed
 }
 
 // Capability returns a capability that the upstream has declared, or nil.

@@ -20,6 +20,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/models"
 	"github.com/mcpgate/mcpgate/internal/filewatch"
+	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -93,7 +94,11 @@ func Start(cfg Config, all []Upstream, settings catalog.Settings) *Registry {
 // start starts an upstream, and returns it as it is until it reports.
 func (r *Registry) start(cfg Upstream) catalog.Upstream {
 	log, connection := r.cfg.Log.With("upstream", cfg.Name), cfg.Backend.Config
-	b := backend.New(cfg.Backend, backend.Options{Log: r.cfg.Log, Telemetry: r.cfg.Audit.Telemetry, Sole: r.cfg.Sole, ListTimeout: max(r.cfg.ListWait, time.Second)})
+	runtime := &runtimeRecorder{record: lock.RuntimeRecordOf(r.cfg.StateDir, r.cfg.Pins.path, cfg.Name), redact: connection.Redactor(), log: log}
+	b := backend.New(cfg.Backend, backend.Options{
+		SessionListed: r.sessionListed(cfg.Name, runtime),
+		Log:           r.cfg.Log, Telemetry: r.cfg.Audit.Telemetry, Sole: r.cfg.Sole, ListTimeout: max(r.cfg.ListWait, time.Second),
+	})
 	u := catalog.Upstream{UpstreamConfig: cfg.UpstreamConfig, Backend: b, Redact: connection.Redactor(), Log: log}
 	r.cfg.Pins.apply(&u)
 	if cfg.Err != nil {
@@ -112,6 +117,7 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 			log.Error("upstream is down, and its tools are not served; mcpgate keeps trying", "error", err)
 		} else {
 			log.Info("upstream listed its tools", "tools", len(listing.Tools))
+			runtime.observe(listing, true)
 		}
 		r.update(cfg.Name, func(u *catalog.Upstream) {
 			switch {
