@@ -34,6 +34,7 @@ class Tally:
     silent: int = 0
     calls: int = 0
     unfinished: int = 0
+    exponents: int = 0  # calls rejected for a number such as 1e7342, which every JSON grammar allows
     invented: list = field(default_factory=list)
     rejected: dict = field(default_factory=lambda: defaultdict(list))  # by the first rule broken
 
@@ -41,19 +42,44 @@ class Tally:
         return sum(map(len, self.rejected.values()))
 
 
-def mcpgate(*args, stdin=""):
-    """Returns a command's report. Its exit code is 1 if a tool is set aside or a call rejected."""
-    done = subprocess.run(["mcpgate", *args, "--json"], input=stdin, capture_output=True, text=True)
+def mcpgate(*args, lines=()):
+    """Returns a command's output. Its exit code is 1 if a tool is set aside or a call rejected."""
+    done = subprocess.run(["mcpgate", *args, "--profile", "local"], input="\n".join(lines), capture_output=True, text=True)
     if not done.stdout:
         raise RuntimeError(done.stderr)
-    return json.loads(done.stdout)
+    return done.stdout
+
+
+def read_tools(path):
+    """Returns the sources and the contracts of the tools that can be sealed, each under the name that calls it."""
+    sealed = json.loads(mcpgate("seal", path, "--json"))["tools"]
+    listed = json.loads(mcpgate("export", "--tools", path, "--format", "openai-responses"))
+    return {"source": {t["name"]: t["source"] for t in sealed if t.get("contract")}, "local": {t["name"]: t["parameters"] for t in listed}}
+
+
+def judge_local(path, calls):
+    """Yields for each call the rule that it breaks first and the gateway's words, or None."""
+    lines = [json.dumps({"type": "function_call", "name": name, "arguments": text}) for name, text in calls]
+    for verdict in json.loads(mcpgate("check", "--tools", path, "--json", lines=lines))["verdicts"]:
+        if verdict["verdict"] == "ok":
+            yield None
+        else:
+            yield verdict["violations"][0]["rule"], "\n".join(f"{v['path']}: {v['message']}" for v in verdict["violations"])
+
+
+def judge_source(path, calls):
+    """Does the same for calls in the server's own shape, where a key that the source invites is no fault."""
+    lines = [f'{{"name": {json.dumps(name)}, "arguments": {text}}}'.replace("\n", "\t").replace("\r", "\t") for name, text in calls]
+    for line in mcpgate("encode", path, lines=lines).rstrip("\n").split("\n"):
+        error = json.loads(line).get("error")
+        yield error and ("any", error)
 
 
 def seed(path, name, walk=0):
     return zlib.crc32(f"{path.stem} {name} {walk}".encode()) >> 1
 
 
-def measure(tally, decoder, path, schemas):
+def measure(tally, decoder, path, schemas, judge=judge_local):
     """Walks the grammar of each schema, and has the gateway judge the calls."""
     calls = []
     for name, schema in schemas.items():
@@ -65,32 +91,20 @@ def measure(tally, decoder, path, schemas):
             tally.silent += isinstance(error, Dropped)
             continue
         tally.unfinished += texts.count(None)
-        calls += [{"type": "function_call", "name": name, "arguments": text} for text in texts if text is not None]
-    if not calls:
-        return
-    report = mcpgate("check", "--tools", path, "--profile", "local", stdin="\n".join(map(json.dumps, calls)))
-    for call, verdict in zip(calls, report["verdicts"], strict=True):
-        if verdict["verdict"] not in ("ok", "rejected"):
-            raise RuntimeError(f"{path}: {verdict}")
-        tally.calls += 1
-        if violations := verdict.get("violations"):
-            example = f"{path.stem} {call['name']}: {violations[0]['path']}: {violations[0]['message']:.120}"
-            tally.rejected[violations[0]["rule"]].append(example)
-            if any(v["rule"] == "unknown-key" for v in violations):
-                tally.invented.append(f"{path.stem} {call['name']}: {call['arguments']:.300}")
-
-
-def read_tools(path):
-    """Returns the sources and the contracts of the tools that can be sealed, by their listed names."""
-    tools = [tool for tool in mcpgate("seal", path, "--profile", "local")["tools"] if tool.get("contract")]
-    listed = mcpgate("export", "--tools", path, "--profile", "local", "--format", "openai-responses")["tools"]
-    pairs = list(zip(listed, tools, strict=True))
-    return {"source": {a["name"]: b["source"] for a, b in pairs}, "local": {a["name"]: a["parameters"] for a, _ in pairs}}
+        calls += [(name, text) for text in texts if text is not None]
+    tally.calls += len(calls)
+    for (name, text), fault in zip(calls, judge(path, calls) if calls else [], strict=True):
+        if fault:
+            rule, words = fault
+            tally.rejected[rule].append(f"{path.stem} {name}: {words.splitlines()[0]:.140}")
+            tally.exponents += "and an exponent of" in words
+            if "unknown key `" in words:
+                tally.invented.append(f"{path.stem} {name}: {text:.300}")
 
 
 def print_row(form, decoder, t):
-    rejected, invented = (f"{n} ({n / max(t.calls, 1):.2%})" for n in (t.rejections(), len(t.invented)))
-    print(f"| {form} | {decoder} | {len(t.failures)} of {t.schemas} | {t.silent} | {t.calls} | {t.unfinished} | {rejected} | {invented} |", flush=True)
+    shares = (f"{n} ({n / max(t.calls, 1):.2%})" for n in (t.rejections(), t.rejections() - t.exponents, len(t.invented)))
+    print("", form, decoder, f"{len(t.failures)} of {t.schemas}", t.silent, t.calls, t.unfinished, *shares, "", sep=" | ", flush=True)
 
 
 def print_causes(decoder, t):
@@ -108,7 +122,7 @@ def shortfalls(decoder, t, sampled):
         yield f"on {decoder}, {t.unfinished} walks did not end, and only {t.calls} did"
     # A tool's walks tend to fail together, so a sample is allowed two standard errors over its tools.
     margin = 2 * math.sqrt(MOST_REJECTED / max(t.schemas, 1)) if sampled else 0
-    if t.rejections() > (MOST_REJECTED + margin) * t.calls:
+    if t.rejections() - t.exponents > (MOST_REJECTED + margin) * t.calls:
         yield f"the gateway rejects more than {MOST_REJECTED + margin:.1%} of the calls that {decoder} allows"
 
 
@@ -128,6 +142,9 @@ def main():
     paths = [file for path in args.tools for file in (sorted(path.glob("*.json")) if path.is_dir() else [path])]
     if args.table and not paths:
         parser.error("--table needs a file or a folder of tools")
+    for path in args.tools:
+        if not path.is_file() and not any(path.glob("*.json")):
+            parser.error(f"{path} is neither a file nor a folder with .json files")
     fixtures = [HERE / "edges.json", *sorted((HERE / "../../testdata/thirdparty").glob("*.json"))]
 
     with ExitStack() as stack:
@@ -143,17 +160,18 @@ def main():
                 measure(t, decoder, path, tools[path]["local"])
             print(f"{decoder.name} compiles {t.schemas - len(t.failures)} of the fixtures' {t.schemas} contracts.", flush=True)
             problems += (f"{decoder.name} does not compile {failure}" for failure in t.failures)
-            problems += (f"{decoder.name} allows {example}" for example in t.rejected["invalid-json"])
+            # Half a surrogate pair is JSON to any grammar, and only the gateway refuses it.
+            problems += (f"{decoder.name} allows {example}" for example in t.rejected["invalid-json"] if "surrogate" not in example)
 
         tallies = defaultdict(Tally)
         if paths:
-            print("\n| Schemas | Decoder | Do not compile | Silently | Calls | Unfinished | Rejected | With an invented key |\n" + "|---" * 8 + "|")
+            print("\n| Schemas | Decoder | Do not compile | Silently | Calls | Unfinished | Rejected | But for exponents | Invented key |\n" + "|---" * 9 + "|")
         forms = ["local", "source"] if args.table else ["local"]
         for form, decoder in itertools.product(forms if paths else [], decoders):
             t = tallies[form, decoder.name]
             for path in paths:
                 schemas = {name: s for name, s in tools[path][form].items() if args.table or seed(path, name) % SAMPLE == 0}
-                measure(t, decoder, path, schemas)
+                measure(t, decoder, path, schemas, judge_local if form == "local" else judge_source)
             print_row(form, decoder.name, t)
             if form == "local":
                 problems += shortfalls(decoder.name, t, sampled=not args.table)
