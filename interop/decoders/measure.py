@@ -104,7 +104,7 @@ def measure(tally, decoder, path, schemas, judge=judge_local):
 
 def print_row(form, decoder, t):
     shares = (f"{n} ({n / max(t.calls, 1):.2%})" for n in (t.rejections(), t.rejections() - t.exponents, len(t.invented)))
-    print("", form, decoder, f"{len(t.failures)} of {t.schemas}", t.silent, t.calls, t.unfinished, *shares, "", sep=" | ", flush=True)
+    print(f"| {form}", decoder, f"{len(t.failures)} of {t.schemas}", t.silent, t.calls, t.unfinished, *shares, sep=" | ", end=" |\n", flush=True)
 
 
 def print_causes(decoder, t):
