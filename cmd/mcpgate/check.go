@@ -29,9 +29,11 @@ func newCheck() *cobra.Command {
 		Long: `Judge recorded calls as the gateway would, without running any.
 
 Each line of FILE, or of standard input, holds an MCP call, an Anthropic tool_use
-block, an OpenAI tool call, a Gemini functionCall, or a whole response with some.
+block, an OpenAI tool call, a Gemini functionCall, or a whole request or response
+with some. FILE may also be what "mcpgate calls --json" wrote.
 The exit code is 1 if a call fails or a line cannot be read.`,
 		Example: `  mcpgate check --model claude-opus-5 responses.jsonl
+  mcpgate calls --json -n 1000 | mcpgate check --config new.yaml
   mcpgate check --as ci calls.jsonl
   mcpgate check --tools tools.json --on-mismatch repair < calls.jsonl`,
 		Args: argCount(0, 1, "check takes one FILE of calls; name a file of tools with --tools"),
@@ -57,15 +59,13 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 	defer v.Close()
 
 	r := offline.CheckReport{Profile: v.Row.Profile, OnMismatch: v.Row.OnMismatch}
-	number := 0
-	for line, err := range userfile.Lines(terminal.Interruptible(ctx, in)) {
-		number++
-		verdicts, err := v.CheckLine(ctx, line, err)
+	for value, err := range userfile.Values(terminal.Interruptible(ctx, in), "calls") {
+		verdicts, err := v.CheckLine(ctx, value.Text, err)
 		if err != nil {
-			return fmt.Errorf("line %d: %w", number, err)
+			return fmt.Errorf("line %d: %w", value.Line, err)
 		}
 		for _, verdict := range verdicts {
-			verdict.Line = number
+			verdict.Line = value.Line
 			r.Count(verdict)
 			if f.json {
 				r.Verdicts = append(r.Verdicts, verdict)
@@ -84,6 +84,8 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	case r.Failed:
 		return errFinding
+	case r.Calls == 0 && r.Skipped > 0:
+		return errors.New("no call had its arguments kept whole, so nothing was checked; see record_arguments")
 	case r.Calls == 0:
 		return errors.New("the input holds no calls, so nothing was checked")
 	}
@@ -112,7 +114,14 @@ func printVerdict(w io.Writer, v offline.Verdict) {
 }
 
 func printTotals(w io.Writer, r offline.CheckReport) {
-	fmt.Fprintf(w, "\nFormat failures: %d of %s (%.1f%%), under the %s profile.\n", r.Failures, report.Count(r.Calls, "call"), 100*r.Rate, r.Profile)
+	profile := "the " + string(r.Profile) + " profile"
+	if r.OtherProfiles {
+		profile = "each caller's profile"
+	}
+	fmt.Fprintf(w, "\nFormat failures: %d of %s (%.1f%%), under %s.\n", r.Failures, report.Count(r.Calls, "call"), 100*r.Rate, profile)
+	if r.Skipped > 0 {
+		terminal.Linef(w, "Skipped, since their arguments were not kept whole: %d. See record_arguments.", r.Skipped)
+	}
 	if r.Repaired > 0 {
 		terminal.Linef(w, "Passed only after repair: %d.", r.Repaired)
 	}

@@ -1,14 +1,19 @@
 package offline
 
 import (
+	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/modelrows"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -21,6 +26,7 @@ const (
 	verdictRejected    = "rejected"
 	verdictUnknownTool = "unknown_tool"
 	verdictDenied      = "denied"
+	verdictSkipped     = "skipped"
 	verdictBadLine     = "bad_line"
 )
 
@@ -29,6 +35,7 @@ type Verdict struct {
 	Line       int              `json:"line"`
 	Name       string           `json:"name,omitzero"`
 	Verdict    string           `json:"verdict"`
+	Profile    seal.Profile     `json:"profile,omitzero"`   // of a call from the ledger
 	Rule       string           `json:"rule,omitzero"`      // the policy's
 	Arguments  jsontext.Value   `json:"arguments,omitzero"` // as they would be forwarded, but for secrets
 	Repairs    []seal.Repair    `json:"repairs,omitempty"`
@@ -47,6 +54,10 @@ type CheckReport struct {
 	Failures   int           `json:"format_failures"`
 	Rate       float64       `json:"format_failure_rate"`
 	BadLines   int           `json:"bad_lines"`
+	Skipped    int           `json:"skipped,omitzero"`
+
+	// OtherProfiles is set if a call from the ledger was checked under another than Profile.
+	OtherProfiles bool `json:"-"`
 
 	// Failed is set if a call would not be sent, or a line could not be read.
 	Failed bool `json:"-"`
@@ -74,8 +85,22 @@ func (v *View) CheckLine(ctx context.Context, line []byte, unreadable error) ([]
 }
 
 func (v *View) check(ctx context.Context, call provider.Call) (Verdict, error) {
-	checked, err := v.CheckCall(ctx, v.Caller, gateway.Call{Name: call.Name, Arguments: call.Arguments})
+	caller := v.Caller
+	if call.Recorded != nil {
+		if call.Arguments == nil {
+			return Verdict{Name: call.Name, Verdict: verdictSkipped}, nil
+		}
+		caller = v.callerOf(call.Recorded)
+	}
+	checked, err := v.CheckCall(ctx, caller, gateway.Call{Name: call.Name, Arguments: call.Arguments})
 	out := Verdict{Name: call.Name, Verdict: verdictOK, Rule: checked.Rule, Arguments: jsontext.Value(checked.Arguments), Repairs: checked.Repairs}
+	if call.Recorded != nil {
+		row, _ := v.Models().Resolve(caller) // CheckCall has its error.
+		out.Profile = row.Profile
+		if err != nil && bytes.Contains(call.Arguments, []byte(redact.Placeholder)) {
+			out.Message = "a value was redacted in the ledger, which may be the cause"
+		}
+	}
 	rejection, rejected := errors.AsType[*seal.Rejection](err)
 	denial, denied := errors.AsType[*gateway.Denial](err)
 	switch {
@@ -100,8 +125,29 @@ func (v *View) check(ctx context.Context, call provider.Call) (Verdict, error) {
 	return out, nil
 }
 
+// callerOf returns the caller of a call from the ledger, in all that no flag has named.
+// It keeps the profile that the call was written for, unless the configuration picks one.
+func (v *View) callerOf(recorded *provider.Recorded) gateway.Caller {
+	caller := v.Caller
+	caller.Model, caller.Client = cmp.Or(caller.Model, recorded.Model), cmp.Or(caller.Client, recorded.Client)
+	rows, err := v.Models().Matching(caller)
+	if err != nil || v.Caller.Model != "" || v.Caller.Client != "" {
+		return caller
+	}
+	origin := modelrows.WithKey(rows, "profile")[0].Origin
+	if (origin == "default" || origin == "built-in") && slices.Contains(seal.Profiles(), recorded.Profile) {
+		caller.Profile = recorded.Profile
+	}
+	return caller
+}
+
 // Count adds a verdict to the totals.
 func (r *CheckReport) Count(v Verdict) {
+	if v.Verdict == verdictSkipped {
+		r.Skipped++
+		return
+	}
+	r.OtherProfiles = r.OtherProfiles || v.Profile != "" && v.Profile != r.Profile
 	r.Failed = r.Failed || v.Verdict != verdictOK && v.Verdict != verdictRepaired && v.Verdict != verdictAsk
 	switch v.Verdict {
 	case verdictBadLine:

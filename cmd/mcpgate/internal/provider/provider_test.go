@@ -34,6 +34,18 @@ func TestCalls(t *testing.T) {
 		`{"custom_id":"1","response":{"body":{"output":[{"type":"reasoning"},` + item + `]}}}`:            one,
 		`{"candidates":[{"content":{"parts":[{"functionCall":{"name":"a","args":{"n":1.0}}}]}}]}`:         one,
 
+		`{"model":"m","input":[{"role":"user","content":"x"},` + item + `,{"type":"function_call_output","output":[` + use + `]}]}`: one,
+		`{"model":"m","input":"x"}`: "",
+		`{"contents":[{"role":"model","parts":[{"functionCall":{"name":"a","args":{"n":1.0}}}]},{"parts":[{"functionResponse":{"name":"a","response":` + use + `}}]}]}`: one,
+		`{"steps":[{"type":"thought"},{"type":"function_call","name":"a","arguments":{"n":1.0}},{"type":"function_result","name":"a","result":` + use + `}]}`:           one,
+		`{"type":"custom_tool_call","name":"a","input":"{\"n\":1.0}"}`:                                                                                                  one,
+		`{"type":"custom_tool_call","name":"apply_patch","input":"*** Begin"}`:                                                                                          `apply_patch{"input":"*** Begin"}`,
+		`{"tool_calls":[{"type":"custom","custom":{"name":"a","input":"x"}}]}`:                                                                                          `a{"input":"x"}`,
+		`{"type":"custom_tool_call_output","output":[` + use + `]}`:                                                                                                     "",
+		`{"calls":[{"tool":"a","arguments_digest":"d","arguments":{"n":1.0}},{"tool":"b","arguments_digest":"d","parent_id":"1"}]}`:                                     one,
+		`{"tool":"a","arguments_digest":"d","arguments":{"n":"…"},"arguments_truncated":true}`:                                                                          "a",
+		`{"name":"a","input":{"n":1}}`: "error: not a call",
+
 		// No call inside a message passes unjudged.
 		`{"content":[{"type":"mcp_tool_use","name":"a","input":{"n":1.0}}]}`:         one,
 		`{"content":[{"toolUse":{"name":"a","input":{"n":1.0}}}]}`:                   one,

@@ -16,6 +16,17 @@ import (
 // byte yields an error, and reading goes on.
 func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
+		for line, err := range rawLines(r) {
+			if !yield(standardize(line), err) {
+				return
+			}
+		}
+	}
+}
+
+// rawLines is [Lines], but leaves comments and commas in.
+func rawLines(r io.Reader) iter.Seq2[[]byte, error] {
+	return func(yield func([]byte, error) bool) {
 		in := bufio.NewReader(decode(r))
 		for {
 			line, err := readLine(in)
@@ -32,7 +43,7 @@ func Lines(r io.Reader) iter.Seq2[[]byte, error] {
 				line, err = nil, errEncoding
 			default:
 				// Files that were joined each bring their own byte order mark.
-				line, err = standardize(bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff")))), nil
+				line, err = bytes.TrimSpace(bytes.TrimPrefix(line, []byte("\ufeff"))), nil
 			}
 			if !yield(line, err) || ended {
 				return
