@@ -42,7 +42,10 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 		record.Finish(ctx, o)
 	}
 
-	reply := outcome.Call{ID: record.ID(), Tool: sent.Name, Repairs: call.Repairs}
+	reply := outcome.Call{ID: record.ID(), Tool: call.Name, Repairs: call.Repairs}
+	if call.Wrapped {
+		reply.Contract = call.Contract
+	}
 	if call.Entry != nil {
 		reply.Upstream = call.Entry.Upstream.Name
 	} else if unlisted, ok := errors.AsType[*outcome.UnlistedError](err); ok {
@@ -51,12 +54,24 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 	return g.tasks.Deliver(ctx, call, o, reply)
 }
 
-// admit takes the catalog that the call will keep, finds the tool in the caller's
+// admit returns the call that is to be decided: the one that was sent, or the one inside it.
+func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.Catalog, *catalog.Call, error) {
+	c, call, err := g.admitCall(ctx, p, sent, false)
+	if err == nil {
+		if name, arguments, ok := g.search.Unwrap(call); ok {
+			return g.admitWrapped(ctx, call, Call{Name: name, Arguments: arguments, Meta: sent.Meta})
+		}
+	}
+	return c, call, err
+}
+
+// admitCall takes the catalog that the call will keep, finds the tool in the caller's
 // view of it, checks the arguments against the tool's contract, and restores them
 // to the upstream's shape. With an error it returns as much as it had found.
-func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.Catalog, *catalog.Call, error) {
+func (g *Gateway) admitCall(ctx context.Context, p *peer.Peer, sent Call, wrapped bool) (*catalog.Catalog, *catalog.Call, error) {
 	meta, badMeta := metaOf(p, sent)
-	call := &catalog.Call{Meta: meta}
+	call := &catalog.Call{Name: sent.Name, Sent: sent.Arguments, Wrapped: wrapped, Meta: meta}
+	g.registry.Current().RefreshOwner(ctx, sent.Name)
 	c, err := g.registry.AwaitName(ctx, p, sent.Name, func(c *catalog.Catalog) bool { return badMeta != nil || c.CanCheck(sent.Name) })
 	if badMeta != nil {
 		return c, call, outcome.InvalidRequest(fmt.Errorf("%w: %w", outcome.ErrBadMeta, badMeta))
@@ -67,16 +82,18 @@ func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.
 	if call.View, err = g.viewOf(c, p); err != nil {
 		return c, call, outcome.InvalidRequest(err)
 	}
-	if err := call.View.CheckListed(sent.Name); err != nil {
-		return c, call, err
-	}
-	if call.Entry, call.Contract, err = call.View.Find(sent.Name); err != nil {
-		return c, call, err
+	if wrapped || !g.findSearchTool(ctx, call) {
+		if err := call.View.CheckListed(sent.Name); err != nil {
+			return c, call, err
+		}
+		if call.Entry, call.Contract, err = call.View.Find(sent.Name); err != nil {
+			return c, call, err
+		}
 	}
 	// Over HTTP, a stateless client repeats some arguments in headers, which must agree.
-	if p.Stateless() && p.Request.Header != nil {
+	if p.Stateless() && p.Request.Header != nil && !wrapped {
 		if err := wire.ReadParamHeaders(call.Contract.Schema()).Check(p.Request.Header, sent.Arguments); err != nil {
-			return c, &catalog.Call{Meta: meta}, outcome.InvalidRequest(err)
+			return c, &catalog.Call{Name: sent.Name, Meta: meta}, outcome.InvalidRequest(err)
 		}
 	}
 	return c, call, check(ctx, call, sent.Arguments)

@@ -23,12 +23,17 @@ type Config struct {
 	Models []ModelRow
 	// Model is the model of callers that name none.
 	Model string
-	// Profile, OnMismatch, IgnoreFields and Shape, where set, make a row for all
+	// Profile, OnMismatch, IgnoreFields, Shape and ToolSearch, where set, make a row for all
 	// callers, after Models and before the built-in rows.
 	Profile      seal.Profile
 	OnMismatch   seal.Mismatch
 	IgnoreFields []string
 	Shape        Shape
+	ToolSearch   ToolSearch
+	// Toolsets are named subsets of the tools, as globs for their listed names.
+	Toolsets map[string][]string
+	// Toolset is the toolset of callers that name none. Empty means all tools.
+	Toolset string
 	// AssertFormats makes a schema's "format" a rule rather than advice.
 	AssertFormats bool
 	// Policy says who may see and use what. Nil allows everything.
@@ -137,8 +142,11 @@ func (cfg Config) parse() ([]registry.Upstream, catalog.Settings, error) {
 		return nil, catalog.Settings{}, err
 	}
 	settings := catalog.Settings{
-		Models: &table.table, Policy: cfg.Policy,
+		Models: &table.table, Policy: cfg.Policy, Toolsets: cfg.Toolsets, Toolset: cfg.Toolset,
 		LedgerScope: cfg.Ledger.Scope, RecordArguments: string(cfg.Ledger.RecordArguments), CallIDKeys: cfg.Ledger.CallIDKeys,
+	}
+	if err := settings.CheckToolset(cfg.Toolset); err != nil {
+		return nil, settings, err
 	}
 	all := make([]registry.Upstream, len(cfg.Upstreams))
 	for i, u := range cfg.Upstreams {

@@ -25,6 +25,9 @@ type Override struct {
 	Describe *string
 	// OnMismatch, unless empty, holds for this tool in place of the caller's own.
 	OnMismatch seal.Mismatch
+	// AlwaysList keeps it in a list that has search in place of the other tools, and
+	// asks a client that defers tools to load this one at once.
+	AlwaysList bool
 	// Schema may be nil.
 	Schema *seal.Overrides
 }

@@ -24,6 +24,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/gateway/internal/registry"
 	"github.com/mcpgate/mcpgate/gateway/internal/relay"
+	"github.com/mcpgate/mcpgate/gateway/internal/search"
 	"github.com/mcpgate/mcpgate/gateway/internal/tasks"
 	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/endpoint"
@@ -49,6 +50,7 @@ type Gateway struct {
 	endpoint *endpoint.Server   // speaks MCP to clients
 	registry *registry.Registry // has the current catalog
 	edits    *edittool.Tools
+	search   *search.Tools
 	enforcer *authz.Enforcer
 	audit    *audit.Auditor
 	relay    *relay.Relay // serves prompts and resources
@@ -90,6 +92,7 @@ func New(cfg Config) (*Gateway, error) {
 		Pins: pins, StateDir: cfg.StateDir, ListWait: cmp.Or(cfg.ListWait, defaultListWait), Log: g.log, Audit: g.audit, Announce: g.endpoint.Announce,
 		Sole: g.sole,
 	}, all, settings)
+	g.search = search.New(g.log)
 	g.enforcer = &authz.Enforcer{Ledger: g.audit.Ledger, Log: g.log}
 	g.tasks = tasks.New(tasks.Config{Registry: g.registry, Audit: g.audit, KeyLifetime: cmp.Or(cfg.Ledger.KeyLifetime, ledger.DefaultKeyLifetime), Log: g.log})
 	g.relay = &relay.Relay{Registry: g.registry, Enforcer: g.enforcer, Audit: g.audit}

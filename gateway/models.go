@@ -38,6 +38,11 @@ type ModelRow struct {
 	// MaxInstructions is how many characters of a server's instructions the client
 	// keeps, as JavaScript counts them. The upstreams share them. Zero leaves it unset.
 	MaxInstructions int `json:"max_instructions,omitzero"`
+	// ToolSearch says whether the tools are listed, or found by a search.
+	ToolSearch ToolSearch `json:"tool_search,omitempty"`
+	// DefersTools says that the client itself keeps tools from the model until
+	// they are needed, so that [ToolSearchAuto] leaves it the whole list.
+	DefersTools *bool `json:"defers_tools,omitzero"`
 
 	// Origin is set by the table: "models[N]" for a row of [Config.Models],
 	// "settings", "built-in", "default", or "caller" for [Caller.Profile].
@@ -51,6 +56,7 @@ func (r ModelRow) internal() models.Row {
 	return models.Row{
 		Model: r.Model, Client: r.Client, Profile: r.Profile, Strict: r.Strict, OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields,
 		HideClosedness: r.HideClosedness, HideFormats: r.HideFormats, RestateBounds: r.RestateBounds, Shape: shapes.Shape(r.Shape),
+		ToolSearch: string(r.ToolSearch), DefersTools: r.DefersTools,
 		MaxInstructions: r.MaxInstructions, Origin: r.Origin, Date: r.Date, Source: r.Source,
 	}
 }
@@ -59,6 +65,7 @@ func publicRow(r models.Row) ModelRow {
 	return ModelRow{
 		Model: r.Model, Client: r.Client, Profile: r.Profile, Strict: r.Strict, OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields,
 		HideClosedness: r.HideClosedness, HideFormats: r.HideFormats, RestateBounds: r.RestateBounds, Shape: Shape(r.Shape),
+		ToolSearch: ToolSearch(r.ToolSearch), DefersTools: r.DefersTools,
 		MaxInstructions: r.MaxInstructions, Origin: r.Origin, Date: r.Date, Source: r.Source,
 	}
 }
@@ -77,7 +84,7 @@ type ModelTable struct{ table models.Table }
 
 // NewModelTable returns the table that a gateway with this configuration has.
 func NewModelTable(cfg Config) (*ModelTable, error) {
-	settings := ModelRow{Profile: cfg.Profile, OnMismatch: cfg.OnMismatch, IgnoreFields: cfg.IgnoreFields, Shape: cfg.Shape}
+	settings := ModelRow{Profile: cfg.Profile, OnMismatch: cfg.OnMismatch, IgnoreFields: cfg.IgnoreFields, Shape: cfg.Shape, ToolSearch: cfg.ToolSearch}
 	own := models.Config{Settings: settings.internal(), Model: cfg.Model, AssertFormats: cfg.AssertFormats}
 	for _, row := range cfg.Models {
 		own.Rows = append(own.Rows, row.internal())

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/seal"
 )
 
 // An UpstreamState says whether an upstream answers.
@@ -50,6 +51,8 @@ type ToolStatus struct {
 	Name     string    `json:"name"`
 	ListedAs string    `json:"listed_as,omitempty"`
 	State    ToolState `json:"state"`
+	// Tokens estimates what a served tool costs in each request to a model.
+	Tokens int `json:"tokens,omitempty"`
 	// Reason says why it is not served.
 	Reason string `json:"reason,omitempty"`
 }
@@ -70,7 +73,7 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 		s := UpstreamStatus{Name: u.Name, State: UpstreamState(u.Phase.State()), Pinned: u.Pinned, Tools: []ToolStatus{}, Notes: []string{}}
 		if s.State == UpstreamUp {
 			s.Revision = u.Listing.Revision
-			s.describeTools(u, view)
+			s.describeTools(u, c.Entries, view.Sealing)
 			s.addNotes(u)
 		} else if s.State == UpstreamDown && u.Err != nil {
 			s.Error = u.Err.Error()
@@ -80,9 +83,9 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 	return statuses, nil
 }
 
-func (s *UpstreamStatus) describeTools(u *catalog.Upstream, view *catalog.View) {
+func (s *UpstreamStatus) describeTools(u *catalog.Upstream, entries []*catalog.Entry, opts seal.Options) {
 	own := map[string]*catalog.Entry{}
-	for _, e := range view.Entries {
+	for _, e := range entries {
 		if e.Upstream == u {
 			own[e.Tool.Name] = e
 		}
@@ -98,12 +101,12 @@ func (s *UpstreamStatus) describeTools(u *catalog.Upstream, view *catalog.View) 
 			t.Reason = "it is new since its upstream was approved"
 		case e.Tool.Withheld:
 			t.Reason = "it has changed since it was approved"
-		case e.Tool.Contract(view.Sealing) == nil:
-			_, err := e.Tool.Seal(view.Sealing)
+		case e.Tool.Contract(opts) == nil:
+			_, err := e.Tool.Seal(opts)
 			t.State, t.Reason = ToolSetAside, u.Redact(err.Error())
 		default:
-			t.State, t.ListedAs = ToolServed, e.Name
-			for _, text := range catalog.UnmatchedOverrides(e.Tool.Contract(view.Sealing)) {
+			t.State, t.ListedAs, t.Tokens = ToolServed, e.Name, e.Tokens(e.Tool.Contract(opts))
+			for _, text := range catalog.UnmatchedOverrides(e.Tool.Contract(opts)) {
 				s.Notes = append(s.Notes, "overrides of "+t.Name+": "+text)
 			}
 		}

@@ -7,6 +7,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
+	"github.com/mcpgate/mcpgate/gateway/internal/search"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -32,6 +33,9 @@ type Caller struct {
 	// Profile picks the caller's contracts outright. Empty leaves that to its
 	// row in the [ModelTable].
 	Profile seal.Profile
+	// Toolset names one of [Config.Toolsets], outside of which the caller can neither
+	// list, find nor call a tool.
+	Toolset string
 }
 
 func (c Caller) peer() *peer.Peer { return &peer.Peer{Caller: peer.Caller(c)} }
@@ -65,6 +69,11 @@ func (g *Gateway) listTools(ctx context.Context, p *peer.Peer) (*catalog.Catalog
 	view, err := g.viewOf(c, p)
 	if err != nil {
 		return nil, nil, err
+	}
+	if search.Enabled(view.Row) {
+		if definitions := g.search.List(view); definitions != nil {
+			return c, definitions, nil
+		}
 	}
 	definitions := make([]json.RawMessage, 0, len(view.Entries))
 	for e, contract := range view.Listed() {

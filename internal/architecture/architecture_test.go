@@ -45,7 +45,7 @@ var gatewayLayers = [][]string{
 	{"peer", "outcome"},
 	{"models", "authz", "backend"},
 	{"catalog"},
-	{"audit", "edittool"},
+	{"audit", "edittool", "search"},
 	{"registry"},
 	{"tasks", "relay"},
 }

@@ -13,6 +13,8 @@ const (
 	saturation = 1.2
 	// lengthNorm (b) is how much a long field counts against its terms.
 	lengthNorm = 0.75
+	// titleBonus is the share that is added to a score if the query has all of the title.
+	titleBonus = 0.5
 )
 
 // An Index is immutable, and safe for concurrent use.
@@ -25,10 +27,12 @@ type Index struct {
 type posting struct {
 	document int32
 	score    float32
+	// ofTitle is the share of the title's terms that this one is.
+	ofTitle float32
 }
 
 // New indexes documents. Each has one text for each field, and weights has the
-// weight of each field.
+// weight of each field. The first field is the title.
 func New(weights []float64, documents [][]string) *Index {
 	words := newAnalyzer()
 	terms := make([][][]string, len(documents))
@@ -49,7 +53,13 @@ func New(weights []float64, documents [][]string) *Index {
 			}
 		}
 		for term, tf := range frequency {
-			x.postings[term] = append(x.postings[term], posting{int32(d), float32(tf / (saturation + tf))})
+			p := posting{document: int32(d), score: float32(tf / (saturation + tf))}
+			for _, inTitle := range fields[0] {
+				if inTitle == term {
+					p.ofTitle += 1 / float32(len(fields[0]))
+				}
+			}
+			x.postings[term] = append(x.postings[term], p)
 		}
 	}
 	for _, list := range x.postings {
@@ -65,7 +75,7 @@ func New(weights []float64, documents [][]string) *Index {
 // best first, and the earlier of two equals. It orders only as many as are taken.
 func (x *Index) Search(query string) iter.Seq[int] {
 	r := ranking{scores: make([]float32, x.documents)}
-	seen := map[string]bool{}
+	seen, ofTitle := map[string]bool{}, make([]float32, x.documents)
 	for _, term := range newAnalyzer().terms(query) {
 		if seen[term] {
 			continue
@@ -76,7 +86,11 @@ func (x *Index) Search(query string) iter.Seq[int] {
 				r.found = append(r.found, int(p.document))
 			}
 			r.scores[p.document] += p.score
+			ofTitle[p.document] += p.ofTitle
 		}
+	}
+	for _, d := range r.found {
+		r.scores[d] *= 1 + titleBonus*ofTitle[d]
 	}
 	heap.Init(&r)
 	return func(yield func(int) bool) {

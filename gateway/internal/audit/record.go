@@ -58,6 +58,9 @@ func (r *Record) ID() string { return r.row.ID }
 func (r *Record) Describe(c *catalog.Catalog, call *catalog.Call) {
 	row := r.row
 	r.catalog, r.call, row.Config = c, call, c.LedgerScope
+	if call.Wrapped {
+		row.Tool, r.sent = peer.ClipName(call.Name), call.Sent
+	}
 	row.CallID, row.Thread = providerIDs(call.Meta)
 	if call.View != nil {
 		// A model named in _meta is the more exact, but never picks a row: the list was made without it.
@@ -145,7 +148,7 @@ func (r *Record) setOutcome(o outcome.Outcome) {
 // addEvidence adds what `mcpgate why` shows, and takes the secrets out of all that could hold one.
 func (r *Record) addEvidence(o outcome.Outcome) {
 	row, keep, redact := r.row, r.catalog.RecordArguments, r.catalog.Redact
-	if o.Err == nil && len(row.Repairs) == 0 && keep != recordAll {
+	if o.Err == nil && o.Reason == "" && len(row.Repairs) == 0 && keep != recordAll {
 		return
 	}
 	for _, violations := range [][]ledger.Violation{row.Violations, row.Repairs} {
@@ -161,7 +164,7 @@ func (r *Record) addEvidence(o outcome.Outcome) {
 	}
 	row.Error = redact.Text(row.Error)
 	atFault := row.Refused() || len(row.Repairs) > 0
-	wanted := keep == recordAll || keep != recordNone && atFault
+	wanted := keep == recordAll || keep != recordNone && (atFault || o.Reason == ledger.NoMatch)
 	if wanted && row.Arguments == nil { // A call that has started has them already.
 		row.Arguments, row.Truncated = redact.Arguments(r.sent)
 	}

@@ -22,6 +22,9 @@ import (
 type Settings struct {
 	Models *models.Table
 	Policy *policy.Policy // nil allows everything
+	// Toolsets has the globs of each toolset, and Toolset names that of callers that name none.
+	Toolsets map[string][]string
+	Toolset  string
 	// LedgerScope, RecordArguments and CallIDKeys are from gateway.LedgerConfig.
 	LedgerScope     string
 	RecordArguments string
@@ -42,6 +45,7 @@ type Catalog struct {
 	byName  map[string]*Entry
 	prompts func() []*Entry
 	cache   *sync.Map
+	whole   *Catalog // the one that this is a single upstream of, or nil
 }
 
 // An Entry is a tool or a prompt under the name that callers know it by.
@@ -109,7 +113,7 @@ func (c *Catalog) Only(name string) *Catalog {
 			alone[i].Prefix = ""
 		}
 		only := New(alone, c.Settings)
-		only.Redact = c.Redact
+		only.Redact, only.whole = c.Redact, c
 		return only
 	})
 }

@@ -22,6 +22,7 @@ type Override struct {
 	Rename     string
 	Describe   *string
 	OnMismatch seal.Mismatch
+	AlwaysList bool
 	Schema     *seal.Overrides
 }
 

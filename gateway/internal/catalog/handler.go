@@ -17,6 +17,12 @@ import (
 // A Call is a call to a tool, as far as it has been read. A [Handler] gets only
 // one that has met its contract.
 type Call struct {
+	// Name and Sent are the tool and the arguments as the caller wrote them.
+	Name string
+	Sent json.RawMessage
+	// Wrapped says that they came inside a call to another tool, so the caller may never have seen the contract.
+	Wrapped bool
+
 	View     *View
 	Entry    *Entry
 	Contract *seal.Contract

@@ -44,12 +44,16 @@ func (c *Catalog) Instructions(p *peer.Peer) string {
 }
 
 func (c *Catalog) sections(p *peer.Peer) []section {
+	offered, err := c.forToolset(p)
+	if err != nil {
+		return nil
+	}
 	rules := c.PolicyFor(p)
 	var sections []section
 	for i := range c.Upstreams {
 		u := &c.Upstreams[i]
 		visible := func(e *Entry) bool { return e.Upstream == u && authz.Visible(rules, e.Target) }
-		usable := rules == nil || slices.ContainsFunc(c.Entries, visible) || slices.ContainsFunc(c.prompts(), visible)
+		usable := slices.ContainsFunc(offered.Entries, visible) || offered == c && (rules == nil || slices.ContainsFunc(c.prompts(), visible))
 		if u.Phase == Down || !usable || strings.TrimSpace(u.Listing.Instructions) == "" {
 			continue
 		}

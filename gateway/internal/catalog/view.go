@@ -28,23 +28,39 @@ type View struct {
 	Sealing seal.Options
 }
 
-// ViewOf fails only for a caller that names a profile that does not exist.
+// ViewOf fails only for a caller that names a profile or a toolset that does not exist.
 func (c *Catalog) ViewOf(p *peer.Peer) (*View, error) {
 	row, err := c.Models.Resolve(p.Caller)
 	if err != nil {
 		return nil, err
 	}
+	if c, err = c.forToolset(p); err != nil {
+		return nil, err
+	}
 	return &View{Catalog: c, Peer: p, Rules: c.PolicyFor(p), Row: row, Sealing: c.Models.Sealing(row)}, nil
+}
+
+// Has reports whether the catalog has a tool of that name, whether or not the caller may see it.
+func (v *View) Has(name string) bool { return v.byName[name] != nil }
+
+// Shows reports whether the caller may see a tool, without sealing it.
+func (v *View) Shows(e *Entry) bool {
+	return e.Upstream.Phase != Down && !e.Tool.Withheld && authz.Visible(v.Rules, e.Target)
+}
+
+// Contract returns the caller's contract for a tool, or nil if the tool is not for it to see.
+func (v *View) Contract(e *Entry) *seal.Contract {
+	if !v.Shows(e) {
+		return nil
+	}
+	return e.Tool.Contract(v.Sealing)
 }
 
 // Listed yields the tools of the caller's list, with their contracts.
 func (v *View) Listed() iter.Seq2[*Entry, *seal.Contract] {
 	return func(yield func(*Entry, *seal.Contract) bool) {
 		for _, e := range v.Entries {
-			if e.Upstream.Phase == Down || !authz.Visible(v.Rules, e.Target) {
-				continue
-			}
-			if contract := e.Tool.Contract(v.Sealing); contract != nil && !yield(e, contract) {
+			if contract := v.Contract(e); contract != nil && !yield(e, contract) {
 				return
 			}
 		}
@@ -54,6 +70,9 @@ func (v *View) Listed() iter.Seq2[*Entry, *seal.Contract] {
 // Definition is the upstream's own, but for the name, the input schema and the origin.
 func (v *View) Definition(e *Entry, contract *seal.Contract) json.RawMessage {
 	definition := e.Describe(e.Tool.Fields.With("inputSchema", contract.Schema()))
+	if e.Tool.Override.AlwaysList {
+		definition = definition.With("_meta", definition.Object("_meta").With("anthropic/alwaysLoad", json.RawMessage("true")).JSON())
+	}
 	if v.Peer.Stateless() {
 		definition = e.Tool.withOutputSchema(definition)
 	}
@@ -89,14 +108,14 @@ func (v *View) Find(name string) (*Entry, *seal.Contract, error) {
 }
 
 func (v *View) unknown(name string) error {
-	if meant, ok := v.closest(name); ok {
+	if meant, ok := v.Closest(name); ok {
 		return fmt.Errorf("%w %.128q; did you mean `%s`?", outcome.ErrUnknownTool, name, meant)
 	}
 	return fmt.Errorf("%w %.128q; list the tools to see their names", outcome.ErrUnknownTool, name)
 }
 
-// closest returns the listed name that the caller most likely meant.
-func (v *View) closest(name string) (string, bool) {
+// Closest returns the listed name that the caller most likely meant.
+func (v *View) Closest(name string) (string, bool) {
 	var listed, bare []string
 	for e := range v.Listed() {
 		listed, bare = append(listed, e.Name), append(bare, e.Tool.Name)

@@ -29,6 +29,12 @@ var builtInRows []byte
 
 const originBuiltIn = "built-in"
 
+// The values of [Row.ToolSearch], beside off.
+const (
+	SearchOn   = "on"
+	SearchAuto = "auto"
+)
+
 // A Row has the fields of gateway.ModelRow, which documents them.
 type Row struct {
 	Model           string        `json:"model"`
@@ -42,6 +48,8 @@ type Row struct {
 	RestateBounds   *bool         `json:"restate_bounds"`
 	Shape           shapes.Shape  `json:"shape"`
 	MaxInstructions int           `json:"max_instructions"`
+	ToolSearch      string        `json:"tool_search"`
+	DefersTools     *bool         `json:"defers_tools"`
 	Origin          string        `json:"-"`
 	Date            string        `json:"date"`
 	Source          string        `json:"source"`
@@ -110,6 +118,9 @@ func compile(row Row) (compiledRow, error) {
 	}
 	if row.MaxInstructions < 0 {
 		return compiledRow{}, fmt.Errorf("max_instructions is %d; give a number of characters", row.MaxInstructions)
+	}
+	if !slices.Contains([]string{"", "off", SearchOn, SearchAuto}, row.ToolSearch) {
+		return compiledRow{}, fmt.Errorf("tool_search is %q; choose from off, on and auto", row.ToolSearch)
 	}
 	_, badProfile := seal.ParseProfile(string(row.Profile))
 	_, badMismatch := seal.ParseMismatch(string(row.OnMismatch))
@@ -183,6 +194,8 @@ func (t *Table) Resolve(caller peer.Caller) (Row, error) {
 		r.RestateBounds = cmp.Or(r.RestateBounds, row.RestateBounds)
 		r.Shape = cmp.Or(r.Shape, row.Shape)
 		r.MaxInstructions = cmp.Or(r.MaxInstructions, row.MaxInstructions)
+		r.ToolSearch = cmp.Or(r.ToolSearch, row.ToolSearch)
+		r.DefersTools = cmp.Or(r.DefersTools, row.DefersTools)
 		switch {
 		case r.IgnoreFields == nil:
 			r.IgnoreFields = row.IgnoreFields

@@ -20,6 +20,8 @@ type Call struct {
 	// Upstream is empty if the tool was never found.
 	Upstream string
 	Repairs  []seal.Repair
+	// Contract, if set, goes into a rejection of the arguments.
+	Contract *seal.Contract
 }
 
 // Reply returns what the caller gets. A call that was refused, or whose upstream
@@ -31,7 +33,7 @@ func (o Outcome) Reply(call Call) (json.RawMessage, error) {
 	case o.Rejection != nil:
 		return o.Rejection.result(call), nil
 	case o.Denial != nil && o.Denial.ReportedAs != nil:
-		return nil, o.Denial.ReportedAs
+		return Failed(o.Denial.ReportedAs).Reply(call)
 	case o.Denial != nil:
 		return o.Denial.result(call), nil
 	case call.Upstream != "" && (o.Kind == ledger.NotSent || o.Kind == ledger.Unknown):
@@ -56,6 +58,10 @@ func (r *Rejection) result(call Call) json.RawMessage {
 	if r.Omitted > 0 {
 		fmt.Fprintf(&text, "- and %d more\n", r.Omitted)
 		details = details.With("omitted", json.RawMessage(strconv.Itoa(r.Omitted)))
+	}
+	if call.Contract != nil && r.Reason == ledger.InvalidArguments {
+		fmt.Fprintf(&text, "The input schema is:\n%s\n", call.Contract.Schema())
+		details = details.With("inputSchema", call.Contract.Schema())
 	}
 	fmt.Fprintf(&text, "%s (rejection %s)", r.Advice, call.ID)
 	return errorResult(text.String(), "mcpgate/rejection", details)

@@ -22,6 +22,7 @@ type Caller struct {
 	Client  string
 	Model   string
 	Profile seal.Profile
+	Toolset string
 }
 
 // A Peer is a caller and the MCP request that it made.
@@ -39,7 +40,11 @@ func FromRequest(r *endpoint.Request) (*Peer, error) {
 		Name: who.Name, Groups: who.Groups, Claims: who.Claims, Client: r.Client.Name,
 		Model:   ClipName(cmp.Or(r.Client.Query.Get("model"), r.Client.Header.Get("Mcpgate-Model"))),
 		Profile: seal.Profile(ClipName(r.Client.Query.Get("profile"))),
+		Toolset: r.Client.Query.Get("toolset"),
 	}}
+	if named := r.Client.Query["toolset"]; len(named) > 1 || len(named) == 1 && p.Toolset == "" {
+		return nil, wire.Errorf(wire.CodeInvalidParams, "?toolset= in the URL needs one name; leave it out to get all tools")
+	}
 	if _, err := seal.ParseProfile(string(p.Profile)); err != nil {
 		return nil, wire.Errorf(wire.CodeInvalidParams, "?profile= in the URL: %v", err)
 	}

@@ -1,0 +1,78 @@
+package ledger
+
+import (
+	"cmp"
+	"context"
+	"database/sql"
+	"encoding/json"
+	"fmt"
+	"slices"
+)
+
+// NoMatch is the reason in the record of a search for tools that found none.
+const NoMatch = "no_match"
+
+// An EmptySearch is a query that found no tool.
+type EmptySearch struct {
+	// Query is empty if arguments were not recorded.
+	Query    string `json:"query"`
+	Searches int    `json:"searches"`
+}
+
+// EmptySearches returns the queries that found no tool, the most frequent first.
+// It reads the latest limit of them.
+func (c *Calls) EmptySearches(ctx context.Context, f Filter, limit int) ([]EmptySearch, error) {
+	f.Tool = "search_tools"
+	where := f.conditions()
+	where.add("c.detail LIKE ?", `{"reason":"`+NoMatch+`"%`)
+	found := []EmptySearch{}
+	positions := map[string]int{}
+	err := c.db.each(ctx, "SELECT c.detail FROM calls c"+where.String()+" ORDER BY c.at DESC LIMIT ?", append(where.args, limit), func(rows *sql.Rows) error {
+		var text []byte
+		if err := rows.Scan(&text); err != nil {
+			return err
+		}
+		var detail struct{ Arguments struct{ Query string } }
+		_ = json.Unmarshal(text, &detail) // Arguments that were cut or repaired may have no query.
+		query := detail.Arguments.Query
+		if _, ok := positions[query]; !ok {
+			positions[query], found = len(found), append(found, EmptySearch{Query: query})
+		}
+		found[positions[query]].Searches++
+		return nil
+	})
+	slices.SortStableFunc(found, func(a, b EmptySearch) int { return cmp.Compare(b.Searches, a.Searches) })
+	return found, err
+}
+
+// UncalledTools returns the tools that a configuration's gateway last served, and that
+// no call of the filter names. It also returns how many were served.
+func (l *Ledger) UncalledTools(ctx context.Context, config string, f Filter) (names []string, served int, err error) {
+	where := f.conditions()
+	called := map[string]bool{}
+	query := "SELECT tool FROM routes r WHERE config = ? AND EXISTS (SELECT 1 FROM calls c%s)"
+	where.add("c.route = r.route")
+	err = l.Calls.db.each(ctx, fmt.Sprintf(query, where.String()), append([]any{config}, where.args...), func(rows *sql.Rows) error {
+		var tool string
+		err := rows.Scan(&tool)
+		called[tool] = true
+		return err
+	})
+	if err != nil {
+		return nil, 0, err
+	}
+	upstreams, err := l.Upstreams.List(ctx)
+	names = []string{}
+	for _, u := range upstreams {
+		for _, tool := range u.Tools {
+			if u.Config != config || tool.Withheld {
+				continue
+			}
+			served++
+			if !called[tool.Name] {
+				names = append(names, tool.Name)
+			}
+		}
+	}
+	return names, served, err
+}
