@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -26,8 +27,12 @@ type Filter struct {
 	TraceID, Parent             string
 	// Since is inclusive, and Until is not.
 	Since, Until time.Time
-	// Before continues a list after the record with that id.
-	Before string
+	// Partial lets a name that no call has select the names that contain it, in any letter case.
+	Partial bool
+	// Misfit selects the calls that a [Tally] counts as rejected or repaired.
+	Misfit bool
+	// Before and After select the records that are older, or newer, than the one with that id.
+	Before, After string
 }
 
 // conditions builds a WHERE clause.
@@ -49,6 +54,14 @@ func (c *conditions) in(column string, values ...any) {
 	c.add(column+" IN (?"+strings.Repeat(", ?", len(values)-1)+")", values...)
 }
 
+func (c *conditions) before(r Record) {
+	c.add("c.at <= ? AND (c.at < ? OR c.seq < ?)", r.Time.UnixMicro(), r.Time.UnixMicro(), r.seq)
+}
+
+func (c *conditions) after(r Record) {
+	c.add("c.at >= ? AND (c.at > ? OR c.seq > ?)", r.Time.UnixMicro(), r.Time.UnixMicro(), r.seq)
+}
+
 func (c *conditions) String() string {
 	if len(c.terms) == 0 {
 		return ""
@@ -62,12 +75,15 @@ func (f Filter) conditions() conditions {
 	var terms []string
 	var names []any
 	for _, by := range [][2]string{{"tool", f.Tool}, {"model", f.Model}, {"client", f.Client}, {"caller", f.Caller}} {
-		switch column, name := by[0], by[1]; name {
-		case "":
-		case Unnamed:
+		switch column, name := by[0], clip(by[1], maxName+len("…")); {
+		case name == "":
+		case name == Unnamed:
 			terms, names = append(terms, column+" IN ('', ?)"), append(names, name)
+		case f.Partial:
+			terms = append(terms, fmt.Sprintf(`(%s = ? OR LOWER(%[1]s) LIKE LOWER(?) ESCAPE '!' AND NOT EXISTS (SELECT 1 FROM routes WHERE %[1]s = ?))`, column))
+			names = append(names, name, "%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(name)+"%", name)
 		default:
-			terms, names = append(terms, column+" = ?"), append(names, clip(name, maxName+len("…")))
+			terms, names = append(terms, column+" = ?"), append(names, name)
 		}
 	}
 	if terms != nil {
@@ -82,6 +98,9 @@ func (f Filter) conditions() conditions {
 		if !slices.Contains(f.Outcomes, OK) {
 			where.add("c.outcome <> 'ok'")
 		}
+	}
+	if f.Misfit {
+		where.add("c.form > ?", int(wellFormed))
 	}
 	if f.TraceID != "" {
 		where.add("c.trace_id = ? AND c.trace_id <> ''", clip(f.TraceID, maxName))
@@ -104,10 +123,29 @@ func (c *Calls) List(ctx context.Context, f Filter, limit int) ([]Record, error)
 	if err != nil {
 		return nil, err
 	}
-	return c.query(ctx, where, "c.at DESC, c.seq DESC", limit)
+	if f.After == "" {
+		return c.query(ctx, where, "c.at DESC, c.seq DESC", limit)
+	}
+	nearest, err := c.query(ctx, where, "c.at, c.seq", limit)
+	slices.Reverse(nearest)
+	return nearest, err
 }
 
-// matching is [Filter.conditions] with the one that takes a query.
+// Count returns how many records a filter selects.
+func (c *Calls) Count(ctx context.Context, f Filter) (int, error) {
+	where, err := c.matching(ctx, f)
+	if err != nil {
+		return 0, err
+	}
+	return c.count(ctx, where)
+}
+
+func (c *Calls) count(ctx context.Context, where conditions) (n int, err error) {
+	err = c.db.each(ctx, "SELECT COUNT(*) FROM calls c"+where.String(), where.args, func(rows *sql.Rows) error { return rows.Scan(&n) })
+	return n, err
+}
+
+// matching is [Filter.conditions] with those that take a query.
 func (c *Calls) matching(ctx context.Context, f Filter) (conditions, error) {
 	where := f.conditions()
 	if f.Before != "" {
@@ -115,8 +153,14 @@ func (c *Calls) matching(ctx context.Context, f Filter) (conditions, error) {
 		if err != nil {
 			return where, err
 		}
-		at := last.Time.UnixMicro()
-		where.add("c.at <= ? AND (c.at < ? OR c.seq < ?)", at, at, last.seq)
+		where.before(last)
+	}
+	if f.After != "" {
+		first, err := c.Find(ctx, f.After)
+		if err != nil {
+			return where, err
+		}
+		where.after(first)
 	}
 	return where, nil
 }
@@ -157,12 +201,28 @@ func (e *AmbiguousError) Error() string {
 
 const traceIDLength = 32
 
+var hexWord = regexp.MustCompile(`\b[0-9a-f]{4,}\b`)
+
+// idIn finds an id among the words and punctuation that were copied with it.
+func idIn(text string) (id string, ok bool) {
+	text = strings.ToLower(text)
+	if strings.Trim(text, "0123456789abcdef") == "" {
+		return text, true
+	}
+	for _, word := range hexWord.FindAllString(text, -1) {
+		if len(word) >= len(id) {
+			id = word
+		}
+	}
+	return id, id != ""
+}
+
 // Find returns the record that has an id or a prefix of one. For a trace id it
 // returns the trace's latest rejection, or else its latest call; for "", the
-// latest rejection of all.
+// latest rejection of all. Other text may stand around the id.
 func (c *Calls) Find(ctx context.Context, reference string) (Record, error) {
-	reference = strings.ToLower(reference)
-	if strings.Trim(reference, "0123456789abcdef") != "" {
+	reference, ok := idIn(reference)
+	if !ok {
 		return Record{}, ErrNotFound
 	}
 	var found []Record
@@ -195,16 +255,36 @@ func (c *Calls) Find(ctx context.Context, reference string) (Record, error) {
 // Later returns the same caller's next calls to the tool of r, the earliest
 // first, up to and including the first whose arguments were not refused.
 func (c *Calls) Later(ctx context.Context, r Record, limit int) ([]Record, error) {
-	var where conditions
-	where.add("c.route IN (SELECT route FROM routes WHERE tool = ? AND config = ? AND caller = ? AND client = ? AND model = ?)",
-		r.Tool, r.Config, r.Caller, r.Client, r.Model)
-	at := r.Time.UnixMicro()
-	where.add("c.at >= ? AND (c.at > ? OR c.seq > ?) AND c.parent = ''", at, at, r.seq)
-	later, err := c.query(ctx, where, "c.at, c.seq", limit)
+	later, err := c.query(ctx, retriesOf(r), "c.at, c.seq", limit)
 	if i := slices.IndexFunc(later, func(r Record) bool { return !r.Refused() }); i >= 0 {
 		later = later[:i+1]
 	}
 	return later, err
+}
+
+// Recovery returns the first of the same caller's next calls to the tool of r that
+// was not refused, or nil, and how many were refused before it.
+func (c *Calls) Recovery(ctx context.Context, r Record) (recovery *Record, refused int, err error) {
+	passed, earlier := retriesOf(r), retriesOf(r)
+	passed.add("c.outcome NOT IN (?, ?)", string(Rejected), string(Denied))
+	first, err := c.query(ctx, passed, "c.at, c.seq", 1)
+	if err != nil {
+		return nil, 0, err
+	}
+	if len(first) > 0 {
+		recovery = &first[0]
+		earlier.before(first[0])
+	}
+	refused, err = c.count(ctx, earlier)
+	return recovery, refused, err
+}
+
+func retriesOf(r Record) conditions {
+	var where conditions
+	where.add("c.route IN (SELECT route FROM routes WHERE tool = ? AND config = ? AND caller = ? AND client = ? AND model = ?) AND c.parent = ''",
+		r.Tool, r.Config, r.Caller, r.Client, r.Model)
+	where.after(r)
+	return where
 }
 
 // Refused reports whether the gateway rejected or denied the call.

@@ -21,6 +21,17 @@ type Upstream struct {
 	State, Error string
 	Since        time.Time
 	Tools        []Tool
+	// Gateways counts the running gateways that have it, and Down those for which
+	// it is down. [Upstreams.List] sets them.
+	Gateways, Down int
+}
+
+// merge adds another gateway's report. One that is only starting changes no state.
+func (u *Upstream) merge(other Upstream) {
+	u.Gateways, u.Down = u.Gateways+other.Gateways, u.Down+other.Down
+	if order := []string{"up", "down"}; slices.Index(order, other.State) > slices.Index(order, u.State) {
+		u.State, u.Error, u.Since = other.State, other.Error, other.Since
+	}
 }
 
 // A Tool holds what it takes to seal a tool again as its gateway did.
@@ -31,6 +42,8 @@ type Tool struct {
 	// Sealing is the options of package seal, for a caller that names no profile.
 	Sealing  json.RawMessage `json:"sealing"`
 	Withheld bool            `json:"withheld,omitempty"`
+	// New is set for a withheld tool of which no version was approved.
+	New bool `json:"new,omitempty"`
 	// Overridden is set for a tool with overrides, which are not stored: a fixed
 	// argument may be a secret.
 	Overridden *Sealed `json:"overridden,omitempty"`
@@ -156,14 +169,15 @@ func (us *Upstreams) save(ctx context.Context, tx *sql.Tx, leaseUntil time.Time)
 	return nil
 }
 
-// List returns the upstreams of every configuration, each as the gateway
-// that was heard from last has it.
+// List returns the upstreams of every configuration, each with the worst state
+// that a running gateway reports. Where none runs, they are those of the last to stop.
 func (us *Upstreams) List(ctx context.Context) ([]Upstream, error) {
 	var upstreams []Upstream
+	now := time.Now().UnixMicro()
 	err := us.db.each(ctx, `SELECT u.config, u.name, u.state, u.error, u.since, u.lease_until, t.tools
 		FROM upstreams u LEFT JOIN upstream_tools t ON t.config = u.config AND t.name = u.name
-		WHERE u.lease_until = (SELECT MAX(lease_until) FROM upstreams o WHERE o.config = u.config)
-		ORDER BY u.lease_until DESC, u.config, u.place`, nil, func(rows *sql.Rows) error {
+		WHERE u.lease_until > $1 OR u.lease_until = (SELECT MAX(lease_until) FROM upstreams o WHERE o.config = u.config)
+		ORDER BY u.lease_until <= $1, u.config, u.place, u.since, u.process`, []any{now}, func(rows *sql.Rows) error {
 		var u Upstream
 		var since, leaseUntil int64
 		var tools []byte
@@ -171,8 +185,17 @@ func (us *Upstreams) List(ctx context.Context) ([]Upstream, error) {
 			return err
 		}
 		u.Since = time.UnixMicro(since)
-		if leaseUntil <= time.Now().UnixMicro() {
+		if leaseUntil <= now {
 			u.State, u.Since = Stopped, time.UnixMicro(leaseUntil)
+		} else {
+			u.Gateways = 1
+		}
+		if u.State == "down" {
+			u.Down = 1
+		}
+		if i := slices.IndexFunc(upstreams, func(o Upstream) bool { return o.Config == u.Config && o.Name == u.Name }); i >= 0 {
+			upstreams[i].merge(u)
+			return nil
 		}
 		if tools != nil {
 			if err := json.Unmarshal(tools, &u.Tools); err != nil {

@@ -25,7 +25,7 @@ func describeUpstreams(c *catalog.Catalog) []ledger.Upstream {
 	described := make([]ledger.Upstream, len(c.Upstreams))
 	for i := range c.Upstreams {
 		u := &c.Upstreams[i]
-		described[i] = ledger.Upstream{Config: c.LedgerScope, Name: u.Name, State: u.Phase.State(), Tools: tools[u]}
+		described[i] = ledger.Upstream{Config: c.LedgerScope, Name: u.Name, State: u.Phase.State(), Tools: append(tools[u], describeNewTools(u, view.Sealing)...)}
 		if u.Phase == catalog.Down && u.Err != nil {
 			described[i].Error = c.Redact.Text(u.Err.Error())
 		}
@@ -33,17 +33,37 @@ func describeUpstreams(c *catalog.Catalog) []ledger.Upstream {
 	return described
 }
 
+// describeNewTools returns the tools that a server lists and nobody has approved.
+func describeNewTools(u *catalog.Upstream, opts seal.Options) []ledger.Tool {
+	if u.Reported == nil || u.Pin == nil {
+		return nil
+	}
+	known := map[string]bool{}
+	for _, t := range u.Tools {
+		known[t.Name] = true
+	}
+	sealing, _ := json.Marshal(opts) // It has only text and flags.
+	var tools []ledger.Tool
+	for _, t := range u.Reported.Tools {
+		if !known[t.Name] && u.Curation.Hides(t.Name) == "" {
+			tools = append(tools, ledger.Tool{Name: u.Prefix + u.Redact(t.Name), Definition: redactJSON(u, t.Definition), Sealing: sealing, Withheld: true, New: true})
+		}
+	}
+	return tools
+}
+
+// redactJSON is needed since a server may echo its secrets in a definition.
+func redactJSON(u *catalog.Upstream, data []byte) json.RawMessage {
+	if data = []byte(u.Redact(string(data))); json.Valid(data) {
+		return data
+	}
+	return json.RawMessage("null")
+}
+
 // describeTool leaves sealing to the console, for the one tool that it shows,
 // unless that would take the overrides.
 func describeTool(e *catalog.Entry, opts seal.Options) ledger.Tool {
-	// A server may echo its secrets in a definition.
-	redact := func(data []byte) json.RawMessage {
-		if data = []byte(e.Upstream.Redact(string(data))); json.Valid(data) {
-			return data
-		}
-		return json.RawMessage("null")
-	}
-	t := ledger.Tool{Name: e.Name, Definition: redact(e.Tool.Fields.JSON()), Withheld: e.Tool.Withheld}
+	t := ledger.Tool{Name: e.Name, Definition: redactJSON(e.Upstream, e.Tool.Fields.JSON()), Withheld: e.Tool.Withheld}
 	t.Sealing, _ = json.Marshal(opts) // It has only text and flags.
 	if e.Tool.Override.Schema == nil {
 		return t
@@ -52,7 +72,7 @@ func describeTool(e *catalog.Entry, opts seal.Options) ledger.Tool {
 		t.Overridden = &ledger.Sealed{Error: e.Upstream.Redact(err.Error())}
 	} else {
 		changes, _ := json.Marshal(contract.Changes()) // They have only text.
-		t.Overridden = &ledger.Sealed{Contract: redact(contract.Schema()), Changes: redact(changes)}
+		t.Overridden = &ledger.Sealed{Contract: redactJSON(e.Upstream, contract.Schema()), Changes: redactJSON(e.Upstream, changes)}
 	}
 	return t
 }
