@@ -1,9 +1,7 @@
 package console
 
 import (
-	"cmp"
-	"fmt"
-	"math"
+	"maps"
 	"net/http"
 	"net/url"
 	"slices"
@@ -11,14 +9,20 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
-const (
-	callsPerPage = 50
-	ratesPerPage = 100
-)
+const callsPerPage = 50
+
+// address returns a page's address with the fields of form, as changes has them.
+// Empty fields are left out.
+func address(path string, form, changes url.Values) string {
+	fields := url.Values{}
+	maps.Copy(fields, form)
+	maps.Copy(fields, changes)
+	maps.DeleteFunc(fields, func(name string, _ []string) bool { return fields.Get(name) == "" })
+	return strings.TrimSuffix(path+"?"+fields.Encode(), "?")
+}
 
 func queryOf(form url.Values) explain.Query {
 	get := func(name string) string { return strings.TrimSpace(form.Get(name)) }
@@ -30,14 +34,19 @@ func queryOf(form url.Values) explain.Query {
 
 type callsPage struct {
 	explain.Query
-	Outcomes            []string
-	Calls               []explain.Call
-	Error, Older, Where string
+	Outcomes         []string
+	Calls            []explain.Call
+	Error, Where     string
+	Misfit, Filtered bool
+	// First and Last number the page's calls among the Total that match.
+	First, Last, Total int
+	Newer, Older       string
 }
 
 func calls(r *http.Request, l *ledger.Ledger) (view, error) {
 	form := r.URL.Query()
-	page := &callsPage{Query: queryOf(form), Where: l.Name()}
+	page := &callsPage{Query: queryOf(form), Where: l.Name(), Misfit: form.Get("misfit") != ""}
+	page.Filtered = page.Misfit || page.Query != explain.Query{}
 	v := view{Title: "Calls", Section: "calls", Data: page, template: "calls"}
 	for _, outcome := range ledger.Outcomes() {
 		page.Outcomes = append(page.Outcomes, string(outcome))
@@ -50,14 +59,27 @@ func calls(r *http.Request, l *ledger.Ledger) (view, error) {
 	if page.Outcome != "" && !slices.Contains(page.Outcomes, page.Outcome) {
 		page.Outcomes = append(page.Outcomes, page.Outcome) // several, from a link
 	}
-	filter.Before = form.Get("before")
-	records, err := l.Calls.List(r.Context(), filter, callsPerPage+1)
-	if len(records) > callsPerPage {
-		records = records[:callsPerPage]
-		form.Set("before", records[callsPerPage-1].ID)
-		page.Older = "/calls?" + form.Encode()
+	filter.Misfit, filter.Partial = page.Misfit, form.Get("exact") == ""
+	paged := filter
+	paged.Before, paged.After = form.Get("before"), form.Get("after")
+	records, err := l.Calls.List(r.Context(), paged, callsPerPage)
+	if err != nil || len(records) == 0 {
+		return v, err
 	}
-	page.Calls = explain.Calls(records...)
+	// Calls that come in between the two counts can only raise the total.
+	paged.Before, paged.After = "", records[0].ID
+	newer, err := l.Calls.Count(r.Context(), paged)
+	if err != nil {
+		return v, err
+	}
+	page.Calls, page.First, page.Last = explain.Calls(records...), newer+1, newer+len(records)
+	page.Total, err = l.Calls.Count(r.Context(), filter)
+	if newer > 0 {
+		page.Newer = address("/calls", form, url.Values{"before": nil, "after": {records[0].ID}})
+	}
+	if page.Last < page.Total {
+		page.Older = address("/calls", form, url.Values{"after": nil, "before": {records[len(records)-1].ID}})
+	}
 	return v, err
 }
 
@@ -66,70 +88,10 @@ func call(r *http.Request, l *ledger.Ledger) (view, error) {
 	if err != nil {
 		return view{}, err
 	}
+	toolURL, err := addressOfTool(r.Context(), l, s.Call)
 	return view{Title: "Call " + s.ID, Section: "calls", template: "call", Data: struct {
 		*explain.Explanation
 		ContractLines []explain.Line
-	}{s, explain.Lines(s.Schema)}}, nil
-}
-
-type ratesPage struct {
-	By, Since          string
-	Groupings, Periods []string
-	Rows               []plottedRate
-	Ticks              []tick
-	More               int
-}
-
-// A plottedRate has its positions along the axis, as SVG lengths.
-type plottedRate struct {
-	rates.Rate
-	X, XLow, XHigh string
-	Calls          string // the address of its failures
-}
-
-type tick struct{ X, Label string }
-
-func failureRates(r *http.Request, l *ledger.Ledger) (view, error) {
-	form := r.URL.Query()
-	page := &ratesPage{
-		By: cmp.Or(form.Get("by"), "model"), Since: cmp.Or(form.Get("since"), "7d"),
-		Groupings: rates.Groupings(), Periods: []string{"1h", "24h", "7d", "all"},
-	}
-	query := explain.Query{Since: strings.TrimPrefix(page.Since, "all")}
-	filter, invalid := query.Filter(time.Now())
-	if invalid == nil && !slices.Contains(page.Groupings, page.By) {
-		invalid = fmt.Errorf("by: choose from %s", strings.Join(page.Groupings, ", "))
-	}
-	if invalid != nil {
-		return errorPage(http.StatusBadRequest, "The address cannot be read", invalid.Error()), nil
-	}
-	all, err := rates.Read(r.Context(), l, filter, page.By)
-	page.More = max(0, len(all)-ratesPerPage)
-	all = all[:len(all)-page.More]
-	slices.SortStableFunc(all, func(a, b rates.Rate) int { return cmp.Compare(b.Rate, a.Rate) })
-
-	highest := 0.0
-	for _, rate := range all {
-		highest = max(highest, rate.High)
-	}
-	step, steps := axis(highest)
-	x := func(share float64) string { return fmt.Sprintf("%.2f%%", 100*share/(step*float64(steps))) }
-	for i := range steps + 1 {
-		page.Ticks = append(page.Ticks, tick{x(step * float64(i)), fmt.Sprintf("%.4g%%", 100*step*float64(i))})
-	}
-	for _, rate := range all {
-		failures := url.Values{page.By: {rate.Name}, "outcome": {"rejected,repaired"}, "since": {query.Since}}
-		page.Rows = append(page.Rows, plottedRate{rate, x(rate.Rate), x(rate.Low), x(rate.High), "/calls?" + failures.Encode()})
-	}
-	return view{Title: "Failure rates", Section: "rates", Data: page, template: "rates"}, err
-}
-
-// axis picks a round step, of which at most five reach the highest value.
-func axis(highest float64) (step float64, steps int) {
-	for _, step = range []float64{0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2} {
-		if highest <= 5*step {
-			break
-		}
-	}
-	return step, max(1, int(math.Ceil(highest/step)))
+		ToolURL       string
+	}{s, explain.Lines(s.Schema), toolURL}}, err
 }

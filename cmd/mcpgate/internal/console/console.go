@@ -141,7 +141,7 @@ func parse() *template.Template {
 	return template.Must(template.New("").Funcs(template.FuncMap{
 		// The template escapes markup; this shows what would be invisible, or reorder the page's text.
 		"text":  printable.Text,
-		"time":  func(t time.Time) string { return t.Format("Jan 2 15:04:05") },
+		"time":  func(t time.Time) string { return t.Format(time.DateTime + " MST") },
 		"count": func(n int) string { return humanize.Comma(int64(n)) },
 		"spans": spansOf,
 		"kind":  kindOf,

@@ -2,11 +2,14 @@ package console
 
 import (
 	"cmp"
+	"context"
 	"encoding/json"
 	"net/http"
+	"net/url"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/warn"
 	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -17,6 +20,21 @@ type upstream struct {
 	ledger.Upstream
 	// Key stands in addresses for the configuration's path and the name.
 	Key string
+}
+
+// ToolURL is the address of the page of one of its tools.
+func (u upstream) ToolURL(name string) string {
+	return "/upstreams/" + u.Key + "/" + url.PathEscape(name)
+}
+
+// Withheld counts its tools that wait for approval.
+func (u upstream) Withheld() (n int) {
+	for _, tool := range u.Tools {
+		if tool.Withheld {
+			n++
+		}
+	}
+	return n
 }
 
 // A project is one configuration's upstreams.
@@ -51,14 +69,15 @@ func (c *Console) overview(r *http.Request, l *ledger.Ledger) (view, error) {
 	}{projects, explain.Calls(stopped...), l.Name()}}, err
 }
 
-func findUpstream(r *http.Request, l *ledger.Ledger) (upstream, bool, error) {
+// findUpstream returns a nil reader if there is no such upstream.
+func findUpstream(r *http.Request, l *ledger.Ledger) (upstream, *warn.Reader, error) {
 	all, err := l.Upstreams.List(r.Context())
 	for _, u := range all {
 		if key := keyOf(u); key == r.PathValue("key") {
-			return upstream{u, key}, true, err
+			return upstream{u, key}, readerFor(u, all), err
 		}
 	}
-	return upstream{}, false, err
+	return upstream{}, nil, err
 }
 
 // A sealedTool is a tool with the contract that its gateway serves, or would serve
@@ -69,6 +88,8 @@ type sealedTool struct {
 	Profile     seal.Profile
 	Changes     []seal.Change
 	SetAside    string
+	// Cautions are the warnings of poisoned text and of clients' limits.
+	Cautions []seal.Change
 
 	source, contract json.RawMessage
 }
@@ -95,9 +116,31 @@ func sealTool(tool ledger.Tool, profile seal.Profile) (sealedTool, error) {
 	return s, nil
 }
 
-// Warnings counts the changes that are warnings.
+// readerFor returns what checks the texts of an upstream, given all those in the ledger.
+func readerFor(u ledger.Upstream, all []ledger.Upstream) *warn.Reader {
+	reader := &warn.Reader{Others: map[string]string{}}
+	for _, other := range all {
+		for _, tool := range other.Tools {
+			switch {
+			case other.Config != u.Config:
+			case other.Name == u.Name:
+				reader.Learn(tool.Definition)
+			default:
+				definition, _ := wire.ParseObject(tool.Definition) // The gateway wrote it from an object.
+				reader.Others[tool.Name], reader.Others[definition.Text("name")] = other.Name, other.Name
+			}
+		}
+	}
+	return reader
+}
+
+func (s *sealedTool) addCautions(reader *warn.Reader) {
+	s.Cautions = slices.Concat(reader.Definition(s.Definition), warn.Limits(s.Name, s.Description, s.contract))
+}
+
+// Warnings counts the cautions, and the changes that are warnings.
 func (s sealedTool) Warnings() int {
-	return len(slices.DeleteFunc(slices.Clone(s.Changes), func(c seal.Change) bool { return c.Level != seal.Warning }))
+	return len(slices.DeleteFunc(slices.Concat(s.Cautions, s.Changes), func(c seal.Change) bool { return c.Level != seal.Warning }))
 }
 
 func noSuch(what string) view {
@@ -105,8 +148,8 @@ func noSuch(what string) view {
 }
 
 func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
-	u, ok, err := findUpstream(r, l)
-	if !ok {
+	u, reader, err := findUpstream(r, l)
+	if reader == nil {
 		return noSuch("upstream"), err
 	}
 	tools := make([]sealedTool, len(u.Tools))
@@ -114,6 +157,7 @@ func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
 		if tools[i], err = sealTool(tool, ""); err != nil {
 			return view{}, err
 		}
+		tools[i].addCautions(reader)
 	}
 	return view{Title: u.Name, Section: "upstreams", template: "upstream", Data: struct {
 		Upstream upstream
@@ -121,26 +165,27 @@ func upstreamPage(r *http.Request, l *ledger.Ledger) (view, error) {
 	}{u, tools}}, nil
 }
 
-// A comparedLine is marked if the other side lacks it.
-type comparedLine struct {
-	explain.Line
-	Differs bool
-}
-
-func compare(these, those []explain.Line) []comparedLine {
-	there := map[[2]string]bool{}
-	for _, line := range those {
-		there[[2]string{line.Path, line.Value}] = true
+// addressOfTool returns the page of a call's tool under that call's profile, or ""
+// if no gateway has the tool now.
+func addressOfTool(ctx context.Context, l *ledger.Ledger, c explain.Call) (string, error) {
+	all, err := l.Upstreams.List(ctx)
+	for _, u := range all {
+		if u.Config != c.Config || u.Name != c.Upstream {
+			continue
+		}
+		i := slices.IndexFunc(u.Tools, func(t ledger.Tool) bool { return t.Name == c.Tool })
+		if i < 0 { // At an upstream's own endpoint, names have no prefix.
+			i = slices.IndexFunc(u.Tools, func(t ledger.Tool) bool { return t.Name == u.Name+"__"+c.Tool })
+		}
+		if i >= 0 {
+			return address(upstream{u, keyOf(u)}.ToolURL(u.Tools[i].Name), nil, url.Values{"profile": {c.Profile}}), err
+		}
 	}
-	lines := make([]comparedLine, len(these))
-	for i, line := range these {
-		lines[i] = comparedLine{line, those != nil && !there[[2]string{line.Path, line.Value}]}
-	}
-	return lines
+	return "", err
 }
 
 func toolPage(r *http.Request, l *ledger.Ledger) (view, error) {
-	u, _, err := findUpstream(r, l)
+	u, reader, err := findUpstream(r, l)
 	i := slices.IndexFunc(u.Tools, func(t ledger.Tool) bool { return t.Name == r.PathValue("tool") })
 	profile := seal.Profile(r.URL.Query().Get("profile"))
 	if i < 0 {
@@ -150,11 +195,13 @@ func toolPage(r *http.Request, l *ledger.Ledger) (view, error) {
 		return noSuch("profile"), nil
 	}
 	s, err := sealTool(u.Tools[i], profile)
-	source, contract := explain.Lines(s.source), explain.Lines(s.contract)
+	s.addCautions(reader)
+	source, unused := splitUnused(explain.Lines(s.source))
 	return view{Title: s.Name, Section: "upstreams", template: "tool", Data: struct {
-		Upstream         upstream
-		Tool             sealedTool
-		Profiles         []seal.Profile
-		Source, Contract []comparedLine
-	}{u, s, seal.Profiles(), compare(source, contract), compare(contract, source)}}, err
+		Upstream upstream
+		Tool     sealedTool
+		Profiles []seal.Profile
+		Rows     []comparedRow
+		Unused   value
+	}{u, s, seal.Profiles(), compare(source, explain.Lines(s.contract)), unused}}, err
 }
