@@ -24,7 +24,7 @@ func TestOfficialClientAndServers(t *testing.T) {
 
 	binary := filepath.Join(t.TempDir(), "mcpgate.exe") // Windows needs the suffix, and the others ignore it
 	run(t, exec.CommandContext(t.Context(), "go", "build", "-o", binary, "../cmd/mcpgate"))
-	node := exec.CommandContext(t.Context(), "node", "--test", "--test-reporter=spec", "gateway.test.mjs", "editing.test.mjs", "oauth.test.mjs", "tasks.test.mjs")
+	node := exec.CommandContext(t.Context(), "node", "--test", "--test-reporter=spec", "gateway.test.mjs", "editing.test.mjs", "oauth.test.mjs", "sandbox.test.mjs", "tasks.test.mjs")
 	node.Env = append(os.Environ(), "GATEWAY_BINARY="+binary)
 	run(t, node)
 }

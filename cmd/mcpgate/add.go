@@ -26,6 +26,7 @@ type addFlags struct {
 	headers, env []string
 	include      []string
 	full         bool
+	sandbox      bool
 
 	login, noBrowser bool
 }
@@ -51,6 +52,8 @@ as a variable, which is how to keep a secret out of the file.`,
 	flags.StringArrayVar(&f.headers, "header", nil, "send `'NAME: VALUE'` to --url; may be repeated")
 	flags.StringArrayVar(&f.env, "env", nil, "give COMMAND `NAME[=VALUE]`, by default as a variable of that name; may be repeated")
 	flags.StringVar(&f.entry.EnvFile, "env-file", "", "`file` of NAME=value lines, for variables and for COMMAND")
+	flags.StringVar(&f.entry.Cwd, "cwd", "", "run COMMAND in this `folder` (default one of its own, unless an argument is a relative path)")
+	flags.BoolVar(&f.sandbox, "sandbox", false, "confine COMMAND to the files that its arguments name (Linux)")
 	flags.String("prefix", "", "`text` before each tool's name (default NAME__)")
 	flags.StringSliceVar(&f.include, "include", nil, "serve only the tools that match these `globs`")
 	flags.StringSliceVar(&f.entry.Exclude, "exclude", nil, "hide the tools that match these `globs`")
@@ -80,6 +83,8 @@ func (f *addFlags) checkArgs(cmd *cobra.Command, args []string) error {
 		return errors.New("--header goes with --url")
 	case len(f.env) > 0 && !hasCommand:
 		return errors.New("--env goes with -- COMMAND")
+	case (f.sandbox || f.entry.Cwd != "") && !hasCommand:
+		return errors.New("--sandbox and --cwd go with -- COMMAND")
 	}
 	return nil
 }
@@ -101,6 +106,9 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := f.complete(cmd, args[1:], filepath.Dir(cfg.Path())); err != nil {
 		return err
 	}
+	if err := f.confine(cmd, cfg, name); err != nil {
+		return err
+	}
 	upstream, err := onboard.Preview(cfg, name, f.entry)
 	if err != nil {
 		return err
@@ -116,7 +124,7 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	listed := results[0]
 	if listed.Err != nil {
-		return fmt.Errorf("%s did not start, so nothing was written: %w", name, listed.Err)
+		return fmt.Errorf("%s did not start, so nothing was written: %w%s", name, listed.Err, f.folderHint(name))
 	}
 
 	delete(pins, name) // one that an entry removed by hand has left behind
@@ -128,8 +136,11 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	if arg := onboard.ArgumentExposing(args[1:], cfg.Path()); arg != "" {
+	if arg := onboard.ArgumentExposing(args[1:], cfg.Path()); arg != "" && !f.sandbox {
 		conclude(cmd, "Careful: the folder %q holds %s. If this server can write there, a model can make mcpgate run any command; give it another folder.", arg, cfg.Path())
+	}
+	if err := f.offerSandbox(cmd, cfg, listed, log); err != nil {
+		return err
 	}
 	if err := confirm(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path())); err != nil {
 		return err
@@ -179,6 +190,11 @@ func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string)
 // in if it asks for that. undo deletes a login that was made here.
 func (f *addFlags) surveyNew(cmd *cobra.Command, cfg *config.Config, u gateway.Upstream, log *slog.Logger) (_ []survey.Result, undo func(), _ error) {
 	undo = func() {}
+	u, removeScratch, err := onboard.InScratchFolder(u)
+	if err != nil {
+		return nil, undo, err
+	}
+	defer removeScratch()
 	account, canSignIn := cfg.Account(u.Config)
 	if canSignIn {
 		u.RoundTripper = account.Transport()

@@ -23,7 +23,7 @@ func newConnect() *cobra.Command {
 
 The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 ` + names + ".",
-		Example:   `  mcpgate connect codex
+		Example: `  mcpgate connect codex
   mcpgate connect claude-code --model claude-opus-5-5`,
 		ValidArgs: clientconfig.Names(),
 		Args:      argCount(1, 1, "connect needs one CLIENT: "+names),

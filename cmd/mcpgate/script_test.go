@@ -21,6 +21,9 @@ import (
 
 const repository = "../.."
 
+// ownFolder matches the working folder that add gives a server, and the one that it tries it in.
+var ownFolder = regexp.MustCompile(`(\.mcpgate[/\\][^/\\]+|mcpgate-\d+)$`)
+
 func TestMain(m *testing.M) {
 	mcptest.Main()
 	testscript.Main(m, map[string]func(){
@@ -140,6 +143,13 @@ func start(ts *testscript.TestScript, _ bool, args []string) {
 // answers a call with the call's arguments, its own, and its environment.
 func replay() {
 	file, err := os.ReadFile("tools.json")
+	// add starts a server in an empty folder. A test's own folder is its home, or has that in it.
+	for _, folder := range []string{os.Getenv("HOME"), filepath.Dir(os.Getenv("HOME"))} {
+		here, _ := os.Getwd()
+		if moved, missing := os.ReadFile(filepath.Join(folder, "tools.json")); err != nil && missing == nil && ownFolder.MatchString(here) {
+			file, err = moved, nil
+		}
+	}
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "replay:", err)
 		os.Exit(1)

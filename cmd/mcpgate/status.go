@@ -81,6 +81,7 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	if states[gateway.ToolWithheld] {
 		conclude(cmd, "\nSee what is withheld with %s, and accept it with %s.", commandLine(cmd, "diff"), commandLine(cmd, "approve"))
 	}
+	warnOfWorkingFolders(cmd, cfg, names)
 	return outcome
 }
 

@@ -25,6 +25,7 @@ type Entry struct {
 	Command   string            `yaml:"command,omitempty" json:"command,omitempty"`
 	Args      []string          `yaml:"args,omitempty,flow" json:"args,omitempty"`
 	Cwd       string            `yaml:"cwd,omitempty" json:"cwd,omitempty"`
+	Sandbox   *SandboxEntry     `yaml:"sandbox,omitempty,flow" json:"sandbox,omitzero"`
 	URL       string            `yaml:"url,omitempty" json:"url,omitempty"`
 	Transport string            `yaml:"transport,omitempty" json:"transport,omitempty"`
 	EnvFile   string            `yaml:"env_file,omitempty" json:"env_file,omitempty"`

@@ -3,11 +3,9 @@ package onboard
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
 // RebasePaths rewrites the paths of an entry, which were typed from the working
@@ -17,7 +15,9 @@ func RebasePaths(e *config.Entry, folder string) {
 	if strings.ContainsRune(filepath.ToSlash(e.Command), '/') {
 		e.Command = config.Rebase(e.Command, folder)
 	}
-	if here := config.Rebase(".", folder); here != "." && slices.ContainsFunc(e.Args, namesLocalFile) {
+	if e.Cwd != "" {
+		e.Cwd = config.Rebase(e.Cwd, folder)
+	} else if here := config.Rebase(".", folder); here != "." && namesRelativePath(*e) {
 		e.Cwd = here
 	}
 }
@@ -25,6 +25,9 @@ func RebasePaths(e *config.Entry, folder string) {
 func namesLocalFile(arg string) bool {
 	path := valueOf(arg)
 	_, err := os.Stat(path)
+	if folder := filepath.Dir(path); err != nil && folder != "." {
+		_, err = os.Stat(folder) // The server is to make the file.
+	}
 	return !filepath.IsAbs(path) && (err == nil || strings.HasPrefix(path, "."))
 }
 
@@ -40,12 +43,9 @@ func valueOf(arg string) string {
 // somewhere in it, or "". A server that writes there lets a model add a command
 // of its own, which a running gateway would reload and start.
 func ArgumentExposing(args []string, configuration string) string {
-	configuration, _ = filepath.Abs(configuration)
 	for _, arg := range args {
-		for below, folder := configuration, filepath.Dir(configuration); folder != below; below, folder = folder, filepath.Dir(folder) {
-			if userfile.Same(valueOf(arg), folder) {
-				return arg
-			}
+		if holds(valueOf(arg), configuration) {
+			return arg
 		}
 	}
 	return ""

@@ -19,9 +19,10 @@ func Preview(cfg *config.Config, name string, entry config.Entry) (gateway.Upstr
 		return gateway.Upstream{}, err
 	}
 	upstream, err := draft.Add(name, entry)
-	if _, missing := os.Stat(upstream.Dir); missing != nil {
+	if _, missing := os.Stat(upstream.Dir); missing != nil && entry.Cwd == "" {
 		upstream.Dir = "" // The configuration's folder is not made until the user confirms.
 	}
+	cfg.Confine(upstream)
 	return upstream, err
 }
 

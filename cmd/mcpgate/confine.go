@@ -1,0 +1,112 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"log/slog"
+	"os"
+	"runtime"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/internal/lock"
+)
+
+// confine gives a new entry its working folder and, with --sandbox, its sandbox, so
+// that even its first start is confined.
+func (f *addFlags) confine(cmd *cobra.Command, cfg *config.Config, name string) error {
+	onboard.ChooseFolder(&f.entry, name)
+	if !f.sandbox {
+		return nil
+	}
+	sandbox, text, err := f.planSandbox(cfg, name)
+	if err != nil {
+		return err
+	}
+	f.entry.Sandbox = sandbox
+	fmt.Fprintln(cmd.ErrOrStderr(), text)
+	return nil
+}
+
+// planSandbox returns a sandbox for the entry, and what that allows in words.
+func (f *addFlags) planSandbox(cfg *config.Config, name string) (*config.SandboxEntry, string, error) {
+	sandbox, notes, err := onboard.PlanSandbox(cfg, name, f.entry)
+	if err != nil {
+		return nil, "", err
+	}
+	allowed := "use only folders of its own"
+	switch read, write := strings.Join(sandbox.Read, ", "), strings.Join(sandbox.Write, ", "); {
+	case read != "" && write != "":
+		allowed = "read " + read + " and write " + write
+	case read != "":
+		allowed = "read " + read
+	case write != "":
+		allowed = "read and write " + write
+	}
+	text := fmt.Sprintf("In a sandbox, %s can %s, and reach the network. Your other files are closed to it.", name, allowed)
+	return sandbox, printable.Line(strings.Join(append([]string{text}, notes...), " ")), nil
+}
+
+// offerSandbox ends the review of a command that is not confined. Only a person at a
+// terminal is asked, so that a script's answers go to the questions that it expects.
+func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed survey.Result, log *slog.Logger) error {
+	if f.entry.Command == "" || cmd.Flags().Changed("sandbox") || runtime.GOOS != "linux" {
+		return nil
+	}
+	name := reviewed.Upstream.Name
+	sandbox, text, err := f.planSandbox(cfg, name)
+	if err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s runs with all of your rights. %s\n", printable.Line(name), text)
+	if yes, _ := cmd.Flags().GetBool("yes"); yes || !term.IsTerminal(int(os.Stdin.Fd())) {
+		fmt.Fprintln(cmd.ErrOrStderr(), "To confine it so, add it with --sandbox.")
+		return nil
+	}
+	if declined := confirm(cmd, "Confine it so?") != nil; declined {
+		return nil
+	}
+
+	f.entry.Sandbox = sandbox
+	upstream, err := onboard.Preview(cfg, name, f.entry)
+	if err != nil {
+		return err
+	}
+	results, _, err := f.surveyNew(cmd, cfg, upstream, log)
+	if err != nil {
+		return err
+	}
+	if results[0].Err == nil && len(lock.Compare(reviewed.Found, results[0].Found)) > 0 {
+		results[0].Err = errors.New("its lists are not those that you saw; review them with --sandbox")
+	}
+	if results[0].Err != nil {
+		return fmt.Errorf("%s did not work in the sandbox, so nothing was written: %w", name, results[0].Err)
+	}
+	return nil
+}
+
+// folderHint is for a command that did not start.
+func (f *addFlags) folderHint(name string) string {
+	if f.entry.Cwd != config.OwnFolder(name) {
+		return ""
+	}
+	return "\nIt was started in an empty folder of its own; if it needs this one, pass `--cwd .`."
+}
+
+// warnOfWorkingFolders names the upstreams that could overwrite the configuration by
+// saving a file under its name.
+func warnOfWorkingFolders(cmd *cobra.Command, cfg *config.Config, names []string) {
+	chosen, _ := survey.Choose(cfg, names) // The names were checked before.
+	for _, u := range chosen {
+		if onboard.WorksBesideConfiguration(cfg, u) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "\nWarning: the working folder of %s holds %s, so a tool that saves a file could replace that or the lock. "+
+				"Give it `cwd: %s` and full paths as arguments, or a `sandbox`.\n", printable.Line(u.Name), cfg.Path(), config.OwnFolder(u.Name))
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package onboard
+
+import (
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
+	"github.com/mcpgate/mcpgate/gateway"
+)
+
+// ChooseFolder gives a command a working folder of its own, unless it has one or names
+// a relative path. In the configuration's folder, a tool that saves a file by its name
+// could replace the configuration or the lock.
+func ChooseFolder(e *config.Entry, name string) {
+	if e.Command != "" && e.Cwd == "" && !namesRelativePath(*e) {
+		e.Cwd = config.OwnFolder(name)
+	}
+}
+
+func namesRelativePath(e config.Entry) bool {
+	return slices.ContainsFunc(e.Args, namesLocalFile) || slices.ContainsFunc(slices.Collect(maps.Values(e.Env)), func(value string) bool {
+		return strings.HasPrefix(value, "./") || strings.HasPrefix(value, "../")
+	})
+}
+
+// WorksBesideConfiguration reports whether an upstream that no sandbox confines has the
+// configuration in its working folder, or below it.
+func WorksBesideConfiguration(cfg *config.Config, u gateway.Upstream) bool {
+	return u.Command != "" && u.Sandbox == nil && holds(u.Dir, cfg.Path())
+}
+
+// holds reports whether file is somewhere in folder.
+func holds(folder, file string) bool {
+	file, _ = filepath.Abs(file)
+	for below, above := file, filepath.Dir(file); above != below; below, above = above, filepath.Dir(above) {
+		if userfile.Same(folder, above) {
+			return true
+		}
+	}
+	return false
+}
+
+// PlanSandbox works out a sandbox from the paths in a command's arguments and variables:
+// a folder may be written, a file read, and a data file's folder written. The notes say
+// which paths got less than that.
+func PlanSandbox(cfg *config.Config, name string, e config.Entry) (_ *config.SandboxEntry, notes []string, _ error) {
+	draft, err := cfg.Draft()
+	if err != nil {
+		return nil, nil, err
+	}
+	u, err := draft.Add(name, e)
+	if err != nil {
+		return nil, nil, err
+	}
+	p := planner{cfg: cfg, dir: u.Dir}
+	for i, arg := range u.Args {
+		p.consider(valueOf(arg), valueOf(e.Args[i]), true)
+	}
+	for _, variable := range slices.Sorted(maps.Keys(u.Env)) {
+		if value := u.Env[variable]; strings.ContainsRune(value, '/') {
+			p.consider(value, e.Env[variable], !slices.Contains([]string{"PATH", "NODE_PATH", "PYTHONPATH", "LD_LIBRARY_PATH", "SSL_CERT_DIR"}, variable))
+		}
+	}
+	return &config.SandboxEntry{Read: p.read, Write: p.write, Network: true}, p.notes, nil
+}
+
+type planner struct {
+	cfg                *config.Config
+	dir                string // the server's working folder
+	read, write, notes []string
+}
+
+// consider takes a value that may be a path, and how the entry spells it.
+func (p *planner) consider(value, spelled string, mayWrite bool) {
+	path := value
+	if !filepath.IsAbs(path) {
+		path = filepath.Join(p.dir, value)
+	}
+	info, err := os.Stat(path)
+	switch ext := strings.ToLower(filepath.Ext(path)); {
+	case value == "":
+	case err == nil && info.IsDir():
+		p.allow(path, spelled, mayWrite)
+	case slices.Contains([]string{".db", ".sqlite", ".sqlite3", ".duckdb", ".jsonl", ".log"}, ext), err != nil && ext == ".json":
+		// The server creates or replaces such a file, or keeps a journal beside it.
+		if _, err := os.Stat(filepath.Dir(path)); err == nil {
+			p.allow(filepath.Dir(path), "", true)
+		}
+	case err == nil && slices.Contains([]string{".js", ".mjs", ".cjs", ".ts", ".py", ".rb"}, ext):
+		p.allow(filepath.Dir(path), "", false) // A script imports those beside it.
+	case err == nil:
+		p.allow(path, spelled, false)
+	}
+}
+
+func (p *planner) allow(path, spelled string, write bool) {
+	if !strings.HasPrefix(spelled, "${") || !filepath.IsAbs(os.ExpandEnv(spelled)) {
+		spelled = config.Literal(p.spell(path))
+	}
+	if slices.ContainsFunc(p.cfg.StateFolders(), func(state string) bool { return holds(path, filepath.Join(state, "any")) }) {
+		p.notes = append(p.notes, fmt.Sprintf("It cannot use %s, since that holds mcpgate's state; name a folder inside it.", path))
+		return
+	}
+	if write && holds(path, p.cfg.Path()) {
+		p.notes = append(p.notes, fmt.Sprintf("It can only read %s, since that holds the configuration.", path))
+		write = false
+	}
+	list := &p.read
+	if write {
+		list = &p.write
+	}
+	if !slices.Contains(*list, spelled) {
+		*list = append(*list, spelled)
+	}
+}
+
+// spell returns a path from the configuration's folder, if it lies within that.
+func (p *planner) spell(path string) string {
+	folder, _ := filepath.Abs(filepath.Dir(p.cfg.Path()))
+	if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
+		return strings.TrimSuffix("./"+filepath.ToSlash(relative), "/.")
+	}
+	return path
+}
+
+// InScratchFolder returns the upstream with a temporary folder in place of a working
+// folder that does not exist yet, so that trying it leaves nothing beside the configuration.
+func InScratchFolder(u gateway.Upstream) (_ gateway.Upstream, remove func(), _ error) {
+	if !u.MakeDir {
+		return u, func() {}, nil
+	}
+	scratch, err := os.MkdirTemp("", "mcpgate-")
+	if err != nil {
+		return u, nil, fmt.Errorf("cannot make a folder to try the server in: %w", err)
+	}
+	if u.Sandbox != nil {
+		sandbox := *u.Sandbox
+		sandbox.Write = append(slices.DeleteFunc(slices.Clone(sandbox.Write), func(path string) bool { return path == u.Dir }), scratch)
+		u.Sandbox = &sandbox
+	}
+	u.Dir = scratch
+	return u, func() { _ = os.RemoveAll(scratch) }, nil
+}
