@@ -113,10 +113,12 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
+	undoFolder := onboard.UndoFolder(upstream)
 	results, undoLogin, err := f.surveyNew(cmd, cfg, upstream, log)
 	defer func() {
 		if err != nil {
 			undoLogin()
+			undoFolder()
 		}
 	}()
 	if err != nil {
@@ -139,7 +141,7 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if arg := onboard.ArgumentExposing(args[1:], cfg.Path()); arg != "" && !f.sandbox {
 		conclude(cmd, "Careful: the folder %q holds %s. If this server can write there, a model can make mcpgate run any command; give it another folder.", arg, cfg.Path())
 	}
-	if err := f.offerSandbox(cmd, cfg, listed, log); err != nil {
+	if err := f.offerSandbox(cmd, cfg, listed, len(unstable) == 0, log); err != nil {
 		return err
 	}
 	if err := confirm(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path())); err != nil {
@@ -190,11 +192,6 @@ func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string)
 // in if it asks for that. undo deletes a login that was made here.
 func (f *addFlags) surveyNew(cmd *cobra.Command, cfg *config.Config, u gateway.Upstream, log *slog.Logger) (_ []survey.Result, undo func(), _ error) {
 	undo = func() {}
-	u, removeScratch, err := onboard.InScratchFolder(u)
-	if err != nil {
-		return nil, undo, err
-	}
-	defer removeScratch()
 	account, canSignIn := cfg.Account(u.Config)
 	if canSignIn {
 		u.RoundTripper = account.Transport()

@@ -55,7 +55,8 @@ func (f *addFlags) planSandbox(cfg *config.Config, name string) (*config.Sandbox
 
 // offerSandbox ends the review of a command that is not confined. Only a person at a
 // terminal is asked, so that a script's answers go to the questions that it expects.
-func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed survey.Result, log *slog.Logger) error {
+// A steady server, which listed the same twice, must list that in the sandbox too.
+func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed survey.Result, steady bool, log *slog.Logger) error {
 	if f.entry.Command == "" || cmd.Flags().Changed("sandbox") || runtime.GOOS != "linux" {
 		return nil
 	}
@@ -82,7 +83,7 @@ func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed
 	if err != nil {
 		return err
 	}
-	if results[0].Err == nil && len(lock.Compare(reviewed.Found, results[0].Found)) > 0 {
+	if results[0].Err == nil && steady && len(lock.Compare(reviewed.Found, results[0].Found)) > 0 {
 		results[0].Err = errors.New("its lists are not those that you saw; review them with --sandbox")
 	}
 	if results[0].Err != nil {

@@ -21,9 +21,6 @@ import (
 
 const repository = "../.."
 
-// ownFolder matches the working folder that add gives a server, and the one that it tries it in.
-var ownFolder = regexp.MustCompile(`(\.mcpgate[/\\][^/\\]+|mcpgate-\d+)$`)
-
 func TestMain(m *testing.M) {
 	mcptest.Main()
 	testscript.Main(m, map[string]func(){
@@ -146,7 +143,7 @@ func replay() {
 	// add starts a server in an empty folder. A test's own folder is its home, or has that in it.
 	for _, folder := range []string{os.Getenv("HOME"), filepath.Dir(os.Getenv("HOME"))} {
 		here, _ := os.Getwd()
-		if moved, missing := os.ReadFile(filepath.Join(folder, "tools.json")); err != nil && missing == nil && ownFolder.MatchString(here) {
+		if moved, missing := os.ReadFile(filepath.Join(folder, "tools.json")); err != nil && missing == nil && filepath.Base(filepath.Dir(here)) == ".mcpgate" {
 			file, err = moved, nil
 		}
 	}

@@ -1,7 +1,9 @@
 package onboard
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -128,21 +130,21 @@ func (p *planner) spell(path string) string {
 	return path
 }
 
-// InScratchFolder returns the upstream with a temporary folder in place of a working
-// folder that does not exist yet, so that trying it leaves nothing beside the configuration.
-func InScratchFolder(u gateway.Upstream) (_ gateway.Upstream, remove func(), _ error) {
-	if !u.MakeDir {
-		return u, func() {}, nil
+// UndoFolder returns a function that removes the working folder that starting an
+// upstream is about to make. It leaves one that is there already.
+func UndoFolder(u gateway.Upstream) func() {
+	var made []string // from the innermost out
+	for folder := u.Dir; u.MakeDir && folder != filepath.Dir(folder); folder = filepath.Dir(folder) {
+		if _, err := os.Lstat(folder); !errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		made = append(made, folder)
 	}
-	scratch, err := os.MkdirTemp("", "mcpgate-")
-	if err != nil {
-		return u, nil, fmt.Errorf("cannot make a folder to try the server in: %w", err)
+	return func() {
+		remove := os.RemoveAll
+		for _, folder := range made {
+			_ = remove(folder) // One further out stays if something else has been put there.
+			remove = os.Remove
+		}
 	}
-	if u.Sandbox != nil {
-		sandbox := *u.Sandbox
-		sandbox.Write = append(slices.DeleteFunc(slices.Clone(sandbox.Write), func(path string) bool { return path == u.Dir }), scratch)
-		u.Sandbox = &sandbox
-	}
-	u.Dir = scratch
-	return u, func() { _ = os.RemoveAll(scratch) }, nil
 }
