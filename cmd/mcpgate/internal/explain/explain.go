@@ -140,6 +140,9 @@ type Explanation struct {
 	Recovered *bool  `json:"recovered"`
 	Later     []Call `json:"later_calls"`
 	Inner     []Call `json:"inner_calls,omitempty"`
+
+	// tries counts the later calls. Of many, Later has the first few and the one that got through.
+	tries int
 }
 
 // Find looks a call up by its id or its trace id, and explains it. An empty
@@ -160,9 +163,17 @@ func Find(ctx context.Context, l *ledger.Ledger, reference string) (*Explanation
 		if err != nil {
 			return nil, err
 		}
+		recovery, refused, err := l.Calls.Recovery(ctx, r)
+		if err != nil {
+			return nil, err
+		}
+		e.tries = refused
+		if recovery != nil {
+			e.tries, later = refused+1, append(later[:min(len(later), refused, maxLater-1)], *recovery)
+		}
 		e.Later = Calls(later...)
 		if len(later) > 0 {
-			e.Recovered = new(!later[len(later)-1].Refused())
+			e.Recovered = new(recovery != nil)
 		}
 	}
 	if e.Opening, err = suggestion.Opening(ctx, l, r); err != nil {
@@ -184,16 +195,16 @@ func (e *Explanation) Recovery() string {
 	}
 	last := e.Later[len(e.Later)-1]
 	switch after := formatDuration(last.Time.Sub(e.Time)); {
-	case !*e.Recovered && len(e.Later) == 1:
+	case !*e.Recovered && e.tries == 1:
 		return "The caller did not recover: its next call to this tool was refused too."
 	case !*e.Recovered:
-		return fmt.Sprintf("The caller did not recover: its next %d calls to this tool were refused too.", len(e.Later))
+		return fmt.Sprintf("The caller did not recover: its next %d calls to this tool were refused too.", e.tries)
 	case len(last.Repairs) > 0:
 		return fmt.Sprintf("The caller got through %s later, but only with repairs.", after)
-	case len(e.Later) == 1:
+	case e.tries == 1:
 		return fmt.Sprintf("The caller recovered with its next call, %s later.", after)
 	default:
-		return fmt.Sprintf("The caller recovered after %d more tries, %s later.", len(e.Later), after)
+		return fmt.Sprintf("The caller recovered after %d more tries, %s later.", e.tries, after)
 	}
 }
 
