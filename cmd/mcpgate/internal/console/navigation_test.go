@@ -45,6 +45,10 @@ func TestLinksLeadToWhatTheyName(t *testing.T) {
 	open("/calls?model=DEL-D&tool=edit", ">2 calls<")
 	open("/find?id="+url.QueryEscape("(rejection "+rejection[:6]+"…)"), rejection)
 	follow("See the tool", pages["tool"].shows...)
+	open(pages["new-tool"].path)
+	if strings.Index(page, "spare") < strings.Index(page, "<details") {
+		t.Error("an unused definition stands before the comparison")
+	}
 }
 
 func TestSourceAndContractLineUp(t *testing.T) {

@@ -197,6 +197,11 @@ func toolPage(r *http.Request, l *ledger.Ledger) (view, error) {
 	s, err := sealTool(u.Tools[i], profile)
 	s.addCautions(reader)
 	source, unused := splitUnused(explain.Lines(s.source))
+	folded := map[string]bool{}
+	for _, line := range unused {
+		folded[line.Path] = true
+	}
+	s.Changes = slices.DeleteFunc(s.Changes, func(c seal.Change) bool { return folded[c.Path] && c.Level != seal.Warning })
 	return view{Title: s.Name, Section: "upstreams", template: "tool", Data: struct {
 		Upstream upstream
 		Tool     sealedTool
