@@ -10,6 +10,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/authz"
 	"github.com/mcpgate/mcpgate/gateway/internal/backend"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/gateway/internal/credential"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/gateway/internal/tasks"
@@ -113,22 +114,29 @@ func metaOf(p *peer.Peer, sent Call) (wire.Object, error) {
 // A dispatch is an allowed call on its way to its upstream. It is the
 // [catalog.Pipeline] that the tool's handler is given.
 type dispatch struct {
-	enforcer *authz.Enforcer
-	tasks    *tasks.Manager
-	call     *catalog.Call
-	record   *audit.Record
-	claim    *audit.Claim // nil without an idempotency key
-	direct   bool         // false for an inner call
+	enforcer   *authz.Enforcer
+	tasks      *tasks.Manager
+	call       *catalog.Call
+	record     *audit.Record
+	credential *credential.Credential // nil if the upstream's callers share one
+	claim      *audit.Claim           // nil without an idempotency key
+	direct     bool                   // false for an inner call
 }
 
-// run runs the call, unless its idempotency key already has an answer. Only then
-// is it counted against rate limits, and confirmed if a rule asks for that.
+// run runs the call, unless its caller lacks a credential for the upstream or its
+// idempotency key already has an answer. Only then is it counted against rate
+// limits, and confirmed if a rule asks for that.
 func (d *dispatch) run(ctx context.Context, decision *authz.Decision) (o outcome.Outcome) {
+	p := d.call.View.Peer
+	own, question, err := d.call.Entry.Upstream.Backend.Credentials().ForCall(ctx, p)
+	if question != nil || err != nil {
+		return outcome.Of(question, err)
+	}
+	d.credential = own
 	var answered *outcome.Outcome
-	if d.claim, answered = d.record.Claim(ctx); answered != nil {
+	if d.claim, answered = d.record.Claim(ctx, own); answered != nil {
 		return *answered
 	}
-	p := d.call.View.Peer
 	if question, err := d.enforcer.EnforceCall(ctx, p, decision); question != nil || err != nil {
 		o = outcome.Of(question, err)
 	} else {
@@ -143,7 +151,8 @@ func (d *dispatch) run(ctx context.Context, decision *authz.Decision) (o outcome
 func (d *dispatch) Forward(ctx context.Context) outcome.Outcome {
 	call, tool := d.call, d.call.Entry.Tool.Name
 	request := backend.Request{
-		Peer: call.View.Peer, Method: wire.MethodCallTool, Tool: tool, Meta: call.Meta, Direct: d.direct, BeforeSend: d.beforeSend,
+		Peer: call.View.Peer, Method: wire.MethodCallTool, Tool: tool, Meta: call.Meta,
+		Credential: d.credential, Direct: d.direct, BeforeSend: d.beforeSend,
 		// The params are built afresh. A member that was merely passed along, such
 		// as "Arguments", could be read in place of the ones that were checked.
 		Params: wire.Object{{Key: "name", Value: wire.String(tool)}, {Key: "arguments", Value: call.Arguments}},
@@ -172,7 +181,7 @@ func (d *dispatch) Enforce(ctx context.Context, decision *authz.Decision) error 
 
 // Inner forwards a call that a tool of the gateway's own makes, unless it was denied.
 func (d *dispatch) Inner(ctx context.Context, call catalog.InnerCall) (o outcome.Outcome) {
-	inner := &dispatch{enforcer: d.enforcer, tasks: d.tasks, call: &call.Call}
+	inner := &dispatch{enforcer: d.enforcer, tasks: d.tasks, call: &call.Call, credential: d.credential}
 	ctx, inner.record = d.record.BeginInner(ctx, inner.call)
 	if call.CommitsKey {
 		inner.claim = d.claim

@@ -83,6 +83,8 @@ type Upstream struct {
 	Editor *Editor
 	// Isolation, if set, keeps clients from sharing its server.
 	Isolation *Isolation
+	// PerCaller, if set, has each caller reach it with a credential of their own.
+	PerCaller *PerCaller
 	// HideRoots answers its server as if no client had roots.
 	HideRoots bool
 	// RejectBadOutput withholds a result that does not fit its tool's output
@@ -123,6 +125,9 @@ type LedgerConfig struct {
 	KeyLifetime time.Duration
 	// CallIDKeys makes a provider's call id, with its thread, an idempotency key.
 	CallIDKeys bool
+	// LoginKey is a random text of 32 characters or more, under which callers'
+	// logins are encrypted. Replicas need the same one.
+	LoginKey string
 }
 
 // A Recording says whose arguments the ledger keeps.
@@ -159,7 +164,11 @@ func (cfg Config) parse() ([]registry.Upstream, catalog.Settings, error) {
 		if err := u.Editor.Validate(); err != nil {
 			return nil, settings, fmt.Errorf("the editor of upstream %q: %w", u.Name, err)
 		}
+		if err := u.PerCaller.Validate(); err != nil {
+			return nil, settings, fmt.Errorf("upstream %q: %w", u.Name, err)
+		}
 		all[i] = u.internal()
+		all[i].Backend.PerCaller = cfg.perCaller(u)
 	}
 	return all, settings, nil
 }

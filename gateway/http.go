@@ -8,7 +8,8 @@ import (
 )
 
 // Handler serves streamable HTTP at /mcp, one upstream alone at /mcp/NAME, probes
-// at /healthz and /readyz, and Prometheus metrics at /metrics.
+// at /healthz and /readyz, Prometheus metrics at /metrics, and the pages of
+// [PerCaller] under /login/ and /logout/.
 // Clients hold streams open, so [http.Server.Shutdown] returns only after [Gateway.Close].
 func (g *Gateway) Handler() http.Handler {
 	mux := http.NewServeMux()
@@ -18,7 +19,7 @@ func (g *Gateway) Handler() http.Handler {
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", g.serveReady)
 	mux.Handle("/.well-known/", g.endpoint.ForClients(http.HandlerFunc(g.gate.ServeMetadata)))
-	mux.Handle("/", g.operatorPages())
+	mux.Handle("/", g.loginPages(g.operatorPages()))
 	return mux
 }
 

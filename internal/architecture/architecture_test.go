@@ -43,7 +43,8 @@ var mayImport = map[string][]string{
 // docs/architecture.md draws them. A package may import only those of lower layers.
 var gatewayLayers = [][]string{
 	{"peer", "outcome"},
-	{"models", "authz", "backend"},
+	{"credential"},
+	{"models", "authz", "backend", "signin"},
 	{"catalog"},
 	{"audit", "edittool", "search"},
 	{"registry"},

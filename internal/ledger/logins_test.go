@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"strings"
 	"testing"
 	"time"
 )
@@ -40,11 +41,11 @@ func TestLoginsEndWithTheirToken(t *testing.T) {
 	wantCallers := func(want string) {
 		t.Helper()
 		all, err := l.Logins.List(ctx)
-		got := ""
+		var got []string
 		for _, login := range all {
-			got += login.Caller
+			got = append(got, login.Caller)
 		}
-		if got != want || err != nil {
+		if strings.Join(got, "") != want || err != nil {
 			t.Errorf("the logins are of %q, want %q: %v", got, want, err)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/credential"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/wire"
@@ -41,11 +42,15 @@ type Claim struct {
 }
 
 // Claim starts the record, and takes the call's idempotency key if it has one.
-// With an outcome, the call must not be sent, and that is its answer.
-func (r *Record) Claim(ctx context.Context) (*Claim, *outcome.Outcome) {
+// With an outcome, the call must not be sent, and that is its answer. If the caller
+// has a credential of their own for the upstream, the key is that credential's.
+func (r *Record) Claim(ctx context.Context, own *credential.Credential) (*Claim, *outcome.Outcome) {
 	key, err := r.key()
 	if err != nil {
 		return nil, new(outcome.Failed(err))
+	}
+	if own != nil {
+		key.Caller += "\x00" + own.ID
 	}
 	row := r.row
 	row.Keyed = key.Value != ""

@@ -20,6 +20,7 @@ import (
 type Record struct {
 	auditor *Auditor
 	row     *ledger.Record
+	peer    *peer.Peer
 	span    telemetry.Operation
 	sent    json.RawMessage // the arguments as the caller wrote them
 	catalog *catalog.Catalog
@@ -37,7 +38,7 @@ func (a *Auditor) Begin(ctx context.Context, p *peer.Peer, in telemetry.Inbound,
 }
 
 func (a *Auditor) newRecord(ctx context.Context, p *peer.Peer, began time.Time, tool string, arguments json.RawMessage) *Record {
-	return &Record{auditor: a, sent: arguments, row: &ledger.Record{
+	return &Record{auditor: a, peer: p, sent: arguments, row: &ledger.Record{
 		ID: ledger.NewID(), Time: began, TraceID: telemetry.TraceID(ctx),
 		Route: ledger.Route{Caller: cmp.Or(p.Name, ledger.Local), Client: peer.ClipName(p.Client), Model: p.Model, Tool: peer.ClipName(tool)},
 	}}
@@ -147,10 +148,11 @@ func (r *Record) setOutcome(o outcome.Outcome) {
 
 // addEvidence adds what `mcpgate why` shows, and takes the secrets out of all that could hold one.
 func (r *Record) addEvidence(o outcome.Outcome) {
-	row, keep, redact := r.row, r.catalog.RecordArguments, r.catalog.Redact
+	row, keep := r.row, r.catalog.RecordArguments
 	if o.Err == nil && o.Reason == "" && len(row.Repairs) == 0 && keep != recordAll {
 		return
 	}
+	redact := r.catalog.RedactFor(r.peer)
 	for _, violations := range [][]ledger.Violation{row.Violations, row.Repairs} {
 		for i, v := range violations {
 			violations[i].Path, violations[i].Message = redact.Pointer(v.Path), redact.Text(v.Message)

@@ -16,6 +16,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/credential"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/telemetry"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -26,6 +27,8 @@ type Config struct {
 	upstreams.Config
 	// Isolation, if set, keeps clients from sharing an instance.
 	Isolation *Isolation
+	// PerCaller, if set, gives each credential an instance of its own.
+	PerCaller *credential.Config
 	// HideRoots answers the server as if its clients had no roots.
 	HideRoots bool
 }
@@ -36,6 +39,9 @@ type Options struct {
 	Telemetry *telemetry.Telemetry
 	// ListTimeout is how long an upstream's resources may hold up a list.
 	ListTimeout time.Duration
+	// Described is given the first listing of a credential's instance, if the
+	// shared one is stopped. Only its revision and capabilities are for all callers.
+	Described func(*Backend, upstreams.Listing)
 	// Sole is the gateway's only client, or nil if it may have many.
 	Sole *SoleClient
 	// SessionListed is given each listing of an isolated instance. It may be nil.
@@ -48,9 +54,14 @@ type Backend struct {
 	cfg     Config
 	opts    Options
 	address string // for spans
-	// shared is the source of the lists and, without isolation, serves everyone.
+	// credentials is nil if callers share one.
+	credentials *credential.Source
+	// shared is the source of the lists and, without isolation or credentials, serves everyone.
 	shared *instance
-	index  atomic.Pointer[uriIndex]
+	// fromPin says that the shared instance has been stopped, as the pin has the lists.
+	fromPin   atomic.Bool
+	described sync.Once
+	index     atomic.Pointer[uriIndex]
 	// current ends when a reload replaces the backend.
 	current context.Context
 	retire  context.CancelFunc
@@ -68,6 +79,9 @@ type instance struct {
 	client               *SoleClient     // nil if it has many
 	roots                roots
 	resources, templates listCache
+	// transport and index are those of an instance that has a caller's credential.
+	transport *credential.Transport
+	index     atomic.Pointer[uriIndex]
 	// resourcesChanged is called when a list that was read in the background has changed.
 	resourcesChanged func()
 }
@@ -84,30 +98,41 @@ func New(cfg Config, opts Options) *Backend {
 func (b *Backend) Start(report func(upstreams.Listing, error), resourcesChanged func()) {
 	b.address = addressOf(b.cfg.Config)
 	sole := b.opts.Sole
-	if b.cfg.Isolation != nil {
+	if b.cfg.Isolation != nil || b.credentials != nil {
 		sole = nil // The shared instance then only lists.
 	}
-	b.shared = b.startInstance(sole, json.RawMessage(everyCapability), func(listing upstreams.Listing, err error) {
-		if b.current.Err() == nil {
+	b.shared = b.startInstance(sole, json.RawMessage(everyCapability), nil, func(listing upstreams.Listing, err error) {
+		if b.current.Err() == nil && !b.fromPin.Load() {
 			b.invalidateIndex()
 			report(listing, err)
 		}
 	}, resourcesChanged)
+	if b.fromPin.Load() {
+		b.spawn(b.shared.Close)
+	}
+	if b.credentials.Logins() != nil {
+		b.spawn(b.closeEndedLogins)
+	}
 }
 
 // Started reports whether [Backend.Start] was called.
 func (b *Backend) Started() bool { return b.shared != nil }
 
 // startInstance takes the instance's only client, or nil if it has many, and what to
-// declare of that client.
-func (b *Backend) startInstance(sole *SoleClient, capabilities json.RawMessage, report func(upstreams.Listing, error), resourcesChanged func()) *instance {
+// declare of that client. transport is nil unless it has a caller's credential.
+func (b *Backend) startInstance(sole *SoleClient, capabilities json.RawMessage, transport *credential.Transport,
+	report func(upstreams.Listing, error), resourcesChanged func(),
+) *instance {
 	cfg := b.cfg.Config
 	started := make(chan struct{})
 	markStarted := sync.OnceFunc(func() { close(started) })
-	server := &instance{started: started, client: sole, resourcesChanged: resourcesChanged}
+	server := &instance{started: started, client: sole, transport: transport, resourcesChanged: resourcesChanged}
 	cfg.Sole = nil
 	if sole != nil {
 		cfg.Sole = b.soleCaller(server, capabilities)
+	}
+	if transport != nil {
+		cfg.RoundTripper = transport
 	}
 	cfg.Ended = func(lasted time.Duration, lost bool) {
 		b.opts.Telemetry.UpstreamSessionEnded(cfg.Name, peer.Transport(cfg.URL != ""), lasted, lost)
@@ -178,4 +203,5 @@ func (b *Backend) Close() {
 		b.shared.Close()
 	}
 	b.workers.Wait()
+	b.credentials.Close()
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/credential"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -43,12 +44,15 @@ type readFunc func(context.Context) ([]upstreams.Resource, error)
 // List returns the resources or the templates of the instance that serves a client.
 func (b *Backend) List(ctx context.Context, p *peer.Peer, kind policy.Kind) ([]upstreams.Resource, error) {
 	defer b.invalidateIndex()
-	server, release, err := b.instanceFor(p)
-	if err != nil {
+	server, release, err := b.instanceFor(ctx, p, nil)
+	if credential.IsRefusal(err) {
+		return nil, nil
+	} else if err != nil {
 		return nil, err
 	}
 	defer release()
-	if !isClosed(server.started) {
+	defer invalidate(&server.index)
+	if !isClosed(server.started) && b.credentials == nil {
 		// A session's own server is starting, and will begin with what the shared one has.
 		server = b.shared
 	}
@@ -60,7 +64,10 @@ func (b *Backend) list(ctx context.Context, p *peer.Peer, server *instance, kind
 	if kind == policy.Template {
 		cache, method = &server.templates, server.Templates
 	}
-	read := func(ctx context.Context) ([]upstreams.Resource, error) { return method(ctx, session) }
+	read := func(ctx context.Context) ([]upstreams.Resource, error) {
+		list, err := method(ctx, session)
+		return list, server.redactAnswer(err)
+	}
 	if !cache.isSlow() {
 		limited, cancel := context.WithTimeout(ctx, b.opts.ListTimeout)
 		defer cancel()

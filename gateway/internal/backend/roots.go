@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -166,13 +167,18 @@ func (b *Backend) awaitStart(ctx context.Context, server *instance) error {
 // RootsChanged tells the instance that serves only this client, if there is one. One
 // with many clients must not hear of it, or it would take one's roots for everyone's.
 func (b *Backend) RootsChanged(p *peer.Peer) {
-	server := b.shared
+	servers := []*instance{b.shared}
 	b.mu.Lock()
-	if own := b.isolated[p.SessionID()]; own != nil {
-		server = own.instance
+	for key, own := range b.isolated {
+		if session, _, _ := strings.Cut(key, " "); session == p.SessionID() { // A credential's id may follow.
+			servers = append(servers, own.instance)
+		}
 	}
 	b.mu.Unlock()
-	if server != nil && server.client != nil && !b.cfg.HideRoots {
+	for _, server := range servers {
+		if server == nil || server.client == nil || b.cfg.HideRoots {
+			continue
+		}
 		server.roots.change(nil)
 		server.RootsChanged()
 	}

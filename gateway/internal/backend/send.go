@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"time"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/credential"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/telemetry"
@@ -24,6 +25,8 @@ type Request struct {
 	// Direct says that the result goes to the client as it is, and that the client's
 	// next round would come here too. The upstream can then ask a stateless client itself.
 	Direct bool
+	// Credential is the caller's own for the upstream, if that has been looked up already.
+	Credential *credential.Credential
 	// BeforeSend, if set, can still refuse the request once it has waited its turn.
 	BeforeSend BeforeSend
 	// Task, if set, is the task that the request is about, or that it may make.
@@ -49,8 +52,9 @@ func (b *Backend) Send(ctx context.Context, r Request) (outcome.Outcome, time.Du
 	return o, span.End(ctx, o.ErrorType)
 }
 
-func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (json.RawMessage, error) {
-	server, release, err := b.instanceFor(r.Peer)
+func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (result json.RawMessage, err error) {
+	server, release, err := b.instanceFor(ctx, r.Peer, r.Credential)
+	defer func() { err = b.callerError(ctx, r.Peer, server, err) }()
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +80,7 @@ func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (json.R
 	}
 	out.Caller.Interim = true
 	out.InputResponses, out.RequestState = r.Peer.UpstreamInput()
-	result, err := server.Do(ctx, out)
+	result, err = server.Do(ctx, out)
 	return peer.EscapeState(result), err
 }
 
@@ -95,7 +99,8 @@ func withRPCErrors(ask askFunc) askFunc {
 
 // Subscribe passes the updates of a resource to notify, until stop is called.
 func (b *Backend) Subscribe(ctx context.Context, p *peer.Peer, uri string, notify func(params json.RawMessage)) (stop func(), err error) {
-	server, release, err := b.instanceFor(p)
+	server, release, err := b.instanceFor(ctx, p, nil)
+	defer func() { err = b.callerError(ctx, p, server, err) }()
 	if err != nil {
 		return nil, err
 	}

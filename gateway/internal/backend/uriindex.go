@@ -6,6 +6,7 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/yosida95/uritemplate/v3"
 
@@ -50,15 +51,24 @@ func Owner(ctx context.Context, p *peer.Peer, backends []*Backend, uri string) i
 
 // freshIndex reads the lists again if they may have changed.
 func (b *Backend) freshIndex(ctx context.Context, p *peer.Peer) *uriIndex {
-	old := b.index.Load()
+	server, index := b.shared, &b.index
+	if b.credentials != nil { // Each credential then has an index of its own.
+		own, release, err := b.instanceFor(ctx, p, nil)
+		if err != nil {
+			return &uriIndex{}
+		}
+		defer release()
+		server, index = own, &own.index
+	}
+	old := index.Load()
 	if old != nil && !old.stale {
 		return old
 	}
 	var templates []upstreams.Resource
 	var errTemplates error
 	var reading sync.WaitGroup
-	reading.Go(func() { templates, errTemplates = b.list(ctx, p, b.shared, policy.Template) })
-	resources, errResources := b.list(ctx, p, b.shared, policy.Resource)
+	reading.Go(func() { templates, errTemplates = b.list(ctx, p, server, policy.Template) })
+	resources, errResources := b.list(ctx, p, server, policy.Resource)
 	reading.Wait()
 	fresh := &uriIndex{uris: map[string]bool{}, stale: ctx.Err() != nil}
 	if old != nil && errors.Join(errResources, errTemplates) != nil {
@@ -73,12 +83,14 @@ func (b *Backend) freshIndex(ctx context.Context, p *peer.Peer) *uriIndex {
 			}
 		}
 	}
-	b.index.CompareAndSwap(old, fresh)
+	index.CompareAndSwap(old, fresh)
 	return fresh
 }
 
-func (b *Backend) invalidateIndex() {
-	if old := b.index.Load(); old != nil {
-		b.index.Store(&uriIndex{old.uris, old.patterns, true})
+func (b *Backend) invalidateIndex() { invalidate(&b.index) }
+
+func invalidate(index *atomic.Pointer[uriIndex]) {
+	if old := index.Load(); old != nil {
+		index.Store(&uriIndex{old.uris, old.patterns, true})
 	}
 }

@@ -30,7 +30,7 @@ func (u *Upstream) taskSupport() func(*Tool) TaskSupport {
 			return TasksRequired
 		case declared == "optional":
 			return TasksOptional
-		case u.Listing.Revision == "" && u.Phase.Starting():
+		case u.Listing.Revision == "" && (u.Phase.Starting() || u.ListedFromPin()):
 			return TasksUnknown
 		}
 		return TasksForbidden

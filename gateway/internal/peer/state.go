@@ -12,6 +12,8 @@ import (
 const (
 	// ConfirmationState starts the state of a question that the policy asks.
 	ConfirmationState = "mcpgate-confirm:"
+	// LoginState is the state of an invitation to sign in to an upstream.
+	LoginState = "mcpgate-login"
 	// escapedState goes before an upstream's state that could pass for the
 	// gateway's, as it does when the upstream is another mcpgate.
 	escapedState = "mcpgate-upstream:"
@@ -21,7 +23,7 @@ const (
 func (p *Peer) UpstreamInput() (responses, state json.RawMessage) {
 	params := p.Request.Params
 	text := params.Text("requestState")
-	if strings.HasPrefix(text, ConfirmationState) {
+	if strings.HasPrefix(text, ConfirmationState) || text == LoginState {
 		return nil, nil
 	}
 	if text, ok := strings.CutPrefix(text, escapedState); ok {

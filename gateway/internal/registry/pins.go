@@ -4,9 +4,11 @@ import (
 	"maps"
 	"reflect"
 
+	"github.com/mcpgate/mcpgate/gateway/internal/backend"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/internal/filewatch"
 	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/upstreams"
 )
 
 // Pins are those of the lock file. The registry's lock guards them.
@@ -55,7 +57,20 @@ func (p *Pins) apply(u *catalog.Upstream) {
 	if u.Phase == catalog.Unseen {
 		u.Phase = catalog.Known
 	}
-	u.Review()
+	if u.ListedFromPin() {
+		u.ReportPin(u.Listing)
+	} else {
+		u.Review()
+	}
+}
+
+// describe takes in what a caller's session says of a server that is listed from its pin.
+func (r *Registry) describe(name string, b *backend.Backend, listing upstreams.Listing) {
+	r.update(name, func(u *catalog.Upstream) {
+		if u.Backend == b && u.ListedFromPin() {
+			u.ReportPin(listing)
+		}
+	})
 }
 
 // rereadPins puts a changed lock in force.

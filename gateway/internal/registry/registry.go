@@ -7,6 +7,7 @@ package registry
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"reflect"
 	"slices"
@@ -21,6 +22,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/models"
 	"github.com/mcpgate/mcpgate/internal/filewatch"
 	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/shell"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -96,23 +98,30 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 	log, connection := r.cfg.Log.With("upstream", cfg.Name), cfg.Backend.Config
 	runtime := &runtimeRecorder{record: lock.RuntimeRecordOf(r.cfg.StateDir, r.cfg.Pins.path, cfg.Name), redact: connection.Redactor(), log: log}
 	b := backend.New(cfg.Backend, backend.Options{
+		Described:     func(b *backend.Backend, listing upstreams.Listing) { r.describe(cfg.Name, b, listing) },
 		SessionListed: r.sessionListed(cfg.Name, runtime),
 		Log:           r.cfg.Log, Telemetry: r.cfg.Audit.Telemetry, Sole: r.cfg.Sole, ListTimeout: max(r.cfg.ListWait, time.Second),
 	})
 	u := catalog.Upstream{UpstreamConfig: cfg.UpstreamConfig, Backend: b, Redact: connection.Redactor(), Log: log}
+	if cfg.Err == nil {
+		cfg.Err = b.OpenCredentials(r.cfg.Audit.Ledger)
+	}
 	r.cfg.Pins.apply(&u)
 	if cfg.Err != nil {
 		log.Error("upstream not started", "error", cfg.Err)
 		u.Phase, u.Err = catalog.Down, cfg.Err
 		return u
 	}
-	if u.Phase == catalog.Unseen {
+	if u.Phase == catalog.Unseen && b.Credentials() == nil { // The last list may have been made for a shared login.
 		if listing, ok := r.lastSeen.load(connection, log); ok {
 			u.Phase = catalog.Known
 			u.Report(listing)
 		}
 	}
 	b.Start(func(listing upstreams.Listing, err error) {
+		if err != nil && b.Credentials() != nil {
+			err = fmt.Errorf("%w; if it lists its tools only to a caller, pin them with `mcpgate approve %s`", err, shell.Quote(cfg.Name))
+		}
 		if err != nil {
 			log.Error("upstream is down, and its tools are not served; mcpgate keeps trying", "error", err)
 		} else {
@@ -121,7 +130,7 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 		}
 		r.update(cfg.Name, func(u *catalog.Upstream) {
 			switch {
-			case u.Backend != b: // A reload came between.
+			case u.Backend != b || u.ListedFromPin(): // A reload or a pin came between.
 			case err != nil:
 				u.Phase, u.Err = catalog.Down, err
 			default:
@@ -129,7 +138,7 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 				u.Report(listing)
 			}
 		}, listing.Announced...)
-		if err == nil {
+		if err == nil && b.Credentials() == nil {
 			r.lastSeen.save(connection, listing, log)
 		}
 	}, func() { r.cfg.Announce(wire.MethodResourcesChanged) })

@@ -87,6 +87,7 @@ func (m *Manager) start(ctx context.Context, call *catalog.Call, record *audit.R
 		f.stop(nil)
 		return o
 	}
+	t.Credential = r.credential
 	t.Run = &run{
 		Follower: f.id, LeaseUntil: time.Now().Add(lease),
 		Tool: call.Entry.Tool.Name, ID: r.ID, Session: r.Session, Revision: r.Revision, Record: record.Saved(),
@@ -118,7 +119,7 @@ func (m *Manager) adopt(ctx context.Context, p *peer.Peer, key ledger.TaskKey, t
 	}
 	f = m.newFollower(ctx, p, key, t.Call.Upstream)
 	r := f.remote
-	r.ID, r.Session, r.Revision = t.Run.ID, t.Run.Session, t.Run.Revision
+	r.ID, r.Session, r.Revision, r.credential = t.Run.ID, t.Run.Session, t.Run.Revision, t.Credential
 	taken, err := m.update(r.Lifetime, key, func(t *task) error {
 		if t.Run == nil || time.Now().Before(t.Run.LeaseUntil) {
 			return errTakenOver

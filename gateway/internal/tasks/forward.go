@@ -66,7 +66,7 @@ func (m *Manager) Forward(ctx context.Context, call *catalog.Call, record *audit
 	}
 	o = call.CheckOutput(record.ID(), o)
 	if detach && m.demandsTask(p) && o.Err == nil {
-		o.Result = m.storeEnded(ctx, call.View, o, replyOf(call, record), record.Saved().Keyed)
+		o.Result = m.storeEnded(ctx, call.View, idOf(request.Credential), o, replyOf(call, record), record.Saved().Keyed)
 	}
 	return o
 }
@@ -103,7 +103,7 @@ func replyOf(call *catalog.Call, record *audit.Record) outcome.Call {
 
 // create sends the call. It returns no report unless the upstream made a task.
 func (r *remote) create(ctx context.Context, call *catalog.Call, record *audit.Record, request backend.Request) (*report, outcome.Outcome) {
-	request.Task = &r.Task
+	request.Task, r.credential = &r.Task, idOf(request.Credential)
 	o, took := call.Entry.Upstream.Send(ctx, request)
 	record.AddUpstreamTime(took)
 	if r.ID == "" || o.Err != nil {
@@ -115,14 +115,14 @@ func (r *remote) create(ctx context.Context, call *catalog.Call, record *audit.R
 // storeEnded makes a task of an outcome that is already known, for a client that
 // can be given nothing else, and returns its reference. Failing that, the client
 // is better off with the plain result than with none.
-func (m *Manager) storeEnded(ctx context.Context, view *catalog.View, o outcome.Outcome, call outcome.Call, keyed bool) json.RawMessage {
+func (m *Manager) storeEnded(ctx context.Context, view *catalog.View, credential string, o outcome.Outcome, call outcome.Call, keyed bool) json.RawMessage {
 	ctx = context.WithoutCancel(ctx)
 	t := newTask(view.Peer, call)
 	t.TTL = milliseconds(requestedTask(view.Peer).Get("ttl"), time.Hour, 0, maxLifetime)
 	if o.Err != nil { // Refusals are not rate limited, and must not pile up.
 		t.TTL = min(t.TTL, refusalLifetime)
 	}
-	t.PollInterval = minPoll
+	t.PollInterval, t.Credential = minPoll, credential
 	key := ledger.TaskKey{Owner: ownerOf(view.Catalog, view.Peer), ID: t.ID}
 	end, err := m.storeResult(ctx, key, t, o, keyed)
 	if err == nil {
@@ -145,7 +145,7 @@ func (m *Manager) Deliver(ctx context.Context, call *catalog.Call, o outcome.Out
 	p, result := call.View.Peer, o.Result
 	if !isReference(result) && call.Entry.Tasks != catalog.TasksForbidden && m.demandsTask(p) {
 		if _, err := o.Reply(reply); err == nil { // A refusal must reach the model too.
-			result = m.storeEnded(ctx, call.View, o, reply, false)
+			result = m.storeEnded(ctx, call.View, "", o, reply, false)
 		}
 	}
 	if !isReference(result) {

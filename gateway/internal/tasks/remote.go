@@ -36,8 +36,9 @@ var errCancelled = fmt.Errorf("%w: the task was cancelled", upstreams.ErrOutcome
 // A remote is a task at an upstream, in either form.
 type remote struct {
 	upstreams.Task
-	registry *registry.Registry
-	upstream string
+	registry   *registry.Registry
+	upstream   string
+	credential string // as in [task]
 	// peer is on whose behalf the upstream is asked.
 	peer atomic.Pointer[peer.Peer]
 	// wake cuts the wait for the next poll short.
@@ -103,7 +104,16 @@ func (r *remote) send(ctx context.Context, timeout time.Duration, method string,
 		in.Session = nil
 		p = &peer.Peer{Caller: p.Caller, Request: &in}
 	}
-	o, _ := u.Send(ctx, backend.Request{Peer: p, Method: method, Task: &r.Task, Params: append(wire.Object{{Key: "taskId", Value: wire.String(r.ID)}}, params...)})
+	own, err := credentialAt(ctx, u, p)
+	if err != nil {
+		return outcome.Failed(err)
+	}
+	if idOf(own) != r.credential {
+		return outcome.Failed(&upstreams.RPCError{Code: wire.CodeInvalidParams, Message: "the credential that it was made with is gone"})
+	}
+	o, _ := u.Send(ctx, backend.Request{
+		Peer: p, Credential: own, Method: method, Task: &r.Task, Params: append(wire.Object{{Key: "taskId", Value: wire.String(r.ID)}}, params...),
+	})
 	return o
 }
 

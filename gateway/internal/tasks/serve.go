@@ -1,6 +1,7 @@
 package tasks
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -62,6 +63,9 @@ func (m *Manager) serve(ctx context.Context, c *catalog.Catalog, p *peer.Peer) (
 		return nil, ledger.ErrNoTask
 	case err != nil:
 		return nil, m.unavailable(err)
+	}
+	if same, err := m.hasCredentialOf(ctx, p, t); !same {
+		return nil, cmp.Or(err, ledger.ErrNoTask)
 	}
 	m.adopt(ctx, p, key, t)
 
@@ -233,6 +237,11 @@ func (m *Manager) list(ctx context.Context, p *peer.Peer, owner string) (json.Ra
 				return nil, m.unavailable(err)
 			}
 			if after.ID = t.ID; t.Listing != listing || !inScope(p, t) {
+				continue
+			}
+			if same, err := m.hasCredentialOf(ctx, p, t); err != nil {
+				return nil, err
+			} else if !same {
 				continue
 			}
 			m.adopt(ctx, p, after, t)

@@ -44,6 +44,8 @@ type task struct {
 	ID string `json:"id"`
 	// Listing is the digest of the session that made the task, if its caller has no identity.
 	Listing string `json:"listing,omitempty"`
+	// Credential is the id of the caller's own for the upstream, if they have one.
+	Credential string `json:"credential,omitempty"`
 
 	// Status is never inputRequired, which follows from Inputs.
 	Status       status           `json:"status"`
