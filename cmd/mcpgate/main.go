@@ -30,7 +30,7 @@ func newRoot() *cobra.Command {
 	group(root, "Add servers and clients", newAdd(), newRemove(), newApprove(), newDiff(), newImport(), newConnect())
 	group(root, "Look at contracts", newSeal(), newEncode(), newModels(), newExport(), newCheck(), newProbe())
 	group(root, "Trace calls", newWhy(), newSuggest(), newCalls(), newStats(), newConsole())
-	group(root, "Control access", newToken(), newLogin(), newLogout())
+	group(root, "Control access", newToken(), newLogin(), newLogout(), newLogins())
 	root.AddCommand(newSchema(), newVersion())
 	addCompletion(root)
 	addHelp(root)

@@ -19,11 +19,18 @@ type oidc struct {
 	NameClaim     string `key:"name_claim" help:"the claim that names the caller; the default is sub"`
 	GroupsClaim   string `key:"groups_claim" help:"the claim that lists the caller's groups; the default is groups"`
 	OperatorGroup string `key:"operator_group" help:"the group whose members may see the console and /metrics"`
+	ClientID      string `key:"client_id" help:"mcpgate's own application at the issuer, with which it finds out who opened a link to sign in"`
+	ClientSecret  string `key:"client_secret" help:"that application's secret"`
 }
 
 // checkOIDC runs after the flags are applied, since --public-url can supply the audience.
 func (c *Config) checkOIDC() error {
 	if _, written := c.setAt["oidc"]; !written {
+		for _, u := range c.Upstreams {
+			if u.PerCaller != nil && u.PerCaller.Grant == "token_exchange" {
+				return c.Errorf("upstreams", "%s exchanges each caller's JWT, so callers must bring one; add an oidc section", u.Name)
+			}
+		}
 		return nil
 	}
 	// An empty section is an error, since ignoring it would turn authentication off.
@@ -48,6 +55,7 @@ func (c *Config) Auth() gateway.Auth {
 		a.OIDC = &gateway.OIDC{
 			Issuer: o.Issuer, Audience: o.Audience, Scopes: o.Scopes, RequestScopes: o.RequestScopes,
 			NameClaim: o.NameClaim, GroupsClaim: o.GroupsClaim, OperatorGroup: o.OperatorGroup,
+			ClientID: o.ClientID, ClientSecret: o.ClientSecret,
 		}
 	}
 	return a

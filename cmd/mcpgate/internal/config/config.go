@@ -29,7 +29,8 @@ type Config struct {
 	Upstreams []gateway.Upstream // in the file's order
 	Warnings  []error            // problems that are logged, but are not fatal
 
-	accounts map[string]login.Account // by upstream, from its oauth
+	accounts map[string]login.Account     // by upstream, from its oauth
+	shared   map[string]sharedCredentials // by upstream, where callers also have their own
 	setAt    map[string]location
 	oidc     *oidc
 	policy   *policy.Policy
@@ -109,8 +110,8 @@ func (c *Config) read(file userfile.File) error {
 		return err
 	}
 
-	c.accounts = map[string]login.Account{}
-	d := &decoder{file: path, folder: filepath.Dir(path), accounts: c.accounts}
+	c.accounts, c.shared = map[string]login.Account{}, map[string]sharedCredentials{}
+	d := &decoder{file: path, folder: filepath.Dir(path), accounts: c.accounts, shared: c.shared}
 	top := location{source: c.File, line: tree.Line}
 	// A client's file holds the client's own settings too.
 	top.inClientFile = lookUp(tree, "mcpServers") != nil && lookUp(tree, "upstreams") == nil
@@ -173,7 +174,7 @@ func (c *Config) SealOptions() seal.Options {
 // Gateway returns the configuration in the gateway's own terms.
 func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 	cfg := gateway.Config{
-		Upstreams:      c.Upstreams,
+		Upstreams:      c.served(),
 		Policy:         c.policy,
 		AssertFormats:  c.SealOptions().AssertFormats,
 		StateDir:       string(c.StateDir),

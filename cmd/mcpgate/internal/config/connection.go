@@ -41,7 +41,7 @@ func (c *Count) UnmarshalText(text []byte) error {
 	return nil
 }
 
-func (c connection) check(isURL bool) error {
+func (c connection) check(isURL, perCaller bool) error {
 	switch {
 	case c.Transport != "" && !isURL:
 		return errors.New("transport goes with a url; a command always speaks stdio")
@@ -51,8 +51,8 @@ func (c connection) check(isURL bool) error {
 		return errors.New("max_concurrent is 0, so no call could run; to switch the upstream off, set disabled")
 	case c.MaxSessions != nil && *c.MaxSessions == 0:
 		return errors.New("max_sessions is 0, so no call could run; to switch the upstream off, set disabled")
-	case c.Isolation != "session" && (c.MaxSessions != nil || c.IdleTimeout != 0):
-		return errors.New("max_sessions and idle_timeout go with isolation: session")
+	case c.Isolation != "session" && !perCaller && (c.MaxSessions != nil || c.IdleTimeout != 0):
+		return errors.New("max_sessions and idle_timeout go with isolation: session, or with a credential for each caller")
 	}
 	return nil
 }

@@ -20,6 +20,7 @@ type decoder struct {
 	file     string // absolute
 	folder   string // where relative paths start
 	accounts map[string]login.Account
+	shared   map[string]sharedCredentials
 	errs     []error
 	warnings []error
 }

@@ -27,6 +27,8 @@ func (t template) expand(lookup func(string) (string, bool)) (string, error) {
 		name = strings.TrimPrefix(name, "env:") // as editors write it
 		value, set := lookup(name)
 		switch {
+		case isCallerReference(match):
+			errs = append(errs, match+" can stand only in an upstream's headers")
 		case !closed || name == "":
 			errs = append(errs, "a ${ must hold one name and end with } (write $${ for the characters themselves)")
 		case !set && !hasFallback:

@@ -21,6 +21,7 @@ type LedgerSettings struct {
 	LedgerMaxSize   Size        `key:"ledger_max_size" help:"how much room the ledger's records may take"`
 	KeyLifetime     Period      `key:"key_lifetime" help:"how long an idempotency key outlives its call"`
 	CallIDKeys      bool        `key:"call_id_keys" help:"take a provider's call id, with its thread, as an idempotency key"`
+	LoginKey        string      `key:"login_key" help:"a random text of 32 characters or more, under which callers' logins are encrypted"`
 }
 
 func ledgerDefaults() LedgerSettings {
@@ -91,6 +92,6 @@ func (c *Config) Ledger() ledger.Config {
 func (c *Config) ledger() gateway.LedgerConfig {
 	return gateway.LedgerConfig{
 		URL: string(c.LedgerURL), Scope: c.Scope(), RecordArguments: gateway.Recording(c.RecordArguments), MaxAge: time.Duration(c.LedgerMaxAge),
-		MaxBytes: int64(c.LedgerMaxSize), KeyLifetime: time.Duration(c.KeyLifetime), CallIDKeys: c.CallIDKeys,
+		MaxBytes: int64(c.LedgerMaxSize), KeyLifetime: time.Duration(c.KeyLifetime), CallIDKeys: c.CallIDKeys, LoginKey: c.LoginKey,
 	}
 }

@@ -18,7 +18,9 @@ import (
 
 // oauth is how to sign in to an upstream, where discovery is not enough.
 type oauth struct {
-	Grant         string   `key:"grant" choices:"authorization_code client_credentials" help:"whether a person signs in, or mcpgate does by itself"`
+	Grant         string   `key:"grant" choices:"authorization_code client_credentials token_exchange" help:"whether a person signs in, mcpgate does by itself, or each caller's JWT is exchanged"`
+	PerCaller     bool     `key:"per_caller" help:"have each caller sign in as themselves"`
+	Audience      string   `key:"audience" help:"what a token exchange calls the upstream, in place of its url"`
 	ClientID      template `key:"client_id" help:"the application registered with the authorization server"`
 	ClientSecret  template `key:"client_secret" help:"that application's secret"`
 	Scopes        scopes   `key:"scopes" help:"scopes to ask for, in place of those that the server names"`
@@ -51,6 +53,12 @@ func (o *oauth) check(u upstream) error {
 		return errors.New("has both oauth and an Authorization header; keep one of the two")
 	case o.Grant == "client_credentials" && (o.ClientID == "" || o.ClientSecret == ""):
 		return errors.New("oauth.grant client_credentials needs a client_id and a client_secret")
+	case o.Grant == "client_credentials" && o.PerCaller:
+		return errors.New("oauth.grant client_credentials signs mcpgate in, and not each caller; keep it or per_caller")
+	case o.Grant == "token_exchange" && o.ClientID == "":
+		return errors.New("oauth.grant token_exchange needs the client_id of an application that may exchange tokens")
+	case o.Grant != "token_exchange" && o.Audience != "":
+		return errors.New("oauth.audience goes with the grant token_exchange")
 	case o.ClientSecret != "" && o.ClientID == "":
 		return errors.New("oauth.client_secret needs the client_id that it belongs to")
 	case o.MetadataURL != "" && CheckURL(o.MetadataURL) != nil:
@@ -97,6 +105,7 @@ func (c *Config) Account(u upstreams.Config) (login.Account, bool) {
 func (c *Config) attachLogins() {
 	for i, u := range c.Upstreams {
 		if account, ok := c.Account(u.Config); ok {
+			account.PerCaller = u.PerCaller != nil
 			c.Upstreams[i].RoundTripper = account.Transport()
 		}
 	}

@@ -19,18 +19,19 @@ import (
 
 // upstream is an entry under upstreams, as written.
 type upstream struct {
-	Command  template        `key:"command" help:"a stdio server: a name on PATH, or a path"`
-	Args     []template      `key:"args" help:"the command's arguments"`
-	Env      named[template] `key:"env" help:"variables for the command"`
-	EnvFile  template        `key:"env_file" help:"a file of NAME=value lines"`
-	Cwd      template        `key:"cwd" help:"the command's working folder"`
-	Sandbox  sandbox         `key:"sandbox" help:"confines the command: true, or what it may read and write, and whether it has the network"`
-	URL      template        `key:"url" help:"an HTTP server's address"`
-	Headers  named[template] `key:"headers" help:"sent with each request to the url"`
-	OAuth    *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
-	Prefix   *string         `key:"prefix" help:"goes before each tool's name; by default NAME__"`
-	Editor   *editor         `key:"editor" help:"filesystem, or which of its tools work on files; lets each model edit in its own shape"`
-	Disabled bool            `key:"disabled" help:"keep the entry, but do not start it"`
+	Command     template        `key:"command" help:"a stdio server: a name on PATH, or a path"`
+	Args        []template      `key:"args" help:"the command's arguments"`
+	Env         named[template] `key:"env" help:"variables for the command"`
+	EnvFile     template        `key:"env_file" help:"a file of NAME=value lines"`
+	Cwd         template        `key:"cwd" help:"the command's working folder"`
+	Sandbox     sandbox         `key:"sandbox" help:"confines the command: true, or what it may read and write, and whether it has the network"`
+	URL         template        `key:"url" help:"an HTTP server's address"`
+	Headers     named[template] `key:"headers" help:"sent with each request to the url"`
+	ListHeaders named[template] `key:"list_headers" help:"your own credential, with which approve and diff list an upstream whose callers each have theirs"`
+	OAuth       *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
+	Prefix      *string         `key:"prefix" help:"goes before each tool's name; by default NAME__"`
+	Editor      *editor         `key:"editor" help:"filesystem, or which of its tools work on files; lets each model edit in its own shape"`
+	Disabled    bool            `key:"disabled" help:"keep the entry, but do not start it"`
 	curation
 	connection
 }
@@ -38,7 +39,8 @@ type upstream struct {
 // check finds what is wrong on any machine. That stops the program, while
 // what resolve finds disables only this upstream.
 func (u upstream) check() error {
-	if err := u.connection.check(u.URL != ""); err != nil {
+	perCaller, err := u.checkPerCaller()
+	if err := cmp.Or(err, u.connection.check(u.URL != "", perCaller)); err != nil {
 		return err
 	}
 	switch {
@@ -87,8 +89,10 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 	}
 
 	cfg := upstreams.Config{Name: e.name}
+	var perCaller *gateway.PerCaller
 	if u.URL != "" {
-		cfg.URL, cfg.Headers = r.text(e.at, u.URL), r.texts(u.Headers)
+		cfg.URL, cfg.Headers = r.text(e.at, u.URL), r.texts(u.sharedHeaders())
+		perCaller = d.resolvePerCaller(e, &r, &cfg)
 		if u.OAuth != nil {
 			d.accounts[e.name] = u.OAuth.resolve(&r, e.at)
 		}
@@ -114,7 +118,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 	if err := checkResolved(cfg); err != nil {
 		return u.unusable(e.name, e.at.errorf("%v", err))
 	}
-	return u.apply(gateway.Upstream{Config: cfg, Prefix: u.Prefix, Curation: curated, Editor: u.Editor.resolve()})
+	return u.apply(gateway.Upstream{Config: cfg, PerCaller: perCaller, Prefix: u.Prefix, Curation: curated, Editor: u.Editor.resolve()})
 }
 
 func checkResolved(cfg upstreams.Config) error {

@@ -59,7 +59,7 @@ func (c *Config) Variables() ([]string, error) {
 			}
 		}
 		for _, m := range members {
-			if m.name != "patch" {
+			if m.name != "patch" && m.name != "list_headers" {
 				walk(m.value, provided)
 			}
 		}
@@ -72,7 +72,7 @@ func (t template) needs() []string {
 	var names []string
 	for _, match := range reference.FindAllString(string(t), -1) {
 		name, _, hasDefault := strings.Cut(strings.TrimSuffix(strings.TrimPrefix(match[len("${"):], "env:"), "}"), ":-")
-		if match != "$${" && name != "" && (!hasDefault || os.Getenv(name) != "") {
+		if match != "$${" && name != "" && !isCallerReference(match) && (!hasDefault || os.Getenv(name) != "") {
 			names = append(names, name)
 		}
 	}

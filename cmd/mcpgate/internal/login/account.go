@@ -28,6 +28,9 @@ type Account struct {
 	// Command is what the user runs to sign in.
 	Command string
 
+	// PerCaller says that the login is only for listing, as callers have their own credentials.
+	PerCaller bool
+
 	// Unattended picks the client credentials grant over the code flow.
 	Unattended bool
 	// ClientID is empty for a client that registers itself.

@@ -120,6 +120,8 @@ func (t *Transport) send(request *http.Request, token string, body io.ReadCloser
 func (t *Transport) authError(response *http.Response, token string) error {
 	a := t.account
 	switch scopes, insufficient := oauth.InsufficientScope(response); {
+	case response.StatusCode == http.StatusUnauthorized && token == "" && a.PerCaller:
+		return fmt.Errorf("%w, or put a credential of your own in the upstream's list_headers", a.neededError("the server lists nothing without credentials (HTTP 401)"))
 	case response.StatusCode == http.StatusUnauthorized && token == "":
 		return fmt.Errorf("%w, or put an API key in the upstream's headers", a.neededError("the server wants credentials (HTTP 401)"))
 	case response.StatusCode == http.StatusUnauthorized:

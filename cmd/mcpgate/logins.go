@@ -1,0 +1,124 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"text/tabwriter"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/internal/ledger"
+)
+
+func newLogins() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "logins",
+		Short: "List and revoke callers' own logins to upstreams",
+		Example: `  mcpgate logins list
+  mcpgate logins revoke ci`,
+		Args: cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			return usage.Errorf("say what to do: logins list, or logins revoke CALLER")
+		},
+	}
+	cmd.AddCommand(newLoginsList(), newLoginsRevoke())
+	for _, child := range cmd.Commands() {
+		config.AddFlags(child.Flags(), "state_dir", "ledger")
+	}
+	return cmd
+}
+
+// withLogins calls use with the ledger's logins. The ledger is nil if there is none yet.
+func withLogins(cmd *cobra.Command, use func(*ledger.Ledger, []ledger.Login) error) error {
+	cfg, _, err := configure(cmd)
+	if err != nil {
+		return err
+	}
+	l, err := ledger.OpenExisting(cmd.Context(), cfg.Ledger())
+	if errors.Is(err, ledger.ErrNoLedger) {
+		return use(nil, nil)
+	}
+	if err != nil {
+		return err
+	}
+	defer l.Close()
+	all, err := l.Logins.List(cmd.Context())
+	if err != nil {
+		return err
+	}
+	return use(l, all)
+}
+
+func newLoginsList() *cobra.Command {
+	var asJSON bool
+	cmd := &cobra.Command{
+		Use:     "list",
+		Short:   "List who has signed in to what",
+		Example: `  mcpgate logins list`,
+		Args:    cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			return withLogins(cmd, func(_ *ledger.Ledger, all []ledger.Login) error { return printLogins(cmd, all, asJSON) })
+		},
+	}
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	return cmd
+}
+
+func printLogins(cmd *cobra.Command, all []ledger.Login, asJSON bool) error {
+	type description struct {
+		Caller   string    `json:"caller"`
+		Upstream string    `json:"upstream"`
+		Created  time.Time `json:"created"`
+	}
+	switch {
+	case asJSON:
+		shown := make([]description, len(all))
+		for i, l := range all {
+			shown[i] = description{l.Caller, l.Upstream, l.Created.UTC()}
+		}
+		return printJSON(cmd.OutOrStdout(), struct {
+			Logins []description `json:"logins"`
+		}{shown})
+	case len(all) == 0:
+		cmd.PrintErrln("No caller has signed in to an upstream.")
+		return nil
+	}
+	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "CALLER\tUPSTREAM\tSIGNED IN")
+	for _, l := range all {
+		fmt.Fprintf(table, "%s\t%s\t%s\n", printable.Line(l.Caller), printable.Line(l.Upstream), l.Created.Local().Format("2006-01-02 15:04"))
+	}
+	return table.Flush()
+}
+
+func newLoginsRevoke() *cobra.Command {
+	return &cobra.Command{
+		Use:   "revoke CALLER [UPSTREAM]",
+		Short: "Delete a caller's logins, or one of them, on running gateways too",
+		Example: `  mcpgate logins revoke ci
+  mcpgate logins revoke ci tickets`,
+		Args: argCount(1, 2, "logins revoke takes the name of one caller, and perhaps of one upstream"),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			return withLogins(cmd, func(l *ledger.Ledger, all []ledger.Login) error {
+				all = slices.DeleteFunc(all, func(login ledger.Login) bool {
+					return login.Caller != args[0] || len(args) > 1 && login.Upstream != args[1]
+				})
+				if len(all) == 0 {
+					return fmt.Errorf("%q has no such login; `mcpgate logins list` shows who has", args[0])
+				}
+				for _, login := range all {
+					if err := l.Logins.Delete(cmd.Context(), login.ID); err != nil {
+						return err
+					}
+					cmd.PrintErrf("Revoked the login of %s to %s.\n", printable.Line(login.Caller), printable.Line(login.Upstream))
+				}
+				return nil
+			})
+		},
+	}
+}
