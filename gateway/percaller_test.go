@@ -381,6 +381,7 @@ func TestATaskBelongsToTheCredentialThatMadeIt(t *testing.T) {
 		get := func(header ...string) string {
 			return send("tasks/get", strings.Trim(id, `"`), `"taskId":`+id+",", header...)
 		}
+		until(t, m.replicas[0], "the server is known", func(c *catalog.Catalog) bool { return c.Upstream("header").Listing.Revision != "" })
 		wantMatch(t, get("X-Tickets-Token", "another"), "…you have no task…")
 		jobs.Finish()
 		eventuallyTrue(t, "the task has its result", func() bool { return strings.Contains(get(), "9007199254740993") })
