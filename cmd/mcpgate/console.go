@@ -9,6 +9,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/console"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/httpserver"
+	"github.com/mcpgate/mcpgate/gateway"
 )
 
 func newConsole() *cobra.Command {
@@ -42,7 +43,19 @@ func runConsole(cmd *cobra.Command, port uint16) error {
 		return fmt.Errorf("%w; choose another port with --port", err)
 	}
 	pages := console.New(cfg.Ledger(), cfg.Scope())
+	pages.Settings = currentSettings(cmd)
 	defer pages.Close()
 	fmt.Fprintf(cmd.OutOrStdout(), "The console is at %s. Press Ctrl-C to stop.\n", httpserver.ConsoleURL(listener))
 	return httpserver.ServeConsole(ctx, gate.Operators(pages), listener)
+}
+
+// currentSettings returns what reads the configuration again, since the file may have changed.
+func currentSettings(cmd *cobra.Command) func() (gateway.Config, error) {
+	return func() (gateway.Config, error) {
+		cfg, err := config.Load(cmd.Flags())
+		if err != nil {
+			return gateway.Config{}, err
+		}
+		return cfg.Gateway(nil), nil
+	}
 }

@@ -67,7 +67,7 @@ func runDemo(cmd *cobra.Command, keepServing bool) error {
 	var level slog.LevelVar
 	level.Set(slog.LevelError)
 	settings := cfg.Gateway(slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: &level})))
-	settings.Console = pages
+	settings.Console, pages.Settings = pages, func() (gateway.Config, error) { return cfg.Gateway(nil), nil }
 	gw, err := gateway.New(settings)
 	if err != nil {
 		return err

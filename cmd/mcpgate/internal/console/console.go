@@ -1,6 +1,6 @@
 // Package console shows the ledger as read-only web pages. They have no script
-// and no outside asset, and all that they know comes from the ledger, so they
-// are the same beside a gateway and without one.
+// and no outside asset, and all that they know comes from the ledger and the
+// configuration, so they are the same beside a gateway and without one.
 package console
 
 import (
@@ -19,6 +19,8 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/suggestion"
+	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
@@ -29,10 +31,15 @@ const securityPolicy = "default-src 'none'; style-src 'self'; img-src 'self'; fo
 
 // A Console is an [http.Handler]. Whoever mounts it decides who may see it.
 type Console struct {
+	// Settings reads the configuration as it is now, for the suggestions. It may be nil.
+	Settings func() (gateway.Config, error)
+
 	ledgerConfig ledger.Config
 	scope        string
 	mux          *http.ServeMux
 	templates    func() *template.Template
+
+	searching sync.Mutex // One search for suggestions runs at a time, since each keeps calls in memory.
 
 	mu     sync.Mutex
 	ledger *ledger.Ledger
@@ -48,6 +55,7 @@ func New(ledgerConfig ledger.Config, scope string) *Console {
 	c.mux.Handle("GET /calls", c.page(calls))
 	c.mux.Handle("GET /calls/{id}", c.page(call))
 	c.mux.Handle("GET /rates", c.page(failureRates))
+	c.mux.Handle("GET /suggestions", c.page(c.suggestions))
 	c.mux.HandleFunc("GET /find", func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, "/calls/"+url.PathEscape(r.URL.Query().Get("id")), http.StatusSeeOther)
 	})
@@ -144,6 +152,7 @@ func parse() *template.Template {
 		"time":  func(t time.Time) string { return t.Format(time.DateTime + " MST") },
 		"count": func(n int) string { return humanize.Comma(int64(n)) },
 		"spans": spansOf,
+		"yaml":  suggestion.YAML,
 		"kind":  kindOf,
 	}).ParseFS(files, "pages/*.html"))
 }

@@ -35,10 +35,10 @@ func TestLinksLeadToWhatTheyName(t *testing.T) {
 	follow("model model-d ×", "38 of 840 calls")
 	open("/rates")
 	follow("9 of 41 calls", ">9 calls<") // and not that model's call of an unknown tool
-	follow("Clear filters", "1 to 50 of 842 calls")
-	follow("Older calls", "51 to 100 of 842")
-	follow("Older calls", "101 to 150 of 842")
-	follow("← Newer calls", "51 to 100 of 842")
+	follow("Clear filters", "1 to 50 of 844 calls")
+	follow("Older calls", "51 to 100 of 844")
+	follow("Older calls", "101 to 150 of 844")
+	follow("← Newer calls", "51 to 100 of 844")
 
 	printed := regexp.MustCompile(`quiet tight">([^<]+)`).FindStringSubmatch(page)[1]
 	open("/calls?since="+url.QueryEscape(html.UnescapeString(printed)), "1 to 50 of 5")

@@ -34,6 +34,8 @@ type plottedRate struct {
 	// Failed is the address of its failures, and Breakdown that of its own rates
 	// by tool or, for a tool, by model.
 	Failed, Breakdown string
+	// Suggestions is the address of what would fix its rejections.
+	Suggestions string
 }
 
 type link struct {
@@ -78,8 +80,9 @@ func failureRates(r *http.Request, l *ledger.Ledger) (view, error) {
 	for _, rate := range all {
 		page.Rows = append(page.Rows, plottedRate{
 			Rate: rate, X: x(rate.Rate), XLow: x(rate.Low), XHigh: x(rate.High),
-			Failed:    address("/calls", form, url.Values{page.By: {rate.Name}, "misfit": {"1"}, "exact": {"1"}, "since": {since}, "by": nil}),
-			Breakdown: address("/rates", form, url.Values{page.By: {rate.Name}, "by": {page.Next}}),
+			Failed:      address("/calls", form, url.Values{page.By: {rate.Name}, "misfit": {"1"}, "exact": {"1"}, "since": {since}, "by": nil}),
+			Suggestions: address("/suggestions", form, url.Values{page.By: {rate.Name}, "by": nil}),
+			Breakdown:   address("/rates", form, url.Values{page.By: {rate.Name}, "by": {page.Next}}),
 		})
 	}
 	return view{Title: "Failure rates", Section: "rates", Data: page, template: "rates"}, err

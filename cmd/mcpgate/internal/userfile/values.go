@@ -2,6 +2,7 @@ package userfile
 
 import (
 	"bytes"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -59,7 +60,10 @@ func Values(r io.Reader, listKey string) iter.Seq2[Value, error] {
 			if len(value.Text) > maxSize {
 				value.Text, err = nil, fmt.Errorf("longer than %d MiB", maxSize>>20)
 			}
-			if !yield(Value{value.Line, standardize(value.Text)}, err) {
+			if value.Text = standardize(value.Text); bytes.IndexByte(value.Text, '\r') >= 0 && !json.Valid(value.Text) {
+				err = errors.New("its lines end in a carriage return alone; save the file with LF or CRLF")
+			}
+			if !yield(value, err) {
 				return
 			}
 		}

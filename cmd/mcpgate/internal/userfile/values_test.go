@@ -14,6 +14,7 @@ func TestValues(t *testing.T) {
 		"[\n {\n  \"calls\": [\n 1\n]\n }\n]":                                      `2:{"calls":[1]}`,
 		"{\n \"calls\": [\n  {}":                                                   `3:{} 1:error`,
 		"{\n \"a\": 1":                                                             `1:error`,
+		"{}\r{}":                                                                   `1:error`,
 		"{\n{\"a\": 1}":                                                            `1:error 2:{"a":1}`,
 	} {
 		var got []string
