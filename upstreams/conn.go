@@ -75,6 +75,7 @@ type conn struct {
 	revision     wire.Revision
 	capabilities wire.Object
 	instructions string
+	serverInfo   wire.Object
 }
 
 func (s *Server) dial(sse bool) (*conn, error) {

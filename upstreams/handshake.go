@@ -111,6 +111,10 @@ func (c *conn) discover(ctx context.Context) error {
 
 func (c *conn) setServerInfo(revision wire.Revision, result wire.Object) {
 	c.revision, c.capabilities, c.instructions = revision, result.Object("capabilities"), result.Text("instructions")
+	c.serverInfo = result.Object("serverInfo")
+	if !revision.HasHandshake() {
+		c.serverInfo = result.Object("_meta").Object(wire.MetaServer)
+	}
 }
 
 // announced returns the changes that the server says it announces.

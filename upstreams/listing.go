@@ -34,6 +34,8 @@ const (
 type Listing struct {
 	// Revision is the version of MCP in which mcpgate speaks to the server.
 	Revision string
+	// ServerName and ServerVersion are what the server says that it is, if anything.
+	ServerName, ServerVersion string
 	// Capabilities is the server's object of that name.
 	Capabilities json.RawMessage
 	// Instructions are the server's advice to a model, if it has any.
@@ -113,7 +115,10 @@ func (of listKind) addKeys(keys map[string]bool, page []json.RawMessage) bool {
 }
 
 func (c *conn) emptyListing() Listing {
-	return Listing{Revision: string(c.revision), Capabilities: c.capabilities.JSON(), Instructions: c.instructions, TTL: 24 * time.Hour}
+	return Listing{
+		Revision: string(c.revision), ServerName: c.serverInfo.Text("name"), ServerVersion: c.serverInfo.Text("version"),
+		Capabilities: c.capabilities.JSON(), Instructions: c.instructions, TTL: 24 * time.Hour,
+	}
 }
 
 // read brings up to date the lists that the notifications are about.

@@ -45,6 +45,9 @@ type Drift struct {
 	Found json.RawMessage `json:"-"`
 }
 
+// Added reports whether the tool or prompt is new.
+func (d Drift) Added() bool { return len(d.Changes) == 1 && d.Changes[0].Rule == ruleAdded }
+
 // A Change is one difference in a definition.
 type Change struct {
 	// Rule is a stable id. docs/lock.md lists them.

@@ -7,7 +7,6 @@ package lock
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
@@ -18,6 +17,7 @@ import (
 	"unicode"
 	"unicode/utf16"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 	encodings "golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -30,8 +30,8 @@ import (
 const FileName = "mcpgate.lock"
 
 // version changes with any key that is added: a reader refuses what it does not
-// know, since that might be a restriction.
-const version = 1
+// know, since that might be a restriction. Version 2 added a pin's "server".
+const version = 2
 
 // A File is the pins of a lock, by the upstream's name.
 type File map[string]Pin
@@ -82,7 +82,7 @@ func parse(path string, data []byte) (File, error) {
 		top, err = wire.ParseObject(data)
 	}
 	if theirs, _ := strconv.Atoi(string(top.Get("version"))); theirs > version {
-		return nil, &Error{path, fmt.Errorf("has version %d, and this mcpgate reads version %d; upgrade mcpgate", theirs, version)}
+		return nil, &Error{path, fmt.Errorf("has version %d, and this mcpgate reads up to version %d; upgrade mcpgate", theirs, version)}
 	}
 	var file File
 	if err == nil {
@@ -95,8 +95,9 @@ func parse(path string, data []byte) (File, error) {
 }
 
 func readFile(top wire.Object) (File, error) {
-	if string(top.Get("version")) != strconv.Itoa(version) {
-		return nil, fmt.Errorf(`expected "version": %d`, version)
+	theirs, _ := strconv.Atoi(string(top.Get("version")))
+	if theirs < 1 {
+		return nil, fmt.Errorf(`expected "version": 1 to %d`, version)
 	}
 	if rest := top.Without("version").Without("upstreams"); len(rest) > 0 {
 		return nil, fmt.Errorf("unknown key %q", rest[0].Key)
@@ -107,25 +108,27 @@ func readFile(top wire.Object) (File, error) {
 	}
 	file := File{}
 	for _, upstream := range upstreams {
-		if file[upstream.Key], err = readPin(upstream.Value); err != nil {
+		if file[upstream.Key], err = readPin(upstream.Value, theirs); err != nil {
 			return nil, fmt.Errorf("upstream %q: %w", upstream.Key, err)
 		}
 	}
 	return file, nil
 }
 
-func readPin(data []byte) (pin Pin, err error) {
+func readPin(data []byte, fileVersion int) (pin Pin, err error) {
 	fields, err := wire.ParseObject(data)
 	if err != nil {
 		return pin, err
 	}
 	for _, field := range fields {
-		switch field.Key {
-		case "instructions":
-			err = json.Unmarshal(field.Value, &pin.Instructions)
-		case "prompts":
+		switch key := field.Key; {
+		case key == "server" && fileVersion >= 2:
+			err = json.Unmarshal(field.Value, &pin.Server, json.RejectUnknownMembers(true))
+		case key == "instructions":
+			err = json.Unmarshal(field.Value, &pin.Instructions, jsontext.AllowInvalidUTF8(true))
+		case key == "prompts":
 			pin.Prompts, err = readItems(field.Value)
-		case "tools":
+		case key == "tools":
 			pin.Tools, err = readItems(field.Value)
 		default:
 			err = errors.New("unknown key")
@@ -152,11 +155,21 @@ func readItems(data []byte) ([]Item, error) {
 	return sorted(items), nil
 }
 
+// encode writes the oldest version that can hold f, so that a lock stays readable by
+// older releases until an approval records a server.
 func (f File) encode() ([]byte, error) {
+	needed := 1
 	var upstreams wire.Object
 	for _, name := range slices.Sorted(maps.Keys(f)) {
 		pin := f[name]
 		var fields wire.Object
+		if pin.Server != (Server{}) {
+			server, err := json.Marshal(pin.Server)
+			if err != nil {
+				return nil, err
+			}
+			fields, needed = fields.With("server", server), 2
+		}
 		if pin.Instructions != "" {
 			fields = fields.With("instructions", wire.String(pin.Instructions))
 		}
@@ -165,7 +178,7 @@ func (f File) encode() ([]byte, error) {
 		}
 		upstreams = append(upstreams, wire.Member{Key: name, Value: fields.With("tools", encodeItems(pin.Tools)).JSON()})
 	}
-	top := wire.Object{{Key: "version", Value: []byte(strconv.Itoa(version))}, {Key: "upstreams", Value: upstreams.JSON()}}
+	top := wire.Object{{Key: "version", Value: []byte(strconv.Itoa(needed))}, {Key: "upstreams", Value: upstreams.JSON()}}
 	text, err := jsontext.AppendFormat(nil, top.JSON(), jsontext.WithIndent("  "), jsontext.AllowDuplicateNames(true))
 	if err != nil {
 		return nil, fmt.Errorf("a definition cannot be written to the lock: %w", err)
@@ -173,7 +186,7 @@ func (f File) encode() ([]byte, error) {
 	return append(escapeInvisible(text), '\n'), nil
 }
 
-func encodeItems(items []Item) json.RawMessage {
+func encodeItems(items []Item) []byte {
 	var members wire.Object
 	for _, item := range sorted(items) {
 		members = append(members, wire.Member{Key: item.Name, Value: item.Definition})

@@ -50,7 +50,7 @@ func TestVersion1IsWrittenAndReadForEver(t *testing.T) {
 	wide, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(windows)
 	for _, data := range [][]byte{frozen, append([]byte("\ufeff"), windows...), wide} {
 		if file, err := parse("lock", data); err != nil || len(file) != 2 || !reflect.DeepEqual(file["notes"], said) {
-			t.Errorf("read %s, %v", file, err)
+			t.Errorf("read %v, %v", file, err)
 		}
 	}
 }
@@ -63,7 +63,7 @@ func TestADamagedLockIsNeitherReadNorOverwritten(t *testing.T) {
 		`{"version":1,"upstreams":null}`:     "upstreams: ",
 		`{"version":1,"upstreams":{"a":{`:    "is damaged",
 		`{"version":1,"upstreams":{}} {}`:    "is damaged",
-		`{"version":2,"pins":[]}`:            "has version 2, and this mcpgate reads version 1",
+		`{"version":3,"pins":[]}`:            "has version 3, and this mcpgate reads up to version 2",
 		"{\n<<<<<<< HEAD\n":                  "merge conflict",
 		`{"version":1,"upstreams":{},"x":1}`: `unknown key "x"`,
 

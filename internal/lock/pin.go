@@ -15,6 +15,7 @@ import (
 type Pin struct {
 	Tools, Prompts []Item // sorted by name
 	Instructions   string
+	Server         Server
 }
 
 // An Item is a tool or a prompt.
@@ -35,13 +36,15 @@ func noRedaction(text string) string { return text }
 
 // NewPin returns what would be pinned of an upstream that says this.
 func NewPin[T, P Listed](tools []T, prompts []P, instructions string, redactor redact.Redactor) Pin {
-	return Pin{redactAll(tools, redactor), redactAll(prompts, redactor), redactor(strings.ToValidUTF8(instructions, "\ufffd"))}
+	return Pin{Tools: redactAll(tools, redactor), Prompts: redactAll(prompts, redactor), Instructions: redactor(strings.ToValidUTF8(instructions, "\ufffd"))}
 }
 
 // Redacted returns p without the secrets that are known now. A value can
 // become one after it was pinned, and that must not count as drift.
 func (p Pin) Redacted(redactor redact.Redactor) Pin {
-	return NewPin(p.Tools, p.Prompts, p.Instructions, redactor)
+	redacted := NewPin(p.Tools, p.Prompts, p.Instructions, redactor)
+	redacted.Server = NewServer(p.Server.Name, p.Server.Version, redactor)
+	return redacted
 }
 
 func redactAll[T Listed](listed []T, redactor redact.Redactor) []Item {

@@ -39,6 +39,7 @@ func Run(ctx context.Context, all []gateway.Upstream, timeout time.Duration, log
 		listing.Go(func() {
 			listed, err := upstreams.List(limited, u.Config, log)
 			results[i] = Result{u, listed.Revision, lock.NewPin(listed.Tools, listed.Prompts, listed.Instructions, u.Redactor()), err}
+			results[i].Found.Server = lock.NewServer(listed.ServerName, listed.ServerVersion, u.Redactor())
 		})
 	}
 	listing.Wait()
