@@ -54,7 +54,8 @@ func (s Server) Review(opts seal.Options) Review {
 	review.Tools.Seal(opts)
 	for i := range review.Tools {
 		t := &review.Tools[i]
-		t.reviewChanges = slices.Concat(reader.Definition(t.written()), t.overridden())
+		t.Can = t.inferCapabilities()
+		t.reviewChanges = slices.Concat(reader.Definition(t.written()), t.disagreements(), t.overridden())
 		if t.Contract != nil && t.Hidden == "" {
 			t.reviewChanges = append(t.reviewChanges, warn.Limits(s.prefix()+cmp.Or(t.Override.Rename, t.Name), t.Description(), t.Contract.Schema())...)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/capability"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/suggest"
@@ -28,6 +29,7 @@ type Tool struct {
 	// These are set by a [Server.Review].
 	Hidden        string // why it is not served
 	Override      gateway.Override
+	Can           []capability.Guess
 	reviewChanges []seal.Change
 
 	definition jsontext.Value
