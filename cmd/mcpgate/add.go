@@ -28,7 +28,8 @@ type addFlags struct {
 	full         bool
 	sandbox      bool
 
-	login, noBrowser bool
+	login, noBrowser     bool
+	readOnly, pinVersion bool
 }
 
 func newAdd() *cobra.Command {
@@ -57,6 +58,8 @@ as a variable, which is how to keep a secret out of the file.`,
 	flags.String("prefix", "", "`text` before each tool's name (default NAME__)")
 	flags.StringSliceVar(&f.include, "include", nil, "serve only the tools that match these `globs`")
 	flags.StringSliceVar(&f.entry.Exclude, "exclude", nil, "hide the tools that match these `globs`")
+	flags.BoolVar(&f.readOnly, "read-only", false, "serve only the tools that claim to be read-only, and seem so")
+	flags.BoolVar(&f.pinVersion, "pin-version", false, "write today's version of an npx or uvx package into COMMAND")
 	flags.StringVar(&f.entry.OnDrift, "on-drift", "", "`mode` for a tool that changes but breaks no call: withhold (the default) or keep")
 	flags.BoolVar(&f.full, "full", false, "show every definition in full")
 	flags.BoolVar(&f.login, "login", false, "if --url wants credentials, sign in without asking")
@@ -144,11 +147,14 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := f.offerSandbox(cmd, cfg, listed, len(unstable) == 0, log); err != nil {
 		return err
 	}
-	if err := confirm(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path())); err != nil {
+	if err := f.confirmTools(cmd, fmt.Sprintf("Add %s to %s, and pin it?", name, cfg.Path()), comparison.Reviewed()); err != nil {
 		return err
 	}
 	if len(unstable) > 0 && f.entry.OnDrift == "" && offerKeep(cmd, name, cfg.Path()) {
 		f.entry.OnDrift = "keep"
+	}
+	if err := f.offerVersion(cmd, cfg, listed, log); err != nil {
+		return err
 	}
 	if err := onboard.Add(cfg, name, f.entry, listed.Found); err != nil {
 		return err

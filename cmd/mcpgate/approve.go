@@ -48,7 +48,7 @@ func (f *surveyFlags) approve(cmd *cobra.Command, args []string) error {
 	var outcome error
 	for _, c := range all {
 		texts = append(texts, c.Text(full))
-		if c.IsNew() {
+		if c.CanApprove() {
 			approved = append(approved, c.Name)
 		} else if c.Error != "" {
 			outcome = errFinding

@@ -1,9 +1,7 @@
 package main
 
 import (
-	"bufio"
 	jsonv1 "encoding/json"
-	"errors"
 	"fmt"
 	"io"
 	"strings"
@@ -14,7 +12,6 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 )
 
 // show writes a report: as JSON if the command has --json set, or else as text.
@@ -76,14 +73,9 @@ func confirm(cmd *cobra.Command, question string) error {
 	if yes, _ := cmd.Flags().GetBool("yes"); yes {
 		return nil
 	}
-	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s [y/N] ", printable.Line(question))
-	line, err := bufio.NewReader(cmd.InOrStdin()).ReadString('\n')
-	switch answer := strings.ToLower(strings.TrimSpace(line)); {
-	case answer == "y", answer == "yes":
-		return nil
-	case answer == "" && err != nil:
-		fmt.Fprintln(cmd.ErrOrStderr())
-		return usage.Errorf("nobody answered, so nothing was written; in a script, pass --yes")
+	answer, err := askLine(cmd, "\n"+printable.Line(question)+" [y/N] ")
+	if err != nil || strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes") {
+		return err
 	}
-	return errors.New("nothing was written")
+	return errDeclined
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"fmt"
 	"log/slog"
 
@@ -39,8 +38,6 @@ func (f *surveyFlags) startAgain(cmd *cobra.Command, first []survey.Result, log 
 			unstable = append(unstable, r.Upstream.Name)
 		}
 	}
-	// More than one question may follow, and the first must not swallow the next answer.
-	cmd.SetIn(bufio.NewReader(cmd.InOrStdin()))
 	return unstable, nil
 }
 

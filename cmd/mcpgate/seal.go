@@ -47,16 +47,22 @@ UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set asi
 		Args: f.checkArgs,
 		RunE: f.run,
 	}
-	cmd.SetFlagErrorFunc(hintAtDashes)
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "show the tool with this `name` alone, as a diff of source and contract")
 	flags.BoolVar(&f.json, "json", false, "write every source, contract and change as JSON")
+	f.addSourceFlags(cmd)
+	return cmd
+}
+
+// addSourceFlags adds the flags that lint shares.
+func (f *sealFlags) addSourceFlags(cmd *cobra.Command) {
+	cmd.SetFlagErrorFunc(hintAtDashes)
+	flags := cmd.Flags()
 	flags.StringVar(&f.url, "url", "", "read the tools of the streamable HTTP server at this `URL`")
 	flags.StringArrayVar(&f.headers, "header", nil, "send `'NAME: VALUE'` to --url; may be repeated")
 	flags.StringArrayVar(&f.env, "env", nil, "give COMMAND `NAME[=VALUE]`, by default with your own value; may be repeated")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long a server may take to list its tools")
 	config.AddFlags(flags, "profile", "formats", "log_level")
-	return cmd
 }
 
 func (f *sealFlags) checkArgs(cmd *cobra.Command, args []string) error {
@@ -69,7 +75,7 @@ func (f *sealFlags) checkArgs(cmd *cobra.Command, args []string) error {
 	}
 	switch {
 	case sources != 1:
-		return errors.New("seal needs one source of tools: a FILE, an UPSTREAM, --url URL, or -- COMMAND")
+		return errors.New(cmd.Name() + " needs one source of tools: a FILE, an UPSTREAM, --url URL, or -- COMMAND")
 	case len(f.headers) > 0 && f.url == "":
 		return errors.New("--header goes with --url")
 	case len(f.env) > 0 && !hasCommand:
@@ -78,28 +84,36 @@ func (f *sealFlags) checkArgs(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
+// review reads and seals the tools of the source, or the one that --tool names.
+func (f *sealFlags) review(cmd *cobra.Command, args []string) (_ *config.Config, review toollist.Review, _ error) {
 	cfg, log, err := configure(cmd)
 	if err != nil {
-		return err
+		return nil, review, err
 	}
 	server, err := f.read(cmd, args, cfg, log)
 	if err != nil {
-		return err
+		return nil, review, err
 	}
 	if server.Lock, err = lock.Read(cfg.LockFile()); err != nil {
 		log.Warn("not checking for the names of other upstreams' tools", "error", err)
 	}
-	review := server.Review(cfg.SealOptions())
-	tools := review.Tools
+	review = server.Review(cfg.SealOptions())
 	if f.tool != "" {
-		tool, err := tools.Find(f.tool)
+		tool, err := review.Tools.Find(f.tool)
 		if err != nil {
-			return usage.Error{Err: err}
+			return nil, review, usage.Error{Err: err}
 		}
-		tools = toollist.List{tool}
-		review = toollist.Review{Tools: tools}
+		review = toollist.Review{Tools: toollist.List{tool}}
 	}
+	return cfg, review, nil
+}
+
+func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
+	cfg, review, err := f.review(cmd, args)
+	if err != nil {
+		return err
+	}
+	tools := review.Tools
 
 	var text string
 	switch {
@@ -189,7 +203,7 @@ func readFileOrSuggest(cmd *cobra.Command, word string, cfg *config.Config) (too
 		return toollist.Open(word)
 	}
 	names := survey.Names(cfg.Upstreams)
-	hint := "to start a server, write `mcpgate seal -- COMMAND`"
+	hint := "to start a server, write `mcpgate " + cmd.Name() + " -- COMMAND`"
 	if meant, ok := suggest.Closest(word, names); ok {
 		hint = fmt.Sprintf("did you mean %q?", meant)
 	} else if config.CheckURL(word) == nil {

@@ -26,6 +26,9 @@ type Comparison struct {
 	Revision string       `json:"revision,omitzero"`
 	Pinned   bool         `json:"pinned"`
 	Drift    []lock.Drift `json:"drift"`
+	// Server is what answers now, and ApprovedServer what the pin records.
+	Server         lock.Server `json:"server,omitzero"`
+	ApprovedServer lock.Server `json:"approved_server,omitzero"`
 	// Tools are those that have drifted, as they are now.
 	Tools    []report.ReviewedTool `json:"tools"`
 	Warnings []seal.Change         `json:"warnings"`
@@ -53,7 +56,9 @@ func Compare(s survey.Result, pins lock.File, cfg *config.Config) Comparison {
 		c.Error = s.Err.Error()
 		return c
 	}
-	if c.Drift = lock.Compare(pin.Redacted(s.Upstream.Redactor()), s.Found); len(c.Drift) == 0 {
+	pin = pin.Redacted(s.Upstream.Redactor())
+	c.Server, c.ApprovedServer = s.Found.Server, pin.Server
+	if c.Drift = lock.Compare(pin, s.Found); len(c.Drift) == 0 {
 		return c
 	}
 	server := toollist.Server{Tools: toollist.Of(s.Found.Tools), Upstream: s.Upstream, Lock: pins}
@@ -104,7 +109,7 @@ func (c *Comparison) IsNew() bool { return c.Error == "" && (len(c.Drift) > 0 ||
 func (c *Comparison) Text(full bool) string { return c.describe(full) + c.notes() }
 
 func (c *Comparison) describe(full bool) string {
-	name := printable.Line(c.Name)
+	name := c.title()
 	switch {
 	case c.Error != "":
 		return fmt.Sprintf("%s does not answer: %s\n", name, terminal.Indent(c.Error))
@@ -113,13 +118,30 @@ func (c *Comparison) describe(full bool) string {
 	case !c.IsNew():
 		return name + " is as approved.\n"
 	case c.Pinned:
-		return fmt.Sprintf("%s has drifted: %s.\n%s%s", name, report.Tally(c.Drift), report.Drifts(c.Drift), report.Warnings(c.review))
+		return fmt.Sprintf("%s has drifted: %s.\n%s", name, report.Tally(c.Drift), c.changes())
 	case c.partial:
 		return fmt.Sprintf("%s has no pin yet, so its other tools will be withheld.\n%s%s", name, report.Drifts(c.Drift), report.Warnings(c.review))
 	}
-	text := fmt.Sprintf("%s speaks MCP %s, and offers:\n", name, printable.Line(c.Revision))
+	text := fmt.Sprintf("%s speaks MCP %s.\n", name, printable.Line(c.Revision))
 	if full {
-		text += report.Drifts(c.Drift) + "\n"
+		text += report.Drifts(c.Drift)
 	}
 	return text + report.Overview(c.listed.Found, c.review)
+}
+
+// changes shows the drift from a pin, what the tools that drifted can do, and their warnings.
+func (c *Comparison) changes() string {
+	text := report.SummarizedDrifts(c.Drift)
+	if slices.ContainsFunc(c.review.Tools.Shown(), func(t toollist.Tool) bool { return len(t.Can) > 0 }) {
+		text += report.Capabilities("What the new and changed tools can do", c.review.Tools)
+	}
+	return text + report.Warnings(c.review)
+}
+
+// Reviewed returns the tools that have drifted, in the order of [Comparison.Text].
+func (c *Comparison) Reviewed() toollist.List { return c.review.Tools }
+
+// Breaks reports whether a call that worked may now fail, or that cannot be told.
+func (c *Comparison) Breaks() bool {
+	return c.Error != "" || !c.Pinned || slices.ContainsFunc(c.Drift, func(d lock.Drift) bool { return d.Class == lock.Breaking })
 }

@@ -18,9 +18,15 @@ func Pin(lockFile string, all []Comparison) error {
 			if c.Pinned && !pinned {
 				return errors.New("the pin of " + c.Name + " was removed meanwhile, so nothing was written; run approve again")
 			}
-			if c.IsNew() {
-				pins[c.Name] = pin.Redacted(c.listed.Upstream.Redactor()).Approve(c.Drift)
+			if !c.CanApprove() {
+				continue
 			}
+			pin = pin.Redacted(c.listed.Upstream.Redactor()).Approve(c.Drift)
+			// One tool of a new version is not that version.
+			if !c.partial || !c.Pinned || len(lock.Compare(pin, c.listed.Found)) == 0 {
+				pin.Server = c.Server
+			}
+			pins[c.Name] = pin
 		}
 		return nil
 	})
