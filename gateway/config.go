@@ -167,6 +167,7 @@ func (cfg Config) parse() ([]registry.Upstream, catalog.Settings, error) {
 		if err := u.PerCaller.Validate(); err != nil {
 			return nil, settings, fmt.Errorf("upstream %q: %w", u.Name, err)
 		}
+		u.Sandbox = cfg.sandboxOf(u)
 		all[i] = u.internal()
 		all[i].Backend.PerCaller = cfg.perCaller(u)
 	}
