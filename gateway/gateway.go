@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"net/http"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/audit"
@@ -46,15 +47,16 @@ type Gateway struct {
 	console      http.Handler
 	sole         *backend.SoleClient // nil if there may be many
 
-	gate     *auth.Gate         // finds out who an HTTP request is from
-	endpoint *endpoint.Server   // speaks MCP to clients
-	registry *registry.Registry // has the current catalog
-	edits    *edittool.Tools
-	search   *search.Tools
-	enforcer *authz.Enforcer
-	audit    *audit.Auditor
-	relay    *relay.Relay // serves prompts and resources
-	tasks    *tasks.Manager
+	gate          *auth.Gate         // finds out who an HTTP request is from
+	endpoint      *endpoint.Server   // speaks MCP to clients
+	registry      *registry.Registry // has the current catalog
+	edits         *edittool.Tools
+	search        *search.Tools
+	enforcer      *authz.Enforcer
+	audit         *audit.Auditor
+	callsInFlight atomic.Int64
+	relay         *relay.Relay // serves prompts and resources
+	tasks         *tasks.Manager
 }
 
 // New returns at once, with the upstreams starting in the background. One that
@@ -96,6 +98,9 @@ func New(cfg Config) (*Gateway, error) {
 	g.enforcer = &authz.Enforcer{Ledger: g.audit.Ledger, Log: g.log}
 	g.tasks = tasks.New(tasks.Config{Registry: g.registry, Audit: g.audit, KeyLifetime: cmp.Or(cfg.Ledger.KeyLifetime, ledger.DefaultKeyLifetime), Log: g.log})
 	g.relay = &relay.Relay{Registry: g.registry, Enforcer: g.enforcer, Audit: g.audit}
+	if err := g.audit.Telemetry.Observe(g.state); err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
 	return g, nil
 }
 

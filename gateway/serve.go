@@ -76,6 +76,8 @@ func (g *Gateway) serveCall(ctx context.Context, p *peer.Peer) (json.RawMessage,
 	if call.Name == "" {
 		return nil, wire.Errorf(wire.CodeInvalidParams, `params: "name" must be the name of a tool`)
 	}
+	g.callsInFlight.Add(1)
+	defer g.callsInFlight.Add(-1)
 	o, reply := g.callTool(ctx, p, call)
 	result, err := o.Reply(reply)
 	return result, outcome.ProtocolError(err)

@@ -123,6 +123,13 @@ func (s *Server) Announce(method string) {
 	}
 }
 
+// SessionCount returns how many sessions are open.
+func (s *Server) SessionCount() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return len(s.sessions)
+}
+
 // Accepting reports whether the server takes new requests.
 func (s *Server) Accepting() bool { return s.acceptCtx.Err() == nil }
 

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	otelprom "go.opentelemetry.io/otel/exporters/prometheus"
+	"go.opentelemetry.io/otel/metric"
 	sdkmetric "go.opentelemetry.io/otel/sdk/metric"
 	"go.opentelemetry.io/otel/sdk/metric/exemplar"
 	"go.opentelemetry.io/otel/sdk/resource"
@@ -33,6 +34,7 @@ const (
 // Telemetry is safe for concurrent use. It sets none of OpenTelemetry's globals.
 type Telemetry struct {
 	tracer    trace.Tracer // nil unless spans are exported
+	meter     metric.Meter
 	metrics   *metrics
 	scrape    http.Handler
 	shutdowns []func(context.Context) error
@@ -72,7 +74,8 @@ func New(ctx context.Context, log *slog.Logger, lost func() int64) (*Telemetry, 
 	}
 	provider := sdkmetric.NewMeterProvider(options...)
 	t.shutdowns = append(t.shutdowns, provider.Shutdown)
-	if t.metrics, err = newMetrics(provider.Meter(scope), lost); err != nil {
+	t.meter = provider.Meter(scope)
+	if t.metrics, err = newMetrics(t.meter, lost); err != nil {
 		return nil, errors.Join(err, t.Close())
 	}
 	return t, nil
