@@ -34,7 +34,8 @@ contract. The exit code is 1 if the call is rejected or fails, or the tool repor
 	cmd.Flags().Bool("json", false, "write the whole result as JSON")
 	cmd.Flags().Duration("timeout", 0, "how long to wait for the result, if not for as long as it takes")
 	cmd.Flags().String("model", "", "call as the model with this `id`")
-	config.AddFlags(cmd.Flags(), "state_dir", "ledger", "profile", "on_mismatch", "formats", "log_level")
+	cmd.Flags().String("toolset", "", "call within the toolset of this `name`")
+	config.AddFlags(cmd.Flags(), "tool_search", "state_dir", "ledger", "profile", "on_mismatch", "formats", "log_level")
 	return cmd
 }
 

@@ -35,7 +35,7 @@ func addCompletion(root *cobra.Command) {
 	}
 	choices := config.Choices()
 	choices["profile"], choices["format"] = texts(seal.Profiles()), texts(provider.Formats())
-	choices["outcome"], choices["by"] = texts(ledger.Outcomes()), rates.Groupings()
+	choices["outcome"], choices["by"] = texts(ledger.Outcomes()), rates.AllGroupings()
 	for _, cmd := range root.Commands() {
 		completeValues(cmd, choices)
 	}

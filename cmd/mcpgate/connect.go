@@ -15,6 +15,7 @@ import (
 
 func newConnect() *cobra.Command {
 	var launch clientconfig.Launch
+	var remote clientconfig.Remote
 	names := strings.Join(clientconfig.Names(), ", ")
 	cmd := &cobra.Command{
 		Use:   "connect CLIENT",
@@ -24,28 +25,28 @@ func newConnect() *cobra.Command {
 The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 ` + names + ".",
 		Example: `  mcpgate connect codex
-  mcpgate connect claude-code --model claude-opus-5-5`,
+  mcpgate connect claude-code --model claude-opus-5-5
+  mcpgate connect cursor --url https://mcp.example/mcp`,
 		ValidArgs: clientconfig.Names(),
 		Args:      argCount(1, 1, "connect needs one CLIENT: "+names),
-		RunE:      func(cmd *cobra.Command, args []string) error { return runConnect(cmd, args[0], launch) },
+		RunE:      func(cmd *cobra.Command, args []string) error { return runConnect(cmd, args[0], launch, remote) },
 	}
 	cmd.Flags().StringVar(&launch.Model, "model", "", "`id` of the model that the client runs, for stats and the model table")
+	cmd.Flags().StringVar(&launch.Toolset, "toolset", "", "give the client only the toolset of this `name`")
 	cmd.Flags().BoolVar(&launch.WithValues, "with-values", false, "write out the values of variables, secrets too, for a client that cannot forward them")
+	cmd.Flags().StringVar(&remote.URL, "url", "", "point the client at the shared gateway with this `URL`, instead of having it start one")
+	cmd.Flags().StringVar(&remote.TokenVariable, "token-var", "MCPGATE_TOKEN", "with --url, the `variable` that has your token; empty if the client signs in by OIDC")
 	cmd.Flags().Bool("json", false, "write the entry, its files and the notes as JSON")
 	config.AddFlags(cmd.Flags())
 	return cmd
 }
 
-func runConnect(cmd *cobra.Command, name string, launch clientconfig.Launch) error {
+func runConnect(cmd *cobra.Command, name string, launch clientconfig.Launch, remote clientconfig.Remote) error {
 	client, err := clientconfig.Named(name)
 	if err != nil {
 		return usage.Error{Err: err}
 	}
-	cfg, _, err := configureQuietly(cmd)
-	if err != nil {
-		return err
-	}
-	connection, err := onboard.Connect(cfg, client, launch)
+	connection, err := connectionFor(cmd, client, launch, remote)
 	if err != nil {
 		return err
 	}
@@ -63,4 +64,20 @@ func runConnect(cmd *cobra.Command, name string, launch clientconfig.Launch) err
 		terminal.Linef(notes, "%s", note)
 	}
 	return nil
+}
+
+// connectionFor reads the configuration only for a gateway that the client is to start.
+func connectionFor(cmd *cobra.Command, client clientconfig.Client, launch clientconfig.Launch, remote clientconfig.Remote) (clientconfig.Connection, error) {
+	if cmd.Flags().Changed("url") {
+		connection, err := client.ConnectTo(remote, launch)
+		if err != nil {
+			err = usage.Error{Err: err}
+		}
+		return connection, err
+	}
+	cfg, _, err := configureQuietly(cmd)
+	if err != nil {
+		return clientconfig.Connection{}, err
+	}
+	return onboard.Connect(cfg, client, launch)
 }

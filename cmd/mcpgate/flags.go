@@ -49,6 +49,7 @@ func (f *surveyFlags) survey(cmd *cobra.Command, all []gateway.Upstream, log *sl
 // viewFlags say whose tools a command looks at, and from where.
 type viewFlags struct {
 	model, client, tools string
+	search               bool // whatever the configuration says
 	timeout              time.Duration
 	identity             identityFlags
 }
@@ -57,6 +58,7 @@ func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
 	flags := cmd.Flags()
 	flags.StringVar(&f.model, "model", "", "`id` of the model, which picks its row")
 	flags.StringVar(&f.client, "client", "", "`name` of the client, which picks its row")
+	flags.String("toolset", "", "only the tools of the toolset with this `name`")
 	flags.StringVar(&f.tools, "tools", "", "take the tools from this `file`, instead of the configured upstreams")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long the upstreams may take to list their tools")
 	f.identity.add(cmd)
@@ -78,7 +80,7 @@ func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.
 		return nil, err
 	}
 	return offline.Open(ctx, cfg, offline.Options{
-		Caller: caller, ToolsFile: f.tools, Fallback: fallback, Timeout: f.timeout, Warnings: cmd.ErrOrStderr(), Log: log,
+		Caller: caller, Search: f.search, ToolsFile: f.tools, Fallback: fallback, Timeout: f.timeout, Warnings: cmd.ErrOrStderr(), Log: log,
 	})
 }
 

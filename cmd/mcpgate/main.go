@@ -26,7 +26,7 @@ func newRoot() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	group(root, "Serve", newDemo(), newServe(), newStatus(), newCall())
+	group(root, "Serve", newDemo(), newServe(), newStatus(), newCall(), newSearch())
 	group(root, "Add servers and clients", newAdd(), newRemove(), newApprove(), newDiff(), newImport(), newConnect())
 	group(root, "Look at contracts", newSeal(), newEncode(), newModels(), newExport(), newCheck(), newProbe())
 	group(root, "Trace calls", newWhy(), newSuggest(), newCalls(), newStats(), newConsole())

@@ -38,7 +38,8 @@ func newServe() *cobra.Command {
 	}
 	cmd.Flags().BoolVar(&stdio, "stdio", false, "serve one client on stdin and stdout, instead of HTTP")
 	cmd.Flags().String("model", "", "`id` of the model of callers that name none")
-	config.AddFlags(cmd.Flags(), "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "ledger", "list_wait", "drain_timeout", "session_timeout", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
+	cmd.Flags().String("toolset", "", "with --stdio, serve only the toolset of this `name`")
+	config.AddFlags(cmd.Flags(), "tool_search", "listen", "public_url", "tls_cert", "tls_key", "allowed_origins", "state_dir", "ledger", "list_wait", "drain_timeout", "session_timeout", "profile", "on_mismatch", "ignore_fields", "formats", "record_arguments", "log_level", "log_format")
 	return cmd
 }
 
@@ -49,6 +50,9 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	}
 	if cfg.File == "" {
 		return usage.Errorf("there is no mcpgate.yaml in this folder; name a file with --config, or write one like this:\n%s", firstConfig)
+	}
+	if cmd.Flags().Changed("toolset") && !stdio {
+		return usage.Errorf("--toolset needs --stdio; over HTTP, each caller picks its own with /mcp?toolset=NAME")
 	}
 	if len(cfg.Upstreams) == 0 {
 		log.Warn("no upstreams are configured, so there are no tools", "config", cfg.File)

@@ -45,7 +45,7 @@ call to that tool fitted, and "runs" counts three or more rejections in a row.`,
 		},
 		RunE: f.run,
 	}
-	cmd.Flags().StringVar(&f.by, "by", "model", "group by model, client or tool")
+	cmd.Flags().StringVar(&f.by, "by", "model", "group by model, client, tool, caller or upstream")
 	cmd.Flags().BoolVar(&f.compare, "compare", false, "say whether the gap between A and B exceeds sampling error")
 	cmd.Flags().Bool("json", false, "write the figures as JSON")
 	addQueryFlags(cmd.Flags(), &f.query)
@@ -54,8 +54,8 @@ call to that tool fitted, and "runs" counts three or more rejections in a row.`,
 }
 
 func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
-	if !slices.Contains(rates.Groupings(), f.by) {
-		return usage.Errorf("--by: cannot group by %q; choose from %s", f.by, strings.Join(rates.Groupings(), ", "))
+	if !slices.Contains(rates.AllGroupings(), f.by) {
+		return usage.Errorf("--by: cannot group by %q; choose from %s", f.by, strings.Join(rates.AllGroupings(), ", "))
 	}
 	filter, err := f.query.Filter(time.Now())
 	if err != nil {
@@ -74,10 +74,19 @@ func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 		if len(all) == 0 {
 			conclude(cmd, "No checked calls match in the ledger %s.", l.Name())
 		}
+		cfg, err := config.Load(cmd.Flags())
+		if err != nil {
+			return err
+		}
+		unmet, err := rates.ReadUsage(cmd.Context(), l, cfg.Scope(), filter)
+		if err != nil {
+			return err
+		}
 		return show(cmd, struct {
 			By    string       `json:"by"`
 			Rates []rates.Rate `json:"rates"`
-		}{f.by, all}, f.table(all)+pointToSuggest(cmd, all))
+			rates.Usage
+		}{f.by, all, unmet}, f.table(all)+unmet.String()+pointToSuggest(cmd, all))
 	}
 
 	var known []string

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/gateway"
@@ -56,6 +57,7 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
+	toolsets := report.ToolsetCosts(cfg.Toolsets, all)
 	all = slices.DeleteFunc(all, func(s gateway.UpstreamStatus) bool { return len(names) > 0 && !slices.Contains(names, s.Name) })
 
 	var texts []string
@@ -70,12 +72,16 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 			outcome = errFinding
 		}
 	}
+	for _, cost := range toolsets {
+		texts = append(texts, fmt.Sprintf("The toolset %s has %s", cost.Name, cost))
+	}
 	if len(all) == 0 {
 		texts = append(texts, "There are no upstreams; add one with "+commandLine(cmd, "add")+".\n")
 	}
 	if err := show(cmd, struct {
 		Upstreams []gateway.UpstreamStatus `json:"upstreams"`
-	}{all}, strings.Join(texts, "\n")); err != nil {
+		Toolsets  []report.Cost            `json:"toolsets,omitempty"`
+	}{all, toolsets}, strings.Join(texts, "\n")); err != nil {
 		return err
 	}
 	if states[gateway.ToolWithheld] {
@@ -115,5 +121,6 @@ func statusText(s gateway.UpstreamStatus) string {
 	for _, note := range s.Notes {
 		fmt.Fprintf(&out, "  note: %s\n", printable.Line(note))
 	}
+	fmt.Fprintf(&out, "  It serves %s", report.UpstreamCost(s))
 	return out.String()
 }

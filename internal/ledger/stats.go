@@ -71,10 +71,10 @@ type group struct {
 
 func (c *Calls) groups(ctx context.Context, by func(Route) string) (map[int64]group, error) {
 	groups, tallies, runs := map[int64]group{}, map[string]*Tally{}, map[Route]*int{}
-	err := c.db.each(ctx, "SELECT route, config, caller, client, model, tool FROM routes WHERE contract <> ''", nil, func(rows *sql.Rows) error {
+	err := c.db.each(ctx, "SELECT route, config, caller, client, model, upstream, tool FROM routes WHERE contract <> ''", nil, func(rows *sql.Rows) error {
 		var id int64
 		var r Route
-		err := rows.Scan(&id, &r.Config, &r.Caller, &r.Client, &r.Model, &r.Tool)
+		err := rows.Scan(&id, &r.Config, &r.Caller, &r.Client, &r.Model, &r.Upstream, &r.Tool)
 		name := cmp.Or(by(r), Unnamed)
 		if tallies[name] == nil {
 			tallies[name] = &Tally{Name: name, Invented: map[string]int{}}

@@ -25,6 +25,7 @@ type Launch struct {
 	Program, Config string   // absolute
 	Variables       []string // that the configuration reads from the environment
 	Model           string   // that the client runs, or ""
+	Toolset         string   // that the client is held to, or ""
 	// WithValues writes the variables out, for a client that cannot forward them.
 	WithValues bool
 }
@@ -53,6 +54,9 @@ func (c Client) Connect(l Launch) (Connection, error) {
 	args := []string{"serve", "--stdio", "--config", l.Config}
 	if l.Model != "" {
 		args = append(args, "--model", l.Model)
+	}
+	if l.Toolset != "" {
+		args = append(args, "--toolset", l.Toolset)
 	}
 	var text []byte
 	var err error

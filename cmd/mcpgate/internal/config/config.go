@@ -27,7 +27,8 @@ type Config struct {
 	Settings
 	File      string             // "" if none was named or found
 	Upstreams []gateway.Upstream // in the file's order
-	Warnings  []error            // problems that are logged, but are not fatal
+	Toolsets  map[string][]string
+	Warnings  []error // problems that are logged, but are not fatal
 
 	accounts map[string]login.Account     // by upstream, from its oauth
 	shared   map[string]sharedCredentials // by upstream, where callers also have their own
@@ -36,6 +37,7 @@ type Config struct {
 	policy   *policy.Policy
 	models   []modelRow
 	model    string // from --model
+	toolset  string // from --toolset
 }
 
 // document is the shape of the file.
@@ -43,6 +45,7 @@ type document struct {
 	Settings
 	Schema     template           `key:"$schema" help:"where an editor finds the output of mcpgate schema"`
 	Models     []modelRow         `key:"models"`
+	Toolsets   named[[]string]    `key:"toolsets" help:"named subsets of the tools, each a list of globs for listed names"`
 	OIDC       *oidc              `key:"oidc" help:"an issuer whose JWTs identify callers"`
 	Policy     *policySection     `key:"policy" help:"who may see and use what; with none, everything is allowed"`
 	Upstreams  named[upstream]    `key:"upstreams"`
@@ -72,6 +75,9 @@ func loadWith(flags *pflag.FlagSet, read func(*Config) error) (*Config, error) {
 		return nil, err
 	}
 	if err := cfg.checkOIDC(); err != nil {
+		return nil, err
+	}
+	if err := cfg.pickToolset(flags); err != nil {
 		return nil, err
 	}
 	cfg.attachLogins()
@@ -133,6 +139,7 @@ func (c *Config) read(file userfile.File) error {
 		c.add(d, e.at, d.clientUpstream(e))
 	}
 	c.policy = d.policy(doc.Policy, tree, top, c.Upstreams)
+	c.Toolsets = d.toolsets(doc.Toolsets)
 	c.Settings, c.Warnings = doc.Settings, d.warnings
 	c.models, c.oidc = doc.Models, doc.OIDC
 	return errors.Join(d.errs...)
@@ -185,6 +192,8 @@ func (c *Config) Gateway(log *slog.Logger) gateway.Config {
 		RequireLock:    c.RequireLock,
 		Ledger:         c.ledger(),
 		Auth:           c.Auth(),
+		Toolsets:       c.Toolsets,
+		Toolset:        c.toolset,
 		Logger:         log,
 	}
 	c.setModels(&cfg)

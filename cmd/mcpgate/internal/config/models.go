@@ -22,6 +22,8 @@ type modelRow struct {
 	HideFormats     *bool        `key:"hide_formats" help:"do not advertise formats"`
 	RestateBounds   *bool        `key:"restate_bounds" help:"say bounds, patterns, formats and defaults in words too"`
 	Shape           string       `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files"`
+	ToolSearch      string       `key:"tool_search" choices:"off on auto" help:"list search_tools and call_tool in place of the tools"`
+	DefersTools     *bool        `key:"defers_tools" help:"the client defers tools itself, so auto leaves it the whole list"`
 	MaxInstructions *Count       `key:"max_instructions" help:"how many characters of a server's instructions the client keeps"`
 }
 
@@ -52,6 +54,8 @@ func (r *modelRow) row() gateway.ModelRow {
 		HideFormats:     r.HideFormats,
 		RestateBounds:   r.RestateBounds,
 		Shape:           gateway.Shape(r.Shape),
+		ToolSearch:      gateway.ToolSearch(r.ToolSearch),
+		DefersTools:     r.DefersTools,
 		MaxInstructions: int(*cmp.Or(r.MaxInstructions, new(Count))),
 	}
 }
@@ -60,7 +64,7 @@ func (r *modelRow) row() gateway.ModelRow {
 // not override the built-in rows.
 func (c *Config) setModels(cfg *gateway.Config) {
 	cfg.Model, cfg.OnMismatch, cfg.IgnoreFields = c.model, seal.Mismatch(c.OnMismatch), c.IgnoreFields
-	cfg.Shape = gateway.Shape(c.Shape)
+	cfg.Shape, cfg.ToolSearch = gateway.Shape(c.Shape), gateway.ToolSearch(c.ToolSearch)
 	if _, given := c.setAt["profile"]; given {
 		cfg.Profile = c.Profile
 	}

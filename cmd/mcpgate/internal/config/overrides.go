@@ -33,6 +33,7 @@ type override struct {
 	Fix      named[fixedArgument] `key:"fix" help:"arguments that the model neither sees nor can set"`
 	KeepNull bool                 `key:"keep_null" help:"keep null apart from absent where the default is null"`
 
+	AlwaysList bool          `key:"always_list" help:"keep it in the list when tool_search is on"`
 	OnMismatch string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call to this tool that does not fit, whoever makes it"`
 	Aliases    named[string] `key:"aliases" help:"keys that models send, each with the server's key that it stands for, at any depth"`
 }
@@ -68,7 +69,7 @@ func (c curation) curate(r *resolver) gateway.Curation {
 	}
 	for _, e := range c.Overrides {
 		o := e.value
-		resolved := gateway.Override{Hide: o.Hide, Rename: o.Rename, Describe: o.Describe, OnMismatch: seal.Mismatch(o.OnMismatch)}
+		resolved := gateway.Override{Hide: o.Hide, Rename: o.Rename, Describe: o.Describe, AlwaysList: o.AlwaysList, OnMismatch: seal.Mismatch(o.OnMismatch)}
 		if o.Patch != nil || o.Close != nil || o.Fix != nil || o.KeepNull || o.Aliases != nil {
 			resolved.Schema = &seal.Overrides{Patch: json.RawMessage(o.Patch), Close: o.Close, Fix: map[string]json.RawMessage{}, KeepNull: o.KeepNull}
 		}

@@ -36,6 +36,7 @@ type Settings struct {
 	OnMismatch     string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit: reject, repair or forgive"`
 	IgnoreFields   []string      `key:"ignore_fields" help:"undeclared top-level keys to drop from a call, separated by commas"`
 	Shape          string        `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files: edit, text_editor, apply_patch or none"`
+	ToolSearch     string        `key:"tool_search" choices:"off on auto" help:"list search_tools and call_tool in place of the tools: off, on or auto"`
 	RequireLock    bool          `key:"require_lock" help:"withhold the tools of an upstream that has no pin"`
 	Formats        string        `key:"formats" choices:"advise assert" help:"what a schema's formats do: advise or assert"`
 	LogLevel       slog.Level    `key:"log_level" choices:"debug info warn error" help:"debug, info, warn or error"`

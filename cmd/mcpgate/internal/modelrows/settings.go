@@ -40,6 +40,8 @@ func Settings(row gateway.ModelRow) []Setting {
 		{"restate_bounds", flag(row.RestateBounds)},
 		{"shape", string(row.Shape)},
 		{"max_instructions", maxInstructions},
+		{"tool_search", string(row.ToolSearch)},
+		{"defers_tools", flag(row.DefersTools)},
 	}, func(s Setting) bool { return s.Value == "" })
 }
 

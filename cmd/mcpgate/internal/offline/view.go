@@ -32,6 +32,8 @@ type Options struct {
 	ToolsFile string
 	// Fallback, if it is set, is the profile of a caller for whom no row picks one.
 	Fallback seal.Profile
+	// Search gives the caller search_tools, whatever its row says.
+	Search bool
 	// Timeout is how long the upstreams may take to list their tools.
 	Timeout time.Duration
 	// Warnings is told of each tool and upstream that is left out.
@@ -57,6 +59,12 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (_ *View, err e
 	settings := cfg.Gateway(opts.Log)
 	// Last seen tools may be stale, and nothing here is to be recorded.
 	settings.StateDir, settings.Ledger.URL = "", ""
+	if opts.Search {
+		settings.ToolSearch, settings.Models = gateway.ToolSearchOn, slices.Clone(settings.Models)
+		for i := range settings.Models {
+			settings.Models[i].ToolSearch = ""
+		}
+	}
 	v := &View{Caller: opts.Caller, policy: settings.Policy, redact: redactorFor(cfg.Upstreams)}
 	switch {
 	case opts.ToolsFile != "":
@@ -150,7 +158,7 @@ func (v *View) list(ctx context.Context, warnings io.Writer, timeout time.Durati
 		tool.Strict = *v.Row.Strict
 		v.Tools = append(v.Tools, tool)
 	}
-	if v.policy != nil && len(v.Tools) < served {
+	if v.policy != nil && len(v.Tools) < served && v.Row.ToolSearch != gateway.ToolSearchOn {
 		terminal.Linef(warnings, "This caller has %s; the upstreams serve %d.", report.Count(len(v.Tools), "tool"), served)
 	}
 	return nil

@@ -42,7 +42,10 @@ type Key struct {
 }
 
 // Groupings are what [Read] can group by.
-func Groupings() []string { return []string{"model", "client", "tool"} }
+func Groupings() []string { return []string{"model", "client", "tool", "caller"} }
+
+// AllGroupings adds the upstream, by which calls cannot be filtered.
+func AllGroupings() []string { return append(Groupings(), "upstream") }
 
 // Read returns the rates of one of the [Groupings], the busiest first.
 func Read(ctx context.Context, l *ledger.Ledger, f ledger.Filter, by string) ([]Rate, error) {
@@ -50,6 +53,10 @@ func Read(ctx context.Context, l *ledger.Ledger, f ledger.Filter, by string) ([]
 		switch by {
 		case "client":
 			return r.Client
+		case "caller":
+			return r.Caller
+		case "upstream":
+			return r.Upstream
 		case "tool":
 			return r.Tool
 		}
