@@ -75,6 +75,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 		defer listener.Close()
 	}
 	pages := console.New(cfg.Ledger(), cfg.Scope())
+	pages.Settings = currentSettings(cmd)
 	defer pages.Close()
 	settings := cfg.Gateway(log)
 	settings.Console, settings.SoleClient = pages, stdio
