@@ -23,6 +23,9 @@ const (
 // admitWrapped admits the call inside one to call_tool, which then takes the outer one's place.
 func (g *Gateway) admitWrapped(ctx context.Context, outer *catalog.Call, sent Call) (*catalog.Catalog, *catalog.Call, error) {
 	c, call, err := g.admitCall(ctx, outer.View.Peer, sent, true)
+	if hidden := call.CheckForModel(); hidden != nil {
+		call.Entry, call.Contract, call.Arguments, call.Repairs, err = nil, nil, nil, nil, hidden
+	}
 	if err == nil {
 		call.Repairs = append(outer.Repairs, call.Repairs...)
 	} else if call.View != nil {

@@ -79,6 +79,9 @@ func (g *Gateway) listTools(ctx context.Context, p *peer.Peer) (*catalog.Catalog
 	for e, contract := range view.Listed() {
 		definitions = append(definitions, view.Definition(e, contract))
 	}
+	for e, contract := range view.AppTools() {
+		definitions = append(definitions, view.Definition(e, contract))
+	}
 	return c, definitions, nil
 }
 

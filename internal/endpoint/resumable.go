@@ -75,7 +75,7 @@ func (s *Server) serveResumable(ctx context.Context, r Request) (json.RawMessage
 		}
 		rr.channel.redirectTo(r.channel)
 		rr.deliverResponses(r.Params.Object("inputResponses"))
-	case len(r.Client.Capabilities) > 0:
+	case len(wire.WithoutExtension(r.Client.Capabilities, wire.ExtensionApps)) > 0: // Apps ask for no input.
 		rr = s.startResumable(ctx, r)
 	default:
 		return s.handle(ctx, r)

@@ -7,10 +7,22 @@ import (
 // ExtensionTasks is the id of the extension that has tasks in the stateless revision.
 const ExtensionTasks = "io.modelcontextprotocol/tasks"
 
+// ExtensionApps is the id of MCP Apps, and AppsSettings are what mcpgate declares of it.
+const (
+	ExtensionApps = "io.modelcontextprotocol/ui"
+	AppsSettings  = `{"mimeTypes":["text/html;profile=mcp-app"]}`
+)
+
+// WithApps returns capabilities that declare MCP Apps.
+func WithApps(capabilities Object) Object {
+	settings, _ := ParseObject([]byte(AppsSettings))
+	return WithExtension(capabilities, ExtensionApps, settings)
+}
+
 // relayedExtensions keeps those of a client's extensions that mcpgate relays. A
 // server that heard of any other might send what mcpgate cannot deliver.
 func relayedExtensions(extensions Object) Object {
-	relayed := []string{ExtensionTasks}
+	relayed := []string{ExtensionTasks, ExtensionApps}
 	return slices.DeleteFunc(extensions, func(m Member) bool { return !slices.Contains(relayed, m.Key) || m.Value[0] != '{' })
 }
 

@@ -10,7 +10,8 @@ import (
 )
 
 // everyCapability is declared for a client that has yet to connect.
-const everyCapability = `{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{"listChanged":true}}`
+const everyCapability = `{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{"listChanged":true},` +
+	`"extensions":{"` + wire.ExtensionApps + `":` + wire.AppsSettings + `}}`
 
 // A SoleClient is the only client of an instance, which can therefore reach it
 // between calls. Servers start first, so it may not be known yet.

@@ -45,6 +45,7 @@ type Catalog struct {
 	byName  map[string]*Entry
 	prompts func() []*Entry
 	cache   *sync.Map
+	apps    *apps    // nil unless an upstream has one
 	whole   *Catalog // the one that this is a single upstream of, or nil
 }
 
@@ -58,6 +59,8 @@ type Entry struct {
 	// Handler runs the calls of a tool.
 	Handler Handler
 	Tasks   TaskSupport
+
+	forApp bool // it is the tool under the name, and in the shape, that only an app uses
 }
 
 // New takes over the upstreams, and names their tools.
@@ -75,6 +78,7 @@ func New(all []Upstream, s Settings) *Catalog {
 	}
 	assignNames(entries, reserved...)
 	c := &Catalog{Settings: s, Upstreams: all, Extended: reserved != nil, prompts: sync.OnceValue(func() []*Entry { return promptEntries(all) })}
+	c.apps = findApps(all)
 	c.Redact = func(text string) string {
 		for i := range all {
 			text = all[i].Redact(text)

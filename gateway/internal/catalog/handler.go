@@ -68,6 +68,7 @@ type InnerCall struct {
 // tool's override or else the caller's row allows, and restores them.
 // A bug met on the way is not the caller's fault.
 func (c *Call) Check(arguments json.RawMessage) (err error) {
+	c.chooseContract(arguments)
 	tolerance := c.View.Row.Tolerance()
 	tolerance.OnMismatch = cmp.Or(c.Entry.Tool.Override.OnMismatch, tolerance.OnMismatch)
 	tolerance.ToolNames = []string{c.Entry.Name, c.Entry.Tool.Name}

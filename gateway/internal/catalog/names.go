@@ -80,10 +80,11 @@ func legalName(name string) string {
 
 func isLetter(r rune) bool { return 'a' <= r && r <= 'z' || 'A' <= r && r <= 'Z' }
 
-// couldOwn reports whether a tool of this upstream could be listed as name.
+// couldOwn reports whether a tool of this upstream could be listed as name, or called so by its app.
 func (u *Upstream) couldOwn(name string) bool {
 	prefix := legalName(u.Prefix)
-	return strings.HasPrefix(name, prefix[:min(len(prefix), maxStemBytes)]) || slices.Contains(u.reservedNames(), name)
+	return strings.HasPrefix(name, prefix[:min(len(prefix), maxStemBytes)]) || slices.Contains(u.reservedNames(), name) ||
+		u.hasApp() && slices.ContainsFunc(u.Tools, func(t *Tool) bool { return t.Name == name })
 }
 
 // stem is what follows the prefix in the tool's listed name.

@@ -31,7 +31,8 @@ type Tool struct {
 
 	source     json.RawMessage
 	log        *slog.Logger
-	readOnly   bool                           // by its own annotation
+	readOnly   bool // by its own annotation
+	ui         toolUI
 	output     *outputschema.Schema           // nil unless it has one that compiles
 	outputText json.RawMessage                // nil unless it is safe to list
 	live       atomic.Pointer[liveDefinition] // the last one that the pin let a call through to
@@ -63,6 +64,7 @@ func NewTool(listed upstreams.Tool, override Override, log *slog.Logger) *Tool {
 			log.Warn("left out a field of a tool, since clients would refuse the whole list for it", "tool", t.Name, "field", field.Key)
 		}
 	}
+	t.ui = readToolUI(t.Fields.Object("_meta"))
 	t.readOnly = string(t.Fields.Object("annotations").Get("readOnlyHint")) == "true"
 	return t
 }

@@ -43,8 +43,11 @@ func (c *Catalog) ViewOf(p *peer.Peer) (*View, error) {
 // Has reports whether the catalog has a tool of that name, whether or not the caller may see it.
 func (v *View) Has(name string) bool { return v.byName[name] != nil }
 
-// Shows reports whether the caller may see a tool, without sealing it.
-func (v *View) Shows(e *Entry) bool {
+// Shows reports whether the caller's model may see a tool, without sealing it.
+func (v *View) Shows(e *Entry) bool { return !e.Tool.ui.notForModel && v.offers(e) }
+
+// offers reports whether the caller has a tool, for its model or for an app.
+func (v *View) offers(e *Entry) bool {
 	return e.Upstream.Phase != Down && !e.Tool.Withheld && authz.Visible(v.Rules, e.Target)
 }
 
@@ -76,7 +79,7 @@ func (v *View) Definition(e *Entry, contract *seal.Contract) json.RawMessage {
 	if v.Peer.Stateless() {
 		definition = e.Tool.withOutputSchema(definition)
 	}
-	return v.withTaskSupport(e, definition).JSON()
+	return v.WithUI(e, v.withTaskSupport(e, definition)).JSON()
 }
 
 // Describe gives the fields of a definition the entry's listed name, and its origin in _meta.
@@ -89,7 +92,10 @@ func (e *Entry) Describe(fields wire.Object) wire.Object {
 // Find returns a tool and its contract. One that the policy hides looks unknown
 // to the caller. If the catalog has the name, its entry comes with an error too.
 func (v *View) Find(name string) (*Entry, *seal.Contract, error) {
-	e := v.byName[name]
+	e, err := v.lookUp(name)
+	if err != nil {
+		return nil, nil, err
+	}
 	if e == nil {
 		return nil, nil, v.unknown(name)
 	}
@@ -101,7 +107,7 @@ func (v *View) Find(name string) (*Entry, *seal.Contract, error) {
 	if e.Tool.Withheld {
 		return e, nil, e.Unapproved()
 	}
-	if contract := e.Tool.Contract(v.Sealing); contract != nil {
+	if contract := e.Tool.Contract(v.sealingOf(e)); contract != nil {
 		return e, contract, nil
 	}
 	return e, nil, v.unknown(name)

@@ -55,14 +55,21 @@ func (r *Relay) ListResources(ctx context.Context, p *peer.Peer, kind policy.Kin
 	rules, taken := c.PolicyFor(p), map[string]bool{}
 	for i, u := range owners {
 		for _, resource := range lists[i] {
-			if !taken[resource.URI] && authz.Visible(rules, policy.Target{Kind: kind, Upstream: u.Name, Name: resource.URI}) {
+			uri := c.ListedURI(u, resource.URI)
+			if owner, own := c.AppResource(uri); owner != nil && (owner != u || own != resource.URI) {
+				continue // It is read from the upstream whose tool names it.
+			}
+			if !taken[uri] && authz.Visible(rules, policy.Target{Kind: kind, Upstream: u.Name, Name: resource.URI}) {
 				fields := catalog.ListableFields(resource.Definition)
+				if uri != resource.URI {
+					fields = fields.With("uri", wire.String(uri))
+				}
 				if fields.Text("name") == "" {
 					fields = fields.With("name", wire.String(resource.URI)) // Clients refuse the whole list without.
 				}
 				definitions = append(definitions, fields.JSON())
 			}
-			taken[resource.URI] = true
+			taken[uri] = true
 		}
 	}
 	return wire.Object{{Key: key, Value: wire.Array(definitions...)}}.JSON()
@@ -72,23 +79,28 @@ func (r *Relay) ListResources(ctx context.Context, p *peer.Peer, kind policy.Kin
 func (r *Relay) ReadResource(ctx context.Context, p *peer.Peer) (result json.RawMessage, err error) {
 	uri := p.Request.Params.Text("uri")
 	err = r.tryOwners(ctx, p, uri, func(c *catalog.Catalog, u *catalog.Upstream, alone bool) (err error) {
-		result, err = send(ctx, p, u, wire.Object{{Key: "uri", Value: wire.String(uri)}}, alone)
-		result = withoutDeniedContents(c.PolicyFor(p), u.Name, result)
+		_, own := c.AppResource(uri)
+		result, err = send(ctx, p, u, wire.Object{{Key: "uri", Value: wire.String(own)}}, alone)
+		result = withContentsURI(withoutDeniedContents(c.PolicyFor(p), u.Name, result), own, uri)
 		return err
 	})
 	return result, err
 }
 
-// ownersOf returns the upstreams to ask for a URI, in order: the first that lists
-// it, or else the first with a template that fits, or else all, since a tool's
-// result can link to what no list has. It leaves out those that the policy hides it at.
+// ownersOf returns the upstreams to ask for a URI, in order: the one whose tool has it
+// for an app, or else the first that lists it, or else the first with a template that fits,
+// or else all, since a tool's result can link to what no list has.
+// It leaves out those that the policy hides it at.
 func (r *Relay) ownersOf(ctx context.Context, p *peer.Peer, kind policy.Kind, uri string) (*catalog.Catalog, []*catalog.Upstream) {
 	c := r.Registry.AwaitList(ctx, p, (*catalog.Catalog).Started)
 	if resourceOwners(c) == nil {
 		c, _ = r.Registry.AwaitName(ctx, p, "", func(c *catalog.Catalog) bool { return resourceOwners(c) != nil || c.Started() })
 	}
 	owners := resourceOwners(c)
-	if len(owners) > 1 {
+	app, uri := c.AppResource(uri)
+	if app != nil {
+		owners = []*catalog.Upstream{app}
+	} else if len(owners) > 1 {
 		backends := make([]*backend.Backend, len(owners))
 		for i, u := range owners {
 			backends[i] = u.Backend
@@ -113,9 +125,10 @@ func (r *Relay) tryOwners(ctx context.Context, p *peer.Peer, uri string, use fun
 		return wire.Errorf(wire.CodeInvalidParams, `params: "uri" must be the URI of a resource`)
 	}
 	c, owners := r.ownersOf(ctx, p, policy.Resource, uri)
+	_, own := c.AppResource(uri)
 	var failure error
 	for _, u := range owners {
-		err := r.authorize(ctx, c, p, authz.Request{Target: policy.Target{Kind: policy.Resource, Upstream: u.Name, Name: uri}})
+		err := r.authorize(ctx, c, p, authz.Request{Target: policy.Target{Kind: policy.Resource, Upstream: u.Name, Name: own}})
 		if err == nil {
 			err = use(c, u, len(owners) == 1)
 		}

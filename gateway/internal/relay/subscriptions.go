@@ -75,16 +75,17 @@ func isReplaced(c *catalog.Catalog, name string) bool {
 
 // watch subscribes at the upstream that has the resource now.
 func (r *Relay) watch(ctx context.Context, p *peer.Peer, s subscription) (owner *catalog.Upstream, stop func(), err error) {
-	err = r.tryOwners(ctx, p, s.uri, func(_ *catalog.Catalog, u *catalog.Upstream, _ bool) (err error) {
+	err = r.tryOwners(ctx, p, s.uri, func(c *catalog.Catalog, u *catalog.Upstream, _ bool) (err error) {
 		if string(u.Capability("resources").Get("subscribe")) != "true" {
 			return wire.Errorf(wire.CodeInvalidParams, "the upstream %q does not announce changes of its resources", u.Name)
 		}
 		owner = u
-		stop, err = u.Backend.Subscribe(ctx, p, s.uri, func(params json.RawMessage) {
+		_, own := c.AppResource(s.uri)
+		stop, err = u.Backend.Subscribe(ctx, p, own, func(params json.RawMessage) {
 			// It may be of something below the URI, and the policy may have changed.
 			updated, _ := wire.ParseObject(params)
 			if authz.Visible(r.Registry.Current().PolicyFor(p), policy.Target{Kind: policy.Resource, Upstream: u.Name, Name: updated.Text("uri")}) {
-				s.mailbox.Post(wire.MethodResourceUpdated, params)
+				s.mailbox.Post(wire.MethodResourceUpdated, withURI(params, own, s.uri))
 			}
 		})
 		return clientError(u, err)

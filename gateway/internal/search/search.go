@@ -84,13 +84,18 @@ func (t *Tools) List(view *catalog.View) []json.RawMessage {
 		if e.Name == searchName {
 			fields = fields.With("description", wire.String(fields.Text("description")+"\n"+describeUpstreams(view)))
 		}
-		definitions = append(definitions, e.Describe(fields).JSON())
+		definitions = append(definitions, view.WithUI(e, e.Describe(fields)).JSON())
 	}
 	for _, e := range view.Entries {
-		if !e.Tool.Override.AlwaysList || isOwn(e.Name) {
+		if !e.Tool.Override.AlwaysList && !view.NeededByApps(e) || isOwn(e.Name) {
 			continue
 		}
 		if contract := view.Contract(e); contract != nil {
+			definitions = append(definitions, view.Definition(e, contract))
+		}
+	}
+	for e, contract := range view.AppTools() {
+		if !isOwn(e.Name) {
 			definitions = append(definitions, view.Definition(e, contract))
 		}
 	}
