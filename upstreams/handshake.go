@@ -20,7 +20,8 @@ const probeTimeout = 3 * time.Second
 // told only once, so it is told of every capability that any client may have.
 func (c *conn) clientCapabilities() json.RawMessage {
 	if c.cfg.Sole == nil {
-		return json.RawMessage(`{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{}}`)
+		return json.RawMessage(`{"sampling":{},"elicitation":{"form":{},"url":{}},"roots":{},` +
+			`"extensions":{"` + wire.ExtensionApps + `":` + wire.AppsSettings + `}}`)
 	}
 	capabilities, _ := wire.ParseObject(c.cfg.Sole.Capabilities)
 	return capabilities.JSON()
