@@ -28,7 +28,7 @@ func newRoot() *cobra.Command {
 	}
 	group(root, "Serve", newDemo(), newServe(), newStatus(), newCall(), newSearch())
 	group(root, "Add servers and clients", newAdd(), newRemove(), newApprove(), newDiff(), newImport(), newConnect())
-	group(root, "Look at contracts", newSeal(), newEncode(), newModels(), newExport(), newCheck(), newProbe())
+	group(root, "Look at contracts", newSeal(), newLint(), newEncode(), newModels(), newExport(), newCheck(), newProbe())
 	group(root, "Trace calls", newWhy(), newSuggest(), newCalls(), newStats(), newConsole())
 	group(root, "Control access", newToken(), newLogin(), newLogout(), newLogins())
 	root.AddCommand(newSchema(), newVersion())
