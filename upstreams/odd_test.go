@@ -108,6 +108,41 @@ func TestBadRequestIsSentAgainOnlyIfTheSessionIsLost(t *testing.T) {
 	}
 }
 
+func TestCallThatEndsItsSessionWithABadRequestRunsOnce(t *testing.T) {
+	for _, tc := range []struct {
+		failure, lost string
+		lostStatus    int
+	}{
+		{"the tool crashed", "", http.StatusBadRequest},
+		{"", "Invalid session ID", http.StatusBadRequest},
+		{"", "", http.StatusNotFound},
+	} {
+		var runs atomic.Int32
+		var ended sync.Map
+		w := supervised(t, Config{URL: oddServer(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) bool {
+			session := r.Header.Get(wire.HeaderSession)
+			if _, lost := ended.Load(session); lost {
+				w.WriteHeader(tc.lostStatus)
+				fmt.Fprint(w, tc.lost)
+				return true
+			}
+			if !strings.Contains(string(m.Params), "fail") {
+				return false
+			}
+			runs.Add(1)
+			ended.Store(session, true)
+			w.WriteHeader(http.StatusBadRequest)
+			fmt.Fprint(w, tc.failure)
+			return true
+		})})
+		err := (<-w.call(t.Context(), `{"name":"fail"}`)).err
+		if runs.Load() != 1 || !errors.Is(err, ErrOutcomeUnknown) || errors.Is(err, ErrNotSent) {
+			t.Errorf("%+v: the call ran %d times, and failed with %v", tc, runs.Load(), err)
+		}
+		w.wantAnswer(t)
+	}
+}
+
 func TestEventStreamLabelledJSON(t *testing.T) {
 	for _, start := range []string{"", "event: message\n", "id: 1\r\n", ": hello\n\n", "\n\nretry: 5\n", "\ufeff"} {
 		supervised(t, Config{URL: oddServer(t, func(w http.ResponseWriter, r *http.Request, m wire.Message) bool {

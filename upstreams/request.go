@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"sync"
 	"time"
 
@@ -105,7 +106,8 @@ func (s *Server) withConn(ctx context.Context, limit *limiter, use func(context.
 			if c, err = s.connection(ctx); err != nil {
 				break
 			}
-			if err = use(ctx, c, timer); !errors.Is(err, ErrNotSent) || !c.isLost() {
+			// A 400 that was not about the session stands, even if the session has ended since.
+			if err = use(ctx, c, timer); !errors.Is(err, ErrNotSent) || !c.isLost() || statusOf(err) == http.StatusBadRequest {
 				break
 			}
 		}

@@ -40,7 +40,7 @@ func (t *streamable) roundTrip(ctx context.Context, request outgoing) (wire.Mess
 	if response.StatusCode/100 != 2 {
 		m, err := t.readRefusal(request.Message, response, t.inSession())
 		if response.StatusCode == http.StatusBadRequest && !errors.Is(err, errSessionLost) {
-			t.checkSession(exchange)
+			err = t.checkSession(exchange, err)
 		}
 		return m, err
 	}
@@ -64,22 +64,33 @@ func (t *streamable) roundTrip(ctx context.Context, request outgoing) (wire.Mess
 
 // checkSession finds out whether a 400 was about the session, whatever its words.
 // It repeats a harmless request that the server took before, and ends the session
-// if that is now refused too.
-func (t *streamable) checkSession(ctx context.Context) {
+// if that is now refused too. It returns the error for the refused request, given
+// the one so far, which is nil if the server answered in JSON-RPC.
+func (t *streamable) checkSession(ctx context.Context, refused error) error {
 	if !t.inSession() || !t.listed.Load() {
-		return
+		return refused
 	}
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
 	probe := wire.Message{ID: wire.String(rand.Text()), Method: wire.MethodListTools, Params: []byte("{}")}
 	response, err := t.do(ctx, http.MethodPost, t.url, probe.JSON(), nil)
 	if err != nil {
-		return
+		return refused
 	}
-	_ = response.Body.Close()
-	if response.StatusCode == http.StatusBadRequest || response.StatusCode == http.StatusNotFound {
-		t.endSession(errSessionLost)
+	defer func() { _ = response.Body.Close() }()
+	if response.StatusCode != http.StatusBadRequest && response.StatusCode != http.StatusNotFound {
+		return refused
 	}
+	_, probeRefused := t.readRefusal(probe, response, false)
+	t.endSession(errSessionLost)
+	if sameText(refused, probeRefused) {
+		return notSent(errSessionLost)
+	}
+	// This is not how the server refuses a lost session, so the request may be what ended it.
+	if refusal, ok := errors.AsType[*statusError](refused); ok {
+		return outcomeUnknown(fmt.Errorf("%w, and then %s", refusal, errSessionLost.Error()))
+	}
+	return refused
 }
 
 // await reads a response up to the answer.
