@@ -14,7 +14,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/mcptest"
 )
 
-// An expiringServer is stateless, and changes its tool without saying so.
+// An expiringServer is stateless, and changes its tools without saying so.
 type expiringServer struct {
 	ttlMs   int
 	changed atomic.Bool
@@ -27,7 +27,11 @@ func (s *expiringServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	switch r.Header.Get("Mcp-Method") {
 	case "tools/list":
 		s.lists.Add(1)
-		result = fmt.Sprintf(`{"tools":[%s],"ttlMs":%d}`, toolWith("t", fmt.Sprint("changed_", s.changed.Load())), s.ttlMs)
+		tools := toolWith("t", "changed_false")
+		if s.changed.Load() {
+			tools = toolWith("t", "changed_true") + "," + toolWith("u", "x")
+		}
+		result = fmt.Sprintf(`{"tools":[%s],"ttlMs":%d}`, tools, s.ttlMs)
 	case "tools/call":
 		result = `{}`
 	}
@@ -67,5 +71,22 @@ func TestStatelessUpstreamIsListedAgainOnceStale(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestStaleListIsReadAgainBeforeACallIsRejected(t *testing.T) {
+	const ttl = 200 * time.Millisecond
+	for name, arguments := range map[string]string{"up__t": `{"changed_true":"a"}`, "up__u": `{"x":"a"}`} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := &expiringServer{ttlMs: int(ttl.Milliseconds())}
+			site := httptest.NewServer(server)
+			t.Cleanup(site.Close)
+			r := newHarness(t, atURL(site.URL), "up")
+			wantListed(t, r.Gateway, "up__t")
+			server.changed.Store(true)
+			<-time.After(ttl) // Only the clock makes a list stale, and the first call must pass.
+			wantMatch(t, <-callAsync(t, r.Gateway, Caller{}, name, arguments), `{}`)
+		})
 	}
 }

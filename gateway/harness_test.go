@@ -135,7 +135,8 @@ type stdioClient struct {
 	disconnect   func() error
 }
 
-// client connects once the upstreams have started, so that it gets no list_changed for them.
+// client connects once the upstreams have started. Their list_changed follows the
+// catalog that says so, and on a busy machine may still reach it; see [stdioClient.next].
 func (r *harness) client(in era, capabilities string) *stdioClient {
 	r.t.Helper()
 	r.until("all have started", (*catalog.Catalog).Started)
@@ -152,7 +153,7 @@ func (r *harness) client(in era, capabilities string) *stdioClient {
 	} else {
 		p.ask(0, "initialize", `"protocolVersion":"2025-11-25","capabilities":`+capabilities)
 	}
-	p.hello = p.Expect(`…"id":0,"result":…`)
+	p.hello = p.next(r.t, `…"id":0,"result":…`)
 	return p
 }
 

@@ -29,18 +29,18 @@ func TestWhatAListCausesReachesNoOtherClient(t *testing.T) {
 	server.Send(notification("message", `{"level":"error","data":"listing"}`), `{"jsonrpc":"2.0","id":"q",`+question+`}`)
 	server.Expect(`…"id":"q","error":…cannot tell…`)
 	server.Answer(list, `{"resources":[]}`)
-	lister.Expect(`…"result":{"resources":[]}}`)
+	lister.next(t, `…"result":{"resources":[]}}`)
 
 	// A client's own list does not stand in its way.
 	caller.ask(2, "resources/list", "")
 	list = server.Expect(`…"resources/list"…`)
 	server.Send(`{"jsonrpc":"2.0","id":"r",` + question + `}`)
-	caller.Answer(caller.Expect("…"+question+"…"), `{}`)
+	caller.Answer(caller.next(t, "…"+question+"…"), `{}`)
 	server.Expect(`…"id":"r","result":{}}`)
 	server.Answer(list, `{"resources":[]}`)
-	caller.Expect(`…"id":2,"result":…`)
+	caller.next(t, `…"id":2,"result":…`)
 	server.Answer(call, `{}`)
-	caller.Expect(`…"id":1,"result":{}}`)
+	caller.next(t, `…"id":1,"result":{}}`)
 	r.wantLedger(ledger.OK)
 }
 
@@ -53,7 +53,7 @@ func TestAnUpstreamThatFallsBehindKeepsItsResources(t *testing.T) {
 		for _, page := range pages {
 			server.Answer(server.Expect(`…"resources/list"…`), page)
 		}
-		client.Expect(`…"result":` + listed + `}`)
+		client.next(t, `…"result":`+listed+`}`)
 	}
 }
 
@@ -71,7 +71,7 @@ func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
 		client.ask(1, "resources/list", "")
 		page(well, "well", "")
 		meanwhile()
-		client.Expect(`…"result":{"resources":[` + want + `{"uri":"x://well","name":"well"}]}}`)
+		client.next(t, `…"result":{"resources":[`+want+`{"uri":"x://well","name":"well"}]}}`)
 	}
 	list(func() {
 		page(endless, "a", `,"nextCursor":"again"`)
@@ -89,7 +89,7 @@ func TestAnEndlessListOfResourcesDelaysOnlyTheFirstList(t *testing.T) {
 	well.Answer(resources, `{"resources":[{"uri":"x://well"}]}`)
 	well.Answer(templates, `{"resourceTemplates":[]}`)
 	well.Answer(well.Expect(`…"resources/read"…`), `{"contents":[]}`)
-	client.Expect(`…"id":2,"result":{"contents":[]}}`)
+	client.next(t, `…"id":2,"result":{"contents":[]}}`)
 
 	// Once its list does end, clients are told, and it is waited for again.
 	endless.Answer(last, `{"resources":[]}`)
@@ -106,7 +106,7 @@ func TestASilentListOfResourcesIsGivenUpOn(t *testing.T) {
 	slow, client := r.server("slow", statelessEra), r.client(handshakeEra, `{}`)
 	client.ask(1, "resources/list", "")
 	slow.Expect(`…"resources/list"…`)
-	client.Expect(`…"result":{"resources":[]}}`)
+	client.next(t, `…"result":{"resources":[]}}`)
 	// The cancellation and the reading in the background come in either order.
 	again := slow.Expect("…")
 	if other := slow.Expect("…"); valueAt(again, "id") == "" {
