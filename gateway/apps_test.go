@@ -79,6 +79,7 @@ func TestAnAppCallsItsOwnServer(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, client, server era) {
 		r, a, b := startApps(t, server, nil, toolWith("poll", "x"), toolWith("wipe", "x"))
 		host, plain := r.client(client, appHost), r.client(client, `{}`)
+		wantMatch(t, host.hello, `…"io.modelcontextprotocol/ui":{…`)
 		host.wantVisibility(t, "a__show[model] a__think[model] b__poll[model] b__wipe[model] show[app] poll[app]")
 		plain.wantVisibility(t, "a__show[] a__think[model] b__poll[] b__wipe[]")
 		wantListed(t, r.Gateway, "a__show", "a__think", "b__poll", "b__wipe")

@@ -12,7 +12,7 @@ import (
 	"github.com/mcpgate/mcpgate/policy"
 )
 
-// capabilities are all that mcpgate relays, but for tasks, and not those of the moment's
+// capabilities are all that mcpgate relays, but for tasks and apps, and not those of the moment's
 // upstreams: a handshake is for good, while upstreams come and go.
 const capabilities = `{"tools":{"listChanged":true},"prompts":{"listChanged":true},` +
 	`"resources":{"subscribe":true,"listChanged":true},"completions":{},"logging":{}}`
@@ -87,7 +87,7 @@ func (g *Gateway) serveCall(ctx context.Context, p *peer.Peer) (json.RawMessage,
 func (g *Gateway) describe(ctx context.Context, p *peer.Peer) json.RawMessage {
 	c := g.registry.AwaitHandshake(ctx, p)
 	always, _ := wire.ParseObject([]byte(capabilities))
-	description := wire.Object{{Key: "capabilities", Value: g.tasks.Advertise(always, c, p).JSON()}}
+	description := wire.Object{{Key: "capabilities", Value: c.AdvertiseApps(g.tasks.Advertise(always, c, p), p).JSON()}}
 	if text := c.Instructions(p); text != "" {
 		description = description.With("instructions", wire.String(text))
 	}
