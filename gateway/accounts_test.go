@@ -206,6 +206,8 @@ func (s *accountServer) mcp(w http.ResponseWriter, r *http.Request, body []byte)
 		w.WriteHeader(http.StatusForbidden)
 	case x == `"echo in HTTP"`:
 		http.Error(w, "bad "+bearer, http.StatusBadRequest)
+	case x == `"echo in a result"`:
+		answer(`{"content":[{"type":"text","text":"good \"%s\""}],"structuredContent":{"n":9007199254740993}}`, bearer)
 	case x == `"echo in JSON-RPC"`:
 		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"error":{"code":1,"message":"bad %s"}}`, m.ID, bearer)
 	default:

@@ -34,8 +34,9 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 		decision, err = decide(ctx, call)
 	}
 	var o outcome.Outcome
+	d := &dispatch{enforcer: g.enforcer, tasks: g.tasks, call: call, record: record, direct: true}
 	if err == nil {
-		o = (&dispatch{enforcer: g.enforcer, tasks: g.tasks, call: call, record: record, direct: true}).run(ctx, decision)
+		o = d.run(ctx, decision)
 	} else {
 		o = outcome.Failed(err)
 	}
@@ -52,7 +53,7 @@ func (g *Gateway) callTool(ctx context.Context, p *peer.Peer, sent Call) (outcom
 	} else if unlisted, ok := errors.AsType[*outcome.UnlistedError](err); ok {
 		reply.Upstream = unlisted.Upstream
 	}
-	return g.tasks.Deliver(ctx, call, o, reply)
+	return g.tasks.Deliver(ctx, call, d.credential, o, reply)
 }
 
 // admit returns the call that is to be decided: the one that was sent, or the one inside it.
@@ -152,7 +153,7 @@ func (d *dispatch) Forward(ctx context.Context) outcome.Outcome {
 	call, tool := d.call, d.call.Entry.Tool.Name
 	request := backend.Request{
 		Peer: call.View.Peer, Method: wire.MethodCallTool, Tool: tool, Meta: call.Meta,
-		Credential: d.credential, Direct: d.direct, BeforeSend: d.beforeSend,
+		Credential: d.credential, Direct: d.direct, Keyed: d.claim != nil, BeforeSend: d.beforeSend,
 		// The params are built afresh. A member that was merely passed along, such
 		// as "Arguments", could be read in place of the ones that were checked.
 		Params: wire.Object{{Key: "name", Value: wire.String(tool)}, {Key: "arguments", Value: call.Arguments}},

@@ -98,6 +98,10 @@ func TestNoCredentialIsLoggedOrRecorded(t *testing.T) {
 		wantMatch(t, alice.send(whoamiRequest(way, "echo in HTTP")), "…bad [redacted]…")
 		wantMatch(t, alice.send(whoamiRequest(way, "echo in JSON-RPC")), `…"code":1…`)
 		wantMatch(t, alice.send(whoamiRequest(way, "use "+alice.key)), "…I am alice.…")
+		for range 2 { // The second is the stored answer.
+			wantMatch(t, alice.send(whoamiRequest(way, "echo in JSON-RPC"), "Idempotency-Key", "1"), `…"code":1…bad [redacted]…`)
+			wantMatch(t, alice.send(whoamiRequest(way, "echo in a result"), "Idempotency-Key", "2"), `…"good \"[redacted]\""…9007199254740993…`)
+		}
 	}
 	m.wantNoSecrets(alice.credential)
 }
@@ -357,27 +361,55 @@ func TestTheGatewaysClientIDMetadataDocument(t *testing.T) {
 		`200 {"client_id":"`+public+`/login/login/client.json","client_name":"mcpgate","redirect_uris":["`+public+`/login/login/callback"],"application_type":"web"…`)
 }
 
+// teamWithTasks has a server with tasks as its upstream "header".
+func teamWithTasks(t *testing.T, in era) (*team, *tasktest.Server) {
+	jobs := &tasktest.Server{Stateless: in == statelessEra}
+	listener := httptest.NewServer(jobs)
+	t.Cleanup(listener.Close)
+	listed, err := upstreams.List(t.Context(), upstreams.Config{URL: listener.URL}, nil)
+	m := newTeam(t, func(cfg *Config) {
+		header := upstreamNamed(cfg, "header")
+		header.URL, header.PerCaller.Headers["X-Tenant"] = listener.URL, "${header:X-Tenant}"
+		err = errors.Join(err, lock.Update(cfg.LockFile, func(file lock.File) error {
+			file["header"] = lock.NewPin(listed.Tools, listed.Prompts, "", redact.New())
+			return nil
+		}))
+	})
+	m.check(err)
+	return m, jobs
+}
+
+func TestAReplayThatBecomesATaskBelongsToItsCredential(t *testing.T) {
+	m, _ := teamWithTasks(t, handshakeEra)
+	alice := m.withJWT("alice")
+	request, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, m.url+"/mcp", strings.NewReader(
+		`{"jsonrpc":"2.0","id":1,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"c","version":"1"}}}`))
+	request.Header = http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json"}, "Authorization": {"Bearer " + alice.credential}, "Replica": {"0"}}
+	response, err := m.web.Do(request)
+	m.check(err)
+	defer response.Body.Close()
+	send := func(method, params string, header ...string) string {
+		k := httpRequest{method: "POST", path: "/mcp", body: `{"jsonrpc":"2.0","id":2,"method":"` + method + `","params":{` + params + `}}`}
+		return alice.send(k, append(header, "Replica", "0", "X-Tenant", "acme-corp", "Mcp-Session-Id", response.Header.Get("Mcp-Session-Id"))...)
+	}
+	const call = `"name":"header__slow_compute","arguments":{},"_meta":{` + keyOfTask + `}`
+	wantMatch(t, send("tools/call", call), `…"Done"…`)
+	wantMatch(t, send("tools/call", call+`,"task":{}`), `…"taskId"…`)
+	wantMatch(t, send("tasks/list", ""), `…"taskId"…`)
+	wantMatch(t, send("tasks/list", "", "X-Tickets-Token", "another"), `…"tasks":[]…`)
+}
+
 func TestATaskBelongsToTheCredentialThatMadeIt(t *testing.T) {
 	for _, in := range []era{handshakeEra, statelessEra} {
-		jobs := &tasktest.Server{Stateless: in == statelessEra}
-		listener := httptest.NewServer(jobs)
-		t.Cleanup(listener.Close)
-		listed, err := upstreams.List(t.Context(), upstreams.Config{URL: listener.URL}, nil)
-		m := newTeam(t, func(cfg *Config) {
-			upstreamNamed(cfg, "header").URL = listener.URL
-			err = errors.Join(err, lock.Update(cfg.LockFile, func(file lock.File) error {
-				file["header"] = lock.NewPin(listed.Tools, listed.Prompts, "", redact.New())
-				return nil
-			}))
-		})
-		m.check(err)
+		m, jobs := teamWithTasks(t, in)
 		alice := m.withJWT("alice")
 		send := func(method, name, params string, header ...string) string {
 			k := statelessRequest(method, name, params)
 			k.body = strings.Replace(k.body, `clientCapabilities":{}`, `clientCapabilities":`+withTasks, 1)
-			return strings.TrimPrefix(alice.send(k, append(header, "Replica", "0")...), "200 ")
+			return strings.TrimPrefix(alice.send(k, append(header, "Replica", "0", "X-Tenant", "acme-corp")...), "200 ")
 		}
-		id := valueAt(send("tools/call", "header__count", strings.Replace(endlessTask, "count", "header__count", 1)+","), "result", "taskId")
+		call := `"name":"header__count","arguments":{"n":9007199254740993,"seconds":3600,"note":"` + alice.key + ` of acme-corp"},`
+		id := valueAt(send("tools/call", "header__count", call), "result", "taskId")
 		get := func(header ...string) string {
 			return send("tasks/get", strings.Trim(id, `"`), `"taskId":`+id+",", header...)
 		}
@@ -386,5 +418,6 @@ func TestATaskBelongsToTheCredentialThatMadeIt(t *testing.T) {
 		jobs.Finish()
 		eventuallyTrue(t, "the task has its result", func() bool { return strings.Contains(get(), "9007199254740993") })
 		wantMatch(t, get("X-Tickets-Token", "another"), "…you have no task…")
+		wantMatch(t, get(), `…"[redacted] of acme-corp"…`) // The server echoed both headers.
 	}
 }

@@ -444,3 +444,19 @@ func TestTasksAreNotOfferedWithoutAToolThatHasThem(t *testing.T) {
 		}
 	})
 }
+
+func TestTaskThroughCallTool(t *testing.T) {
+	inEveryPairing(t, func(t *testing.T, client, upstream era) {
+		g, _ := taskGateway(t, upstream)
+		g.Close()
+		g.cfg.ToolSearch = ToolSearchOn
+		g = g.replica()
+		const call = `"name":"call_tool","arguments":{"name":"count","arguments":{"n":1}}`
+		c := g.taskClient(client, withTasks)
+		wantMatch(t, c.finish(c.create(call)), `…"structuredContent":{"n":1}…`)
+		wantMatch(t, g.taskClient(client, "{}").request("tools/call", call, `"progressToken":"p"`), `…"structuredContent":{"n":1}…`)
+		if client == handshakeEra {
+			wantMatch(t, c.finish(c.create(strings.Replace(call, `"n":1`, `"m":1`, 1))), `…Not executed…`)
+		}
+	})
+}

@@ -62,6 +62,9 @@ func IsSecretVariable(name, value string) bool {
 	return len(value) >= minSecretBytes && (isSecretSetting(name) || looksLikeKey(value))
 }
 
+// IsSecretHeader reports whether a header is named like one that holds a credential.
+func IsSecretHeader(name string) bool { return isSecretSetting(strings.ReplaceAll(name, "-", "_")) }
+
 // isSecretSetting reports whether a variable or flag is named like a secret. It
 // is broader than isSecretField, since a configuration has few names and a
 // secret that is missed there would be repeated in every message.

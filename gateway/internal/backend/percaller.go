@@ -2,12 +2,14 @@ package backend
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/credential"
+	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -117,4 +119,16 @@ func (server *instance) redactAnswer(err error) error {
 		answer.Message = server.transport.Redact(answer.Message)
 	}
 	return err
+}
+
+// redactStored takes the caller's credential out of a result or a raw error that
+// the ledger is to keep. The state of a request for input must go back as it came.
+func (server *instance) redactStored(result json.RawMessage, err error) json.RawMessage {
+	if server.transport == nil || err == nil && outcome.Of(result, nil).Kind == ledger.InputRequired {
+		return result
+	}
+	if answer, ok := errors.AsType[*upstreams.RPCError](err); ok {
+		answer.Raw = server.transport.RedactAnswer(answer.Raw)
+	}
+	return server.transport.RedactAnswer(result)
 }

@@ -31,6 +31,8 @@ type Request struct {
 	BeforeSend BeforeSend
 	// Task, if set, is the task that the request is about, or that it may make.
 	Task *upstreams.Task
+	// Keyed says that the answer will be stored under an idempotency key.
+	Keyed bool
 	// Tool and Revision are only for the span.
 	Tool, Revision string
 }
@@ -59,6 +61,9 @@ func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (result
 		return nil, err
 	}
 	defer release()
+	if r.Keyed || r.Task != nil {
+		defer func() { result = server.redactStored(result, err) }()
+	}
 	if r.Task == nil || r.Task.ID == "" { // A poll must not wait for a client whose call is over.
 		if err := b.syncRoots(ctx, server, r.Peer); err != nil {
 			return nil, err

@@ -11,6 +11,7 @@ import (
 
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/auth"
+	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
 // maxValueBytes is past what servers take in one header.
@@ -105,12 +106,23 @@ func (s *Source) headerValue(header http.Header, name string) (string, error) {
 }
 
 // Secrets returns what a request carries for the upstream, with and without a scheme such as "Bearer".
-func (s *Source) Secrets(p *peer.Peer) (secrets []string) {
+func (s *Source) Secrets(p *peer.Peer) []string {
 	if s == nil {
 		return nil
 	}
+	return s.inboundValues(p, func(string) bool { return true })
+}
+
+// tokens returns the secrets that come or go in a header that is named like a
+// credential. Another may be a tenant's name, which a result must keep.
+func (s *Source) tokens(p *peer.Peer) []string { return s.inboundValues(p, redact.IsSecretHeader) }
+
+func (s *Source) inboundValues(p *peer.Peer, wanted func(header string) bool) (secrets []string) {
 	for _, t := range s.headers {
 		for _, name := range t.inbound {
+			if !wanted(name) && !wanted(t.name) {
+				continue
+			}
 			for _, value := range headerOf(p)[name] {
 				_, token, _ := strings.Cut(value, " ")
 				secrets = append(secrets, value, token)

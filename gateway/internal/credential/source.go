@@ -107,6 +107,7 @@ type Credential struct {
 	source  *Source
 	header  http.Header
 	secrets []string // the values that were taken from the caller's headers
+	tokens  []string // those of them that are named like credentials
 	subject subject  // for a token exchange
 	login   login    // for a login
 }
@@ -120,7 +121,7 @@ func (s *Source) For(ctx context.Context, p *peer.Peer, known *Credential) (c *C
 	if known != nil && known.source == s {
 		return known, nil
 	}
-	c = &Credential{source: s}
+	c = &Credential{source: s, tokens: s.tokens(p)}
 	if c.header, c.secrets, err = s.fillHeaders(p); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package credential
 
 import (
 	"context"
+	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -72,6 +73,18 @@ func (t *Transport) Redact(text string) string {
 		text = shared.Redact(text)
 	}
 	return redact.New(secrets...)(text)
+}
+
+// RedactAnswer hides the credential's tokens in a result or an error object that is to be stored.
+func (t *Transport) RedactAnswer(answer json.RawMessage) json.RawMessage {
+	t.mu.Lock()
+	tokens := slices.Concat(t.credential.tokens, []string{t.grant.AccessToken, t.previous})
+	t.mu.Unlock()
+	hide := redact.New(tokens...)
+	if text := string(answer); hide(text) == text {
+		return answer
+	}
+	return hide.JSON(answer)
 }
 
 // RoundTrip sends a request a second time only if the server refused it unread.

@@ -11,6 +11,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/audit"
 	"github.com/mcpgate/mcpgate/gateway/internal/backend"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
+	"github.com/mcpgate/mcpgate/gateway/internal/credential"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/ledger"
@@ -115,14 +116,14 @@ func (r *remote) create(ctx context.Context, call *catalog.Call, record *audit.R
 // storeEnded makes a task of an outcome that is already known, for a client that
 // can be given nothing else, and returns its reference. Failing that, the client
 // is better off with the plain result than with none.
-func (m *Manager) storeEnded(ctx context.Context, view *catalog.View, credential string, o outcome.Outcome, call outcome.Call, keyed bool) json.RawMessage {
+func (m *Manager) storeEnded(ctx context.Context, view *catalog.View, credentialID string, o outcome.Outcome, call outcome.Call, keyed bool) json.RawMessage {
 	ctx = context.WithoutCancel(ctx)
 	t := newTask(view.Peer, call)
 	t.TTL = milliseconds(requestedTask(view.Peer).Get("ttl"), time.Hour, 0, maxLifetime)
 	if o.Err != nil { // Refusals are not rate limited, and must not pile up.
 		t.TTL = min(t.TTL, refusalLifetime)
 	}
-	t.PollInterval, t.Credential = minPoll, credential
+	t.PollInterval, t.Credential = minPoll, credentialID
 	key := ledger.TaskKey{Owner: ownerOf(view.Catalog, view.Peer), ID: t.ID}
 	end, err := m.storeResult(ctx, key, t, o, keyed)
 	if err == nil {
@@ -138,14 +139,18 @@ func (m *Manager) storeEnded(ctx context.Context, view *catalog.View, credential
 
 // Deliver puts the outcome of a call, which is recorded by now, in the form that its
 // client takes. It leaves alone any outcome that has nothing to do with tasks.
-func (m *Manager) Deliver(ctx context.Context, call *catalog.Call, o outcome.Outcome, reply outcome.Call) (outcome.Outcome, outcome.Call) {
+// own is the caller's credential for the upstream, if the call got as far as finding one.
+func (m *Manager) Deliver(ctx context.Context, call *catalog.Call, own *credential.Credential, o outcome.Outcome, reply outcome.Call) (outcome.Outcome, outcome.Call) {
 	if call.Entry == nil || m.Audit.Ledger == nil || call.Entry.Tasks == catalog.TasksForbidden && o.Kind != ledger.Replayed {
 		return o, reply
 	}
 	p, result := call.View.Peer, o.Result
 	if !isReference(result) && call.Entry.Tasks != catalog.TasksForbidden && m.demandsTask(p) {
 		if _, err := o.Reply(reply); err == nil { // A refusal must reach the model too.
-			result = m.storeEnded(ctx, call.View, "", o, reply, false)
+			if credential.IsRefusal(o.Err) { // It may have ended the credential, and says how to get another.
+				own = nil
+			}
+			result = m.storeEnded(ctx, call.View, idOf(own), o, reply, false)
 		}
 	}
 	if !isReference(result) {
