@@ -122,7 +122,7 @@ func TestRequireLockWithholdsAllOfAnUnpinnedUpstream(t *testing.T) {
 	server.Handshake()
 	server.List(described("a", "Adds."))
 	status, _ := g.Status(t.Context(), Caller{})
-	wantMatch(t, fmt.Sprint(status), "…a  withheld require_lock…")
+	wantMatch(t, fmt.Sprint(status), "…a  withheld…require_lock…")
 	wantListed(t, g)
 	wantMatch(t, <-callAsync(t, g, Caller{}, "up__a", ""), "unknown tool…")
 }

@@ -96,7 +96,7 @@ func TestRecall(t *testing.T) {
 
 func wantShortList(t *testing.T, servers map[string]toolList) string {
 	list := string(wire.Array(New(slog.New(slog.DiscardHandler)).List(viewOf(t, servers))...))
-	t.Logf("%d bytes: %s", len(list), list)
+	t.Logf("the list has %d bytes", len(list))
 	if len(list)/4 >= 1500 {
 		t.Error("the list has 1,500 tokens or more")
 	}
