@@ -39,6 +39,11 @@ func TestAPatternThatRunsOutIsTheGatewaysFailure(t *testing.T) {
 	call := callAsync(t, g, Caller{}, "up__match", `{"v":"a"}`)
 	server.Answer(server.Expect(`…"arguments":{"v":"a"}…`), `{"content":[],"structuredContent":`+costly+`}`)
 	wantMatch(t, <-call, `…The tool ran, but its result is withheld, since mcpgate could not check it…`)
+
+	tallies, err := g.audit.Ledger.Calls.Tallies(t.Context(), ledger.Filter{}, func(r ledger.Route) string { return r.Tool })
+	if err != nil || len(tallies) != 1 || tallies[0].Calls != 1 || tallies[0].Rejected != 0 {
+		t.Errorf("only the second call was checked, and the rates have %+v, %v", tallies, err)
+	}
 }
 
 func TestALargeCallWaitsItsTurnWhileASmallOnePasses(t *testing.T) {

@@ -130,6 +130,9 @@ func (a *Auditor) RecordDenial(ctx context.Context, c *catalog.Catalog, p *peer.
 func (r *Record) setOutcome(o outcome.Outcome) {
 	row := r.row
 	row.Outcome, row.Reason, row.Error = o.Kind, o.Reason, o.Withheld
+	if o.Kind == ledger.NotSent && r.call.Arguments == nil {
+		row.Contract = "" // The check came to no verdict, so the rates must not count it as passed.
+	}
 	switch {
 	case o.Rejection != nil:
 		row.Omitted = o.Rejection.Omitted
