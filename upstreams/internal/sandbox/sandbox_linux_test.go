@@ -86,7 +86,7 @@ func project(t testing.TB) (string, Policy) {
 	}
 }
 
-func run(t testing.TB, policy Policy, version int, command ...string) (string, error) {
+func run(policy Policy, version int, command ...string) (string, error) {
 	var out strings.Builder
 	cmd := exec.Command(command[0], command[1:]...)
 	cmd.Env, cmd.Stdout, cmd.Stderr = []string{"PATH=" + os.Getenv("PATH"), "GORACE=atexit_sleep_ms=0"}, &out, &out
@@ -123,7 +123,7 @@ func TestFiles(t *testing.T) {
 			"cat /proc/$PPID/environ":                        false,
 			"ln -s ../../diary notes/link && cat notes/link": false,
 		} {
-			out, err := run(t, policy, version, "sh", "-c", script)
+			out, err := run(policy, version, "sh", "-c", script)
 			if (err == nil) != allowed || !allowed && !strings.Contains(out, "Permission denied") {
 				t.Errorf("%s: got %v, %q", script, err, out)
 			}
@@ -151,7 +151,7 @@ func TestNetwork(t *testing.T) {
 
 		for network, address := range map[string]net.Addr{"tcp": tcp.Addr(), "mptcp": tcp.Addr(), "udp": udp.LocalAddr(), "unix": local.Addr()} {
 			for _, policy.NoNetwork = range []bool{false, true} {
-				out, err := run(t, policy, version, self, "send", network, address.String())
+				out, err := run(policy, version, self, "send", network, address.String())
 				if policy.NoNetwork || network == "unix" {
 					if !strings.Contains(out, "permission denied") {
 						t.Errorf("%s, NoNetwork %t: got %v, %q, want a denial", network, policy.NoNetwork, err, out)
@@ -186,7 +186,7 @@ func TestListsThatAreRefused(t *testing.T) {
 		policy.Read = strings.Fields(c.read)
 		policy.Write = strings.Fields("notes " + c.write)
 		policy.Protected = append(strings.Fields(c.protected), base.Protected...)
-		if _, err := run(t, policy, version, "true"); err == nil || !strings.Contains(err.Error(), c.want) {
+		if _, err := run(policy, version, "true"); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: got %v", c, err)
 		}
 	}
@@ -203,7 +203,7 @@ func TestAProgramInTheHomeGetsItsLibrariesAndNoMore(t *testing.T) {
 	}
 	policy.Hidden = append(policy.Hidden, home+"/.local/lib/state")
 	for name, allowed := range map[string]bool{".local/lib/module": true, ".local/lib/state/token": false, ".local/share/keyring": false, "diary": false} {
-		if out, err := run(t, policy, version, home+"/.local/bin/server", filepath.Join(home, name)); (err == nil) != allowed {
+		if out, err := run(policy, version, home+"/.local/bin/server", filepath.Join(home, name)); (err == nil) != allowed {
 			t.Errorf("%s: got %v, %q", name, err, out)
 		}
 	}
@@ -216,7 +216,7 @@ func TestTheCallerStaysFreeAndNothingIsLeft(t *testing.T) {
 	var starts sync.WaitGroup
 	for range 16 {
 		starts.Go(func() {
-			out, err := run(t, policy, version, "sh", "-c", `cd "$HOME" && printf %s "$HOME"`)
+			out, err := run(policy, version, "sh", "-c", `cd "$HOME" && printf %s "$HOME"`)
 			if err != nil || out == "" || exists(out) {
 				t.Errorf("the home %q is left, or there was none: %v", out, err)
 			}
@@ -260,7 +260,7 @@ func BenchmarkStart(b *testing.B) {
 	})
 	b.Run("confined", func(b *testing.B) {
 		for b.Loop() {
-			_, err := run(b, policy, version, "true")
+			_, err := run(policy, version, "true")
 			must(b, err)
 		}
 	})
