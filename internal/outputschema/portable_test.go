@@ -58,11 +58,11 @@ func TestPortable(t *testing.T) {
 func randomPattern(r *rand.Rand) string {
 	parts := strings.Fields(`a z 0 9 é 😀 - - _ . , / ^ $ | * + ? ( ( ) ) [ [ [^ ] ] ] { } {2} {1,3} {3,1} {,2} a-z z-a [a-z] [z-a] (?: (?= (?<! (?i) (?> (?<n> ` +
 		`\d \w \b \A \Z \- \_ \. \] \\ \1 \x41 \u0041 \ud83d \p{L} \p{Greek} [:alpha:]`)
-	var pattern string
+	var pattern strings.Builder
 	for range 1 + r.IntN(6) {
-		pattern += parts[r.IntN(len(parts))]
+		pattern.WriteString(parts[r.IntN(len(parts))])
 	}
-	return pattern
+	return pattern.String()
 }
 
 func randomSchema(r *rand.Rand, depth int) string {
