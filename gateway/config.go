@@ -125,6 +125,9 @@ type LedgerConfig struct {
 	KeyLifetime time.Duration
 	// CallIDKeys makes a provider's call id, with its thread, an idempotency key.
 	CallIDKeys bool
+	// OmitUpstreams keeps this gateway's upstreams and tools out of the ledger, and
+	// so out of the console. Its calls are recorded all the same.
+	OmitUpstreams bool
 	// LoginKey is a random text of 32 characters or more, under which callers'
 	// logins are encrypted. Replicas need the same one.
 	LoginKey string

@@ -75,7 +75,7 @@ func New(cfg Config) (*Gateway, error) {
 	}
 	g := &Gateway{log: cmp.Or(cfg.Logger, slog.New(slog.DiscardHandler)), drainTimeout: cfg.DrainTimeout, console: cfg.Console, edits: edittool.New()}
 	g.audit, err = audit.Open(ledger.Config{
-		Dir: cfg.StateDir, URL: cfg.Ledger.URL,
+		Dir: cfg.StateDir, URL: cfg.Ledger.URL, OmitUpstreams: cfg.Ledger.OmitUpstreams,
 		MaxAge: cfg.Ledger.MaxAge, MaxBytes: cfg.Ledger.MaxBytes, KeyLifetime: cfg.Ledger.KeyLifetime, Log: g.log,
 	})
 	if err != nil {

@@ -57,7 +57,7 @@ func runCall(cmd *cobra.Command, args []string) error {
 		ctx, cancel = context.WithTimeoutCause(ctx, timeout, fmt.Errorf("no result within the --timeout of %s", timeout))
 		defer cancel()
 	}
-	gw, err := gateway.New(cfg.Gateway(log))
+	gw, err := newOneOffGateway(cmd, cfg, log)
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	ctx, stop := untilStopped(cmd)
 	defer stop()
 	// All are started, since a tool's name depends on those that clash with it.
-	gw, err := gateway.New(cfg.Gateway(log))
+	gw, err := newOneOffGateway(cmd, cfg, log)
 	if err != nil {
 		return err
 	}

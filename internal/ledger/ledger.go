@@ -42,6 +42,8 @@ type Config struct {
 	MaxBytes int64
 	// KeyLifetime is how long a key lasts after its call has ended.
 	KeyLifetime time.Duration
+	// OmitUpstreams makes [Upstreams.Publish] do nothing.
+	OmitUpstreams bool
 	// Lease is how long a process may go without renewing its leases before it counts as dead.
 	Lease time.Duration
 	Log   *slog.Logger

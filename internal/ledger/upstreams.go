@@ -74,6 +74,9 @@ type Upstreams struct {
 // Publish has view called soon, in the background, and stores what it
 // returns in place of what this process published before.
 func (us *Upstreams) Publish(view func() []Upstream) {
+	if us.db.cfg.OmitUpstreams {
+		return
+	}
 	us.mu.Lock()
 	defer us.mu.Unlock()
 	us.view = view
