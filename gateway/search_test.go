@@ -191,3 +191,22 @@ func TestAToolsetOnlyNarrows(t *testing.T) {
 		t.Error("a reload took an unknown toolset")
 	}
 }
+
+func TestForgiveDropsNoArgumentBesideAWrappedCall(t *testing.T) {
+	g, _, _ := startSearching(t, Config{ToolSearch: ToolSearchOn, OnMismatch: seal.MismatchForgive, Profile: seal.Exact}, nil)
+	for _, arguments := range []string{
+		`{"name":"files__tree","depth":1}`,
+		`{"name":"files__tree","input":{"depth":1}}`,
+		`{"name":"files__read_file","arguments":{"path":"a"},"head":1}`,
+	} {
+		_, err := g.CheckCall(t.Context(), Caller{}, Call{Name: "call_tool", Arguments: []byte(arguments)})
+		wantMatch(t, fmt.Sprint(err), "…unknown key…")
+	}
+}
+
+func TestAnEditToolTakesAlwaysListFromTheToolThatWrites(t *testing.T) {
+	g, _ := startEditor(t, Config{ToolSearch: ToolSearchOn}, func(up *Upstream) {
+		up.Curation.Overrides = map[string]Override{"put": {AlwaysList: true}}
+	})
+	wantListed(t, g, "search_tools", "call_tool", "apply_patch")
+}

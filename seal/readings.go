@@ -153,8 +153,8 @@ func (r *readingSet) readBare(x *box) {
 	if v.Has(x.key) {
 		defer r.lower(MismatchRepair)() // What is in the box must not be dropped for the keys beside it.
 	}
-	// A word for null does not say which of the two it means: absent, or null.
-	if a := r.attempt(func() jsontree.Value { return r.visit(x.inside, v) }); a.value.Kind != jsontree.Null {
+	// A word for null does not say what it means: absent, null, or that very text.
+	if a := r.attempt(func() jsontree.Value { return r.visit(x.inside, v) }); a.value.Kind != jsontree.Null && !isWordForNull(v) {
 		r.found = append(r.found, r.accept(a, valueWrapped, `{"value": …} was wanted; the value was taken as it stands`)...)
 	}
 }
@@ -213,15 +213,20 @@ func alone(v jsontree.Value) jsontree.Value {
 	return jsontree.Value{Kind: jsontree.Array, Pos: v.Pos, Items: []jsontree.Value{v}}
 }
 
-// mayBeOtherThanOne reports whether v is text that may stand for no items, for
-// several, or for one without the quotes or brackets around it.
+func isWordForNull(v jsontree.Value) bool {
+	return v.Kind == jsontree.String && slices.Contains([]string{"none", "null", "nil", "undefined"}, strings.ToLower(strings.TrimSpace(v.Text)))
+}
+
+// mayBeOtherThanOne reports whether v may stand for no items, for several, or for
+// one without the quotes, brackets or markup around it.
 func mayBeOtherThanOne(v jsontree.Value) bool {
 	if v.Kind != jsontree.String {
-		return false
+		return v.Kind == jsontree.Object && len(v.Members) == 0 // Some encoders write an empty list so.
 	}
 	text := strings.TrimSpace(v.Text)
-	return slices.Contains([]string{"none", "null", "nil", "undefined", "()"}, strings.ToLower(text)) ||
-		strings.ContainsAny(text, ",;|\r\n，、；") || strings.HasPrefix(text, "'") || strings.HasPrefix(text, "('") || strings.HasPrefix(text, `("`)
+	startsWith := func(prefix string) bool { return strings.HasPrefix(text, prefix) }
+	return isWordForNull(v) || slices.Contains([]string{"n/a", "()", "set()", "list()"}, strings.ToLower(text)) ||
+		strings.ContainsAny(text, ",;|\t\r\n\u2028\u2029，、；") || slices.ContainsFunc([]string{"'", "('", `("`, "`", "<item>", "<item/>"}, startsWith)
 }
 
 // takesLone reports whether v could have been meant as one item of l.

@@ -140,7 +140,7 @@ func TestRepairOfLists(t *testing.T) {
 		{sent: `{"blobs":{"item":[{"k":1}]}}`}, {sent: `{"blobs":{"item":[1]}}`}, {sent: `{"blobs":{"item":{"k":1}}}`},
 		{sent: `{"any":{"item":[1]}}`}, {sent: `{"grid":{"item":[1,2]}}`}, {sent: `{"grid":[1,2]}`},
 	}
-	for _, text := range []string{"None", "none", "NULL", "undefined", "a,b", "a; b", `a\nb`, "'a'"} {
+	for _, text := range []string{"None", "none", "NULL", "undefined", "a,b", "a; b", `a\nb`, "'a'", `a\tb`, `a\u2028b`, "N/A", "set()", "`a`", "<item>a</item><item>b</item>"} {
 		cases = append(cases, repairCase{sent: `{"words":"` + text + `"}`}, repairCase{sent: `{"maybe":"` + text + `"}`})
 	}
 	testRepairs(t, `{"type":"object","properties":{"words":{"type":"array","items":{"type":"string"}},"ids":{"type":"array","items":{"type":"integer"}},
@@ -161,6 +161,7 @@ func TestRepairTakesABareValueForThreeStates(t *testing.T) {
 				{`{"n":"5"}`, `{"n":5}`, "/n value-wrapped, /n unquoted"},
 				{`{"n":{"value":"5"}}`, `{"n":5}`, "/n/value unquoted"},
 				{`{"price":{"value":5,"unit":"kg"}}`, `{"price":{"value":5,"unit":"kg"}}`, "/price value-wrapped"},
+				{sent: `{"due":"None"}`}, {sent: `{"due":"null"}`},
 				{sent: `{"n":"None"}`}, {sent: `{"due":{}}`}, {sent: `{"price":{}}`}, {sent: `{"due":{"value":"May","or":"June"}}`},
 				{sent: `{"price":{"value":{"unit":"g"},"unit":"kg"}}`},
 			})
@@ -206,4 +207,13 @@ func TestHints(t *testing.T) {
 			t.Errorf("%s\n got %v\nwant %s", sent, err, want)
 		}
 	}
+}
+
+func TestAnEmptyObjectIsNotMadeAnItem(t *testing.T) {
+	t.Parallel()
+	testRepairs(t, `{"type":"object","properties":{"filters":{"type":"array","items":{"type":"object","properties":{"town":{"type":"string"}}}}}}`,
+		seal.MismatchRepair, seal.Profiles(), []repairCase{
+			{`{"filters":{"town":"a"}}`, `{"filters":[{"town":"a"}]}`, "/filters item-listed"},
+			{sent: `{"filters":{}}`}, {sent: `{"filters":{"item":{}}}`},
+		})
 }

@@ -59,6 +59,8 @@ type Entry struct {
 	// Handler runs the calls of a tool.
 	Handler Handler
 	Tasks   TaskSupport
+	// WrapsCall says that the tool's arguments hold a call to another tool.
+	WrapsCall bool
 
 	forApp bool // it is the tool under the name, and in the shape, that only an app uses
 }

@@ -71,6 +71,9 @@ func (c *Call) Check(arguments json.RawMessage) (err error) {
 	c.chooseContract(arguments)
 	tolerance := c.View.Row.Tolerance()
 	tolerance.OnMismatch = cmp.Or(c.Entry.Tool.Override.OnMismatch, tolerance.OnMismatch)
+	if c.Entry.WrapsCall && tolerance.OnMismatch == seal.MismatchForgive {
+		tolerance.OnMismatch = seal.MismatchRepair // An unknown key may be an argument of the inner call.
+	}
 	tolerance.ToolNames = []string{c.Entry.Name, c.Entry.Tool.Name}
 	c.Arguments, c.Repairs, err = c.Contract.Repair(arguments, tolerance)
 	if c.Entry.Tool.logBug(err) {

@@ -84,7 +84,8 @@ func (t *Tools) entries(c *catalog.Catalog, edited *target, shape shapes.Shape) 
 		case e.Tool.Name == editor.Write.Name:
 			// It keeps the policy's target, so the edit tool is for whoever may write.
 			offered.Name, offered.Handler = shape.Name(), &handler{t, edited, shape}
-			offered.Tool = catalog.NewTool(upstreams.Tool{Name: shape.Name(), Definition: shape.Definition()}, catalog.Override{}, e.Upstream.Log)
+			override := catalog.Override{AlwaysList: e.Tool.Override.AlwaysList}
+			offered.Tool = catalog.NewTool(upstreams.Tool{Name: shape.Name(), Definition: shape.Definition()}, override, e.Upstream.Log)
 			entries = append(entries, &offered)
 		}
 	}

@@ -46,7 +46,7 @@ func New(log *slog.Logger) *Tools {
 		gateway := &catalog.Upstream{UpstreamConfig: catalog.UpstreamConfig{Name: "mcpgate"}, Phase: catalog.Live, Log: log}
 		entry := func(name, definition string, handler catalog.Handler) *catalog.Entry {
 			tool := catalog.NewTool(upstreams.Tool{Name: name, Definition: []byte(strings.ReplaceAll(definition, "\n", ""))}, catalog.Override{}, log)
-			return &catalog.Entry{Name: name, Upstream: gateway, Tool: tool, Target: policy.Target{Kind: policy.Tool}, Handler: handler}
+			return &catalog.Entry{Name: name, Upstream: gateway, Tool: tool, Target: policy.Target{Kind: policy.Tool}, Handler: handler, WrapsCall: name == callName}
 		}
 		// call_tool needs no handler, since it is unwrapped and never run.
 		return []*catalog.Entry{entry(searchName, searchDefinition, searcher{}), entry(callName, callDefinition, nil)}

@@ -219,3 +219,13 @@ func BenchmarkFind(b *testing.B) {
 		}
 	}
 }
+
+func TestARejectionOfCallToolPointsToCheck(t *testing.T) {
+	p := newProject(t, "")
+	r := p.record(`page {"n":"1"}`)
+	r.Upstream, r.Tool = "mcpgate", "call_tool"
+	p.ledger.Calls.Append(r)
+	if text := p.find().Text(); !strings.Contains(text, "--tool call_tool | mcpgate check --on-mismatch repair") {
+		t.Error(text)
+	}
+}

@@ -30,9 +30,11 @@ func (s *search) advice(g *group, best trial) (advice []string) {
 	}
 	switch {
 	case g.reason == ledger.UnknownTool:
-		return []string{"No tool had this name for its caller. Name the right one in the prompt, or check the upstream's prefix, include and exclude."}
+		return []string{"No tool had this name for its caller. Name the right one in the prompt, or check the caller's toolset and the upstream's prefix, include and exclude."}
 	case g.reason != ledger.InvalidArguments:
 		return []string{"The contract was not at fault; `mcpgate why " + g.example + "` says what was."}
+	case s.tools[g.tool] == nil && (g.tool == "call_tool" || g.tool == "search_tools"):
+		return []string{"Calls to the gateway's own tools are not replayed. To see what repair would save, run `mcpgate calls --json --tool " + g.tool + " | mcpgate check --on-mismatch repair`."}
 	case s.tools[g.tool] == nil:
 		return []string{"The ledger has no upstream's tool of this name as last served, so there is nothing to replay the calls against."}
 	case len(g.samples) == 0:
