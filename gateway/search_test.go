@@ -183,7 +183,7 @@ func TestAToolsetOnlyNarrows(t *testing.T) {
 	if alone := postStateless(t, web.URL+"/mcp/files?toolset=review", "tools/list", ""); !strings.Contains(alone, `"read_file"`) || strings.Contains(alone, "delete_file") {
 		t.Errorf("/mcp/files lists %s", alone)
 	}
-	for _, query := range []string{"toolset=other", "toolset=", "toolset=review&toolset=review"} {
+	for _, query := range []string{"toolset=other", "toolset=", "toolset=review&toolset=review", "toolset=review;model=m", "model=m;toolset=review", "toolset=review%"} {
 		wantMatch(t, postStateless(t, web.URL+"/mcp?"+query, "server/discover", ""), "…?toolset= in the URL…")
 	}
 	cfg.Toolset = "other"

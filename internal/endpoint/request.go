@@ -101,13 +101,28 @@ func (t transportInfo) parseRequest(m wire.Message) (Request, error) {
 	return r, nil
 }
 
+// parseQuery gives the key of a pair that cannot be read an empty value, so that
+// a handler can refuse it where leaving it out would grant more.
+func parseQuery(query string) url.Values {
+	values, err := url.ParseQuery(query)
+	if err == nil {
+		return values
+	}
+	for pair := range strings.FieldsFuncSeq(query, func(r rune) bool { return r == '&' || r == ';' }) {
+		if key, _, _ := strings.Cut(pair, "="); !values.Has(key) {
+			values.Set(key, "")
+		}
+	}
+	return values
+}
+
 func (t transportInfo) newClient(revision wire.Revision, info, capabilities wire.Object) Client {
 	client := Client{
 		Name: fmt.Sprintf("%.128s", info.Text("name")), Revision: revision,
 		Capabilities: wire.Inputs(capabilities), Scope: t.scope,
 	}
 	if t.query != "" {
-		client.Query, _ = url.ParseQuery(t.query) // It keeps the pairs that it can read.
+		client.Query = parseQuery(t.query)
 	}
 	for name, values := range t.header {
 		if strings.HasPrefix(name, "Mcpgate-") {

@@ -43,7 +43,7 @@ func FromRequest(r *endpoint.Request) (*Peer, error) {
 		Toolset: r.Client.Query.Get("toolset"),
 	}}
 	if named := r.Client.Query["toolset"]; len(named) > 1 || len(named) == 1 && p.Toolset == "" {
-		return nil, wire.Errorf(wire.CodeInvalidParams, "?toolset= in the URL needs one name; leave it out to get all tools")
+		return nil, wire.Errorf(wire.CodeInvalidParams, "?toolset= in the URL needs one name, with & before any other key; leave it out to get all tools")
 	}
 	if _, err := seal.ParseProfile(string(p.Profile)); err != nil {
 		return nil, wire.Errorf(wire.CodeInvalidParams, "?profile= in the URL: %v", err)
