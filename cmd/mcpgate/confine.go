@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -41,7 +42,7 @@ func (f *addFlags) planSandbox(cfg *config.Config, name string) (*config.Sandbox
 		return nil, "", err
 	}
 	allowed := "use only folders of its own"
-	switch read, write := strings.Join(sandbox.Read, ", "), strings.Join(sandbox.Write, ", "); {
+	switch read, write := describePaths(sandbox.Read), strings.Join(sandbox.Write, ", "); {
 	case read != "" && write != "":
 		allowed = "read " + read + " and write " + write
 	case read != "":
@@ -51,6 +52,15 @@ func (f *addFlags) planSandbox(cfg *config.Config, name string) (*config.Sandbox
 	}
 	text := fmt.Sprintf("In a sandbox, %s can %s, and reach the network. Your other files are closed to it.", name, allowed)
 	return sandbox, printable.Line(strings.Join(append([]string{text}, notes...), " ")), nil
+}
+
+// describePaths spells out ".", which is easily read over and gives away a whole project.
+func describePaths(paths []string) string {
+	paths = slices.Clone(paths)
+	if i := slices.Index(paths, "."); i >= 0 {
+		paths[i] = "everything in the configuration's folder"
+	}
+	return strings.Join(paths, ", ")
 }
 
 // offerSandbox ends the review of a command that is not confined. Only a person at a

@@ -138,6 +138,7 @@ func (c *Config) read(file userfile.File) error {
 	for _, e := range d.enabledServers(doc.MCPServers, tree, top) {
 		c.add(d, e.at, d.clientUpstream(e))
 	}
+	d.protectEnvFiles(c.Upstreams)
 	c.policy = d.policy(doc.Policy, tree, top, c.Upstreams)
 	c.Toolsets = d.toolsets(doc.Toolsets)
 	c.Settings, c.Warnings = doc.Settings, d.warnings

@@ -21,6 +21,7 @@ type decoder struct {
 	folder   string // where relative paths start
 	accounts map[string]login.Account
 	shared   map[string]sharedCredentials
+	envFiles []string // those that the upstreams name
 	errs     []error
 	warnings []error
 }
@@ -52,6 +53,7 @@ func (d *decoder) warnf(at location, format string, args ...any) {
 // A field is a struct field that has a key tag.
 type field struct {
 	key, help string
+	needs     string // what to write, if the key may not be left without a value
 	choices   []string
 	value     reflect.Value
 }
@@ -62,7 +64,7 @@ func fieldsOf(structPointer any) []field {
 	for _, f := range reflect.VisibleFields(value.Type()) {
 		if key, ok := f.Tag.Lookup("key"); ok {
 			choices := slices.Collect(strings.FieldsSeq(f.Tag.Get("choices")))
-			fields = append(fields, field{key, f.Tag.Get("help"), choices, value.FieldByIndex(f.Index)})
+			fields = append(fields, field{key, f.Tag.Get("help"), f.Tag.Get("needs"), choices, value.FieldByIndex(f.Index)})
 		}
 	}
 	return fields
@@ -138,6 +140,8 @@ func (d *decoder) decodeStruct(node *yaml.Node, at location, into any) {
 
 func (d *decoder) decodeField(node *yaml.Node, at location, f field) {
 	switch into := f.value.Addr().Interface(); {
+	case userfile.IsNull(node) && f.needs != "":
+		d.errorf(at, "has no value; write %s", f.needs)
 	case userfile.IsNull(node): // the default stays
 	case f.choices != nil:
 		d.decodeScalar(node, at, into, f.choices)

@@ -32,7 +32,7 @@ func (d *decoder) isOwnFolder(dir string) bool {
 type sandbox struct {
 	Read    []template `key:"read" help:"files and folders that the server may read"`
 	Write   []template `key:"write" help:"files and folders that it may read and change"`
-	Network *bool      `key:"network" help:"whether it may use the network; true by default"`
+	Network *bool      `key:"network" needs:"true or false" help:"whether it may use the network; true by default"`
 
 	on bool
 }
@@ -71,13 +71,23 @@ func (s *sandbox) resolve(d *decoder, r *resolver, at location, command upstream
 	return resolved
 }
 
+// protectEnvFiles keeps each sandbox from writing any upstream's env_file. A variable such
+// as NODE_OPTIONS runs code, and the file's values are expanded in the entry itself.
+func (d *decoder) protectEnvFiles(all []gateway.Upstream) {
+	for _, u := range all {
+		if u.Sandbox != nil {
+			u.Sandbox.Protected = slices.Clone(d.envFiles)
+		}
+	}
+}
+
 // Confine gives an upstream's sandbox, if it has one, a home folder, and puts this
 // configuration's own files out of its reach.
 func (c *Config) Confine(u gateway.Upstream) {
 	if u.Sandbox == nil {
 		return
 	}
-	u.Sandbox.Protected = []string{c.Path(), c.LockFile()}
+	u.Sandbox.Protected = append([]string{c.Path(), c.LockFile()}, u.Sandbox.Protected...)
 	u.Sandbox.Hidden = c.StateFolders()
 	u.Sandbox.Home = statedir.SandboxHome(string(c.StateDir), c.LockFile(), u.Name)
 }

@@ -24,7 +24,7 @@ type upstream struct {
 	Env         named[template] `key:"env" help:"variables for the command"`
 	EnvFile     template        `key:"env_file" help:"a file of NAME=value lines"`
 	Cwd         template        `key:"cwd" help:"the command's working folder"`
-	Sandbox     sandbox         `key:"sandbox" help:"confines the command: true, or what it may read and write, and whether it has the network"`
+	Sandbox     sandbox         `key:"sandbox" needs:"true, false, or read, write and network indented below it" help:"confines the command: true, or what it may read and write, and whether it has the network"`
 	URL         template        `key:"url" help:"an HTTP server's address"`
 	Headers     named[template] `key:"headers" help:"sent with each request to the url"`
 	ListHeaders named[template] `key:"list_headers" help:"your own credential, with which approve and diff list an upstream whose callers each have theirs"`
@@ -82,6 +82,7 @@ func (d *decoder) resolve(e entry[upstream], builtin map[string]string) gateway.
 	u := e.value
 	r := resolver{builtin: builtin}
 	if path := r.text(e.at, u.EnvFile); path != "" {
+		d.envFiles = append(d.envFiles, d.path(path))
 		var err error
 		if r.fromFile, err = readEnvFile(d.path(path)); err != nil {
 			return u.unusable(e.name, e.at.errorf("cannot read its env_file: %v", err))

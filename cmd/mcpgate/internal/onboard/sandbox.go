@@ -55,11 +55,16 @@ func PlanSandbox(cfg *config.Config, name string, e config.Entry) (_ *config.San
 	if err != nil {
 		return nil, nil, err
 	}
+	e.Sandbox = &config.SandboxEntry{} // An empty one, to learn what any sandbox must leave alone.
 	u, err := draft.Add(name, e)
 	if err != nil {
 		return nil, nil, err
 	}
+	cfg.Confine(u)
 	p := planner{cfg: cfg, dir: u.Dir}
+	if u.Sandbox != nil { // An entry that cannot be used has none.
+		p.protected = u.Sandbox.Protected
+	}
 	for i, arg := range u.Args {
 		p.consider(valueOf(arg), valueOf(e.Args[i]), true)
 	}
@@ -73,7 +78,8 @@ func PlanSandbox(cfg *config.Config, name string, e config.Entry) (_ *config.San
 
 type planner struct {
 	cfg                *config.Config
-	dir                string // the server's working folder
+	dir                string   // the server's working folder
+	protected          []string // the files that it must not write
 	read, write, notes []string
 }
 
@@ -108,8 +114,8 @@ func (p *planner) allow(path, spelled string, write bool) {
 		p.notes = append(p.notes, fmt.Sprintf("It cannot use %s, since that holds mcpgate's state; name a folder inside it.", path))
 		return
 	}
-	if write && holds(path, p.cfg.Path()) {
-		p.notes = append(p.notes, fmt.Sprintf("It can only read %s, since that holds the configuration.", path))
+	if i := slices.IndexFunc(p.protected, func(file string) bool { return holds(path, file) }); write && i >= 0 {
+		p.notes = append(p.notes, fmt.Sprintf("It can only read %s, since that holds %s.", path, filepath.Base(p.protected[i])))
 		write = false
 	}
 	list := &p.read
