@@ -17,7 +17,7 @@ import (
 )
 
 // startSearching starts a gateway in front of the upstreams files and mail.
-func startSearching(t *testing.T, cfg Config, change func(files *Upstream)) (g *Gateway, files, mail *mcptest.Peer) {
+func startSearching(t *testing.T, cfg Config, change func(files *Upstream)) (*Gateway, *mcptest.Peer) {
 	t.Helper()
 	filesCommand, mailCommand := mcptest.NewStdioServer(t), mcptest.NewStdioServer(t)
 	cfg.Upstreams = []Upstream{stdioUpstream("files", filesCommand), stdioUpstream("mail", mailCommand)}
@@ -25,14 +25,14 @@ func startSearching(t *testing.T, cfg Config, change func(files *Upstream)) (g *
 	if change != nil {
 		change(&cfg.Upstreams[0])
 	}
-	g, _ = start(t, cfg)
-	files, mail = filesCommand.Accept(), mailCommand.Accept()
+	g, _ := start(t, cfg)
+	files, mail := filesCommand.Accept(), mailCommand.Accept()
 	files.Handshake()
 	files.List(toolWith("read_file", "path"), toolWith("delete_file", "path"), described("tree", "Lists folders, and every file to read in each file tree."))
 	mail.Handshake()
 	mail.List(toolWith("send_message", "recipient"), described("inbox", "受信したメールを一覧する"))
 	until(t, g, "both have started", (*catalog.Catalog).Started)
-	return g, files, mail
+	return g, files
 }
 
 // found returns the names that a search gives.
@@ -60,7 +60,7 @@ func recordsOf(t *testing.T, g *Gateway) []ledger.Record {
 
 func TestSearchFindsWhatTheCallerMaySee(t *testing.T) {
 	rules := mustPolicy(t, []policy.Rule{{Effect: policy.Deny, Match: policy.Match{Callers: []string{"guest"}, Upstreams: []string{"files"}}}, {Effect: policy.Allow}})
-	g, _, _ := startSearching(t, Config{ToolSearch: ToolSearchOn, Policy: rules}, func(files *Upstream) {
+	g, _ := startSearching(t, Config{ToolSearch: ToolSearchOn, Policy: rules}, func(files *Upstream) {
 		files.Curation.Overrides = map[string]Override{
 			"tree":        {AlwaysList: true},
 			"delete_file": {Schema: &seal.Overrides{Fix: map[string]json.RawMessage{"path": []byte(`"/tmp"`)}}},
@@ -108,7 +108,7 @@ func TestAWrappedCallTakesTheOnePath(t *testing.T) {
 		{Name: "no-etc", Effect: policy.Deny, When: `has(args.path) && args.path.startsWith("/etc")`},
 		{Effect: policy.Allow, Match: policy.Match{Upstreams: []string{"files"}}},
 	})
-	g, files, _ := startSearching(t, Config{ToolSearch: ToolSearchOn, Policy: rules}, nil)
+	g, files := startSearching(t, Config{ToolSearch: ToolSearchOn, Policy: rules}, nil)
 	wrapped := func(name, arguments string) string { // Under strict, free-form data is JSON text.
 		return fmt.Sprintf(`{"name":%q,"arguments":%q}`, name, arguments)
 	}
@@ -150,7 +150,7 @@ files__read_file replayed `)
 
 func TestAutoSearchesOnlyALongListOfAClientThatDefersNothing(t *testing.T) {
 	long := strings.Repeat("word ", 8000)
-	g, _, _ := startSearching(t, Config{ToolSearch: ToolSearchAuto, Toolsets: map[string][]string{"small": {"mail__*"}}}, func(files *Upstream) {
+	g, _ := startSearching(t, Config{ToolSearch: ToolSearchAuto, Toolsets: map[string][]string{"small": {"mail__*"}}}, func(files *Upstream) {
 		files.Curation.Overrides = map[string]Override{"tree": {Describe: &long}}
 	})
 	wantListed(t, g, "search_tools", "call_tool")
@@ -162,14 +162,14 @@ func TestAutoSearchesOnlyALongListOfAClientThatDefersNothing(t *testing.T) {
 }
 
 func TestWithoutSearchItsToolsAreUnknown(t *testing.T) {
-	g, _, _ := startSearching(t, Config{}, nil)
+	g, _ := startSearching(t, Config{}, nil)
 	wantMatch(t, <-callAsync(t, g, Caller{}, "search_tools", `{"query":"file"}`), "unknown tool…")
 }
 
 func TestAToolsetOnlyNarrows(t *testing.T) {
 	rules := mustPolicy(t, []policy.Rule{{Effect: policy.Deny, Match: policy.Match{Tools: []string{"inbox"}}}, {Effect: policy.Allow}})
 	cfg := Config{Policy: rules, Toolsets: map[string][]string{"review": {"files__read_*", "mail__*"}}, Models: []ModelRow{{Model: "searcher", ToolSearch: ToolSearchOn}}}
-	g, files, _ := startSearching(t, cfg, nil)
+	g, files := startSearching(t, cfg, nil)
 	reviewer, searcher := Caller{Toolset: "review"}, Caller{Toolset: "review", Model: "searcher"}
 	wantMatch(t, namesListedTo(t, g, reviewer), "files__read_file mail__send_message")
 	wantMatch(t, found(t, g, searcher, "file inbox"), "[{files__read_file}]")
@@ -193,7 +193,7 @@ func TestAToolsetOnlyNarrows(t *testing.T) {
 }
 
 func TestForgiveDropsNoArgumentBesideAWrappedCall(t *testing.T) {
-	g, _, _ := startSearching(t, Config{ToolSearch: ToolSearchOn, OnMismatch: seal.MismatchForgive, Profile: seal.Exact}, nil)
+	g, _ := startSearching(t, Config{ToolSearch: ToolSearchOn, OnMismatch: seal.MismatchForgive, Profile: seal.Exact}, nil)
 	for _, arguments := range []string{
 		`{"name":"files__tree","depth":1}`,
 		`{"name":"files__tree","input":{"depth":1}}`,

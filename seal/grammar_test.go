@@ -1,6 +1,7 @@
 package seal_test
 
 import (
+	"crypto/rand"
 	"fmt"
 	"math/rand/v2"
 	"regexp"
@@ -55,11 +56,11 @@ func TestLocalPatternsMatchWhatTheirSourcesDo(t *testing.T) {
 	pieces := strings.Fields(`a b 1 - / \d \w \. \- \/ \$ \x61 [ [ ] ] \] a-c ( (?: (?<n> ) ) | $|^ * + ? +? {2} {1,2} {2,} ^ .`)
 	rng, kept := rand.New(rand.NewPCG(1, 2)), 0
 	for range 4000 {
-		source := "^"
-		for range 1 + rng.IntN(6) {
-			source += pieces[rng.IntN(len(pieces))]
+		chosen := make([]string, 1+rng.IntN(6))
+		for i := range chosen {
+			chosen[i] = pieces[rng.IntN(len(pieces))]
 		}
-		source += "$"
+		source := "^" + strings.Join(chosen, "") + "$"
 		before, err := regexp.Compile(source)
 		if err != nil {
 			continue

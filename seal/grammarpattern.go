@@ -99,7 +99,7 @@ func (r *patternReader) need(ok bool) {
 
 func (r *patternReader) sequence() string {
 	var out strings.Builder
-	for r.rest != "" && !strings.Contains("|)$", r.rest[:1]) {
+	for r.rest != "" && !strings.ContainsAny(r.rest[:1], "|)$") {
 		out.WriteString(r.term())
 	}
 	return out.String()

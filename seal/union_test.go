@@ -37,8 +37,9 @@ func richTextModels(kinds int) string {
 	return `{"properties":{"v":` + union + `},"required":["v"],"$defs":{` + strings.Join(defs, ",") + `}}`
 }
 
-func document(depth int, leaves string) string {
-	return `{"v":` + nest(depth, `{"type":"k9","content":[`, leaves, `]}`) + `}`
+// deepDocument has its leaves 40 levels down.
+func deepDocument(leaves string) string {
+	return `{"v":` + nest(40, `{"type":"k9","content":[`, leaves, `]}`) + `}`
 }
 
 func TestRecursiveUnionCostsWhatItsValueDoes(t *testing.T) {
@@ -49,11 +50,11 @@ func TestRecursiveUnionCostsWhatItsValueDoes(t *testing.T) {
 	keyed := `{"properties":{%q:{"type":"integer"},"of":{"items":{"$ref":"#/properties/v"}}},"required":[%[1]q]}`
 	bounded := `{"properties":{"n":{"type":"integer",%q:0},"of":{"items":{"$ref":"#/properties/v"}}}}`
 	for name, tt := range map[string][2]string{
-		"anyOf":               {richText(10, `"anyOf"`, taggedText), document(40, text)},
-		"oneOf":               {richText(10, `"oneOf"`, taggedText), document(40, text)},
-		"a leaf with no tag":  {richText(10, `"anyOf"`, bareText), document(40, `{"text":"a"}`)},
-		"a shared base":       {richText(10, inherited, taggedText), document(40, text)},
-		"Pydantic":            {richTextModels(10), document(40, text)},
+		"anyOf":               {richText(10, `"anyOf"`, taggedText), deepDocument(text)},
+		"oneOf":               {richText(10, `"oneOf"`, taggedText), deepDocument(text)},
+		"a leaf with no tag":  {richText(10, `"anyOf"`, bareText), deepDocument(`{"text":"a"}`)},
+		"a shared base":       {richText(10, inherited, taggedText), deepDocument(text)},
+		"Pydantic":            {richTextModels(10), deepDocument(text)},
 		"and/or":              {tool(`{"anyOf":[` + fmt.Sprintf(filter, "and") + `,` + fmt.Sprintf(filter, "or") + `]}`), `{"v":` + nest(40, `{"op":"or","of":[`, `{"op":"or"}`, `]}`) + `}`},
 		"told apart by a key": {tool(`{"oneOf":[` + fmt.Sprintf(keyed, "a") + `,` + fmt.Sprintf(keyed, "b") + `]}`), `{"v":` + nest(40, `{"b":1,"of":[`, `{"a":1}`, `]}`) + `}`},
 		"no tag at all":       {tool(`{"anyOf":[` + fmt.Sprintf(bounded, "maximum") + `,` + fmt.Sprintf(bounded, "minimum") + `]}`), `{"v":` + nest(20, `{"n":1,"of":[`, `{"n":1}`, `]}`) + `}`},
@@ -67,7 +68,7 @@ func TestRecursiveUnionCostsWhatItsValueDoes(t *testing.T) {
 func TestLargeDeepDocumentPasses(t *testing.T) {
 	t.Parallel()
 	for schema, leaf := range map[string]string{taggedText: `{"type":"text","text":"a"}`, bareText: `{"text":"a few words"}`} {
-		sent := document(40, strings.Repeat(leaf+",", 1<<20/len(leaf))+leaf)
+		sent := deepDocument(strings.Repeat(leaf+",", 1<<20/len(leaf))+leaf)
 		if got, err := mustSeal(t, richText(10, `"anyOf"`, schema), seal.OpenAI).Check([]byte(sent)); err != nil || string(got) != sent {
 			t.Errorf("%d bytes with the leaf %s came back as %d, %v", len(sent), leaf, len(got), err)
 		}
@@ -83,7 +84,7 @@ func TestFaultDeepInAUnionIsNamed(t *testing.T) {
 		`{"type":"txet","text":"a"}`:          {"/type", "wrong-value"},
 		`{"type":"text","text":"a","bold":1}`: {"/bold", "unknown-key"},
 	} {
-		_, err := contract.Check([]byte(document(40, leaf)))
+		_, err := contract.Check([]byte(deepDocument(leaf)))
 		if got := violations(t, err); len(got) != 1 || got[0].Path != at+want[0] || got[0].Rule != want[1] {
 			t.Errorf("%s gave %+v", leaf, got)
 		}

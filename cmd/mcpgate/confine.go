@@ -14,9 +14,9 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 // confine gives a new entry its working folder and, with --sandbox, its sandbox, so
@@ -80,8 +80,8 @@ func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed
 		fmt.Fprintln(cmd.ErrOrStderr(), "To confine it so, add it with --sandbox.")
 		return nil
 	}
-	if declined := confirm(cmd, "Confine it so?") != nil; declined {
-		return nil
+	if confirm(cmd, "Confine it so?") != nil {
+		return nil //nolint:nilerr // The error is a no, and the server is then added unconfined.
 	}
 
 	f.entry.Sandbox = sandbox

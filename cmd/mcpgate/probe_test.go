@@ -163,8 +163,8 @@ func runProbe(t *testing.T, rule mockRule, args ...string) (output string, code,
 	return stdout + stderr, code, int(count.Load())
 }
 
-func chatCall(name, arguments string) string {
-	return fmt.Sprintf(`{"choices":[{"message":{"tool_calls":[{"type":"function","function":{"name":%q,"arguments":%q}}]}}]}`, name, arguments)
+func chatCall(arguments string) string {
+	return fmt.Sprintf(`{"choices":[{"message":{"tool_calls":[{"type":"function","function":{"name":"plain","arguments":%q}}]}}]}`, arguments)
 }
 
 func TestProbe(t *testing.T) {
@@ -214,13 +214,13 @@ func TestProbe(t *testing.T) {
 		"reasoning as it is":  {"--model gpt-5.5 --format openai-chat", onlyStrict, 0, 3, `strict: true`},
 		"open weights":        {"--model qwen3:8b", onlyStrict, 0, 3, `profile: local\n    strict: true`},
 		"no server named":     {"--model qwen3:8b --base-url= --dry-run", onlyStrict, 2, 0, `say where it is served`},
-		"enforced": {"--model qwen3", when(0, chatCall("plain", `{"a":"mcpgate_probe"}`), always), 0, 3,
+		"enforced": {"--model qwen3", when(0, chatCall(`{"a":"mcpgate_probe"}`), always), 0, 3,
 			`accepted plain: enforced\n.*disputed: no whole call.*1 enforced, 0 not enforced, 1 untested`},
-		"not enforced": {"--model qwen3", when(0, chatCall("plain", `{"a":"","mcpgate_probe":1}`), always), 1, 3, `accepted plain: not enforced`},
+		"not enforced": {"--model qwen3", when(0, chatCall(`{"a":"","mcpgate_probe":1}`), always), 1, 3, `accepted plain: not enforced`},
 		"not enforced by Claude": {"--model claude-opus-5 --json", when(0, `{"content":[{"type":"tool_use","name":"plain","input":{"mcpgate_probe":1}}]}`, always), 1, 3,
 			`"verdict": "accepted",\s+"status": 200,\s+"enforcement": "not_enforced"`},
-		"call cut short":  {"--model qwen3", when(0, chatCall("plain", `{"a":"`), always), 0, 3, `2 untested`},
-		"call left empty": {"--model qwen3", when(0, chatCall("plain", `{}`), always), 0, 3, `2 untested`},
+		"call cut short":  {"--model qwen3", when(0, chatCall(`{"a":"`), always), 0, 3, `2 untested`},
+		"call left empty": {"--model qwen3", when(0, chatCall(`{}`), always), 0, 3, `2 untested`},
 		"unknown family":  {"--model local", onlyStrict, 2, 0, `name its API with --format`},
 	} {
 		t.Run(name, func(t *testing.T) {

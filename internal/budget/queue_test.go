@@ -13,7 +13,7 @@ func TestLargeDocumentsWaitAndSmallOnesDoNot(t *testing.T) {
 		finish := make(chan struct{})
 		var begun atomic.Int32
 		for range 30 {
-			go InTurn(t.Context(), 4<<20, func() error { begun.Add(1); <-finish; return nil }) //nolint:errcheck // They are counted.
+			go InTurn(t.Context(), 4<<20, func() error { begun.Add(1); <-finish; return t.Context().Err() }) //nolint:errcheck // They are counted.
 		}
 		synctest.Wait()
 		if begun.Load() != bytesAtOnce/heaviestBytes {

@@ -106,7 +106,7 @@ func TestARemovedLedgerRefusesKeysAndTokens(t *testing.T) {
 
 func TestAKeyStoredUnderANameIsReplayedOnlyForItsHolder(t *testing.T) {
 	l := newTestDB(t).open()
-	hoursAgo := func(n time.Duration) time.Time { return time.Now().Add(-n * time.Hour) }
+	hoursAgo := func(n int) time.Time { return time.Now().Add(-time.Duration(n) * time.Hour) }
 	check(t, l.Tokens.Add(t.Context(), Token{Hash: "old", Name: "me", Created: hoursAgo(6), Expires: hoursAgo(4)}))
 	check(t, l.Tokens.Add(t.Context(), Token{Hash: "new", Name: "me", Created: hoursAgo(2)}))
 	for maker, at := range map[string]time.Time{"old": hoursAgo(5), "jwt": hoursAgo(3), "new": {}} {

@@ -3,8 +3,8 @@ package approval
 import (
 	"cmp"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 // versionChanged reports whether the pin names a server, and another answers now.

@@ -18,10 +18,10 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/suggestion"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/ledger"
+	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 //go:embed pages static

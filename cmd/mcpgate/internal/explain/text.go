@@ -7,8 +7,8 @@ import (
 	"text/tabwriter"
 	"time"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/suggestion"
+	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 // Text formats the explanation for a terminal.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/glob"
+	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 // A Cost is what the served tools of an upstream or a toolset add to each request to a model.

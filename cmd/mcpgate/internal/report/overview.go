@@ -8,9 +8,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/capability"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
 	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -46,12 +46,12 @@ func Overview(found lock.Pin, review toollist.Review) string {
 
 // Capabilities lists, under a title, what the tools that are served seem able to do.
 func Capabilities(title string, tools toollist.List) string {
-	var rows string
+	var rows strings.Builder
 	for _, kind := range capability.Kinds() {
-		rows += wrapList(fmt.Sprintf("  %-15s", kind.Phrase()), ableTo(kind, tools))
+		rows.WriteString(wrapList(fmt.Sprintf("  %-15s", kind.Phrase()), ableTo(kind, tools)))
 	}
 	return "\n" + title + " (a heuristic, from names, descriptions and schemas)\n" +
-		cmp.Or(rows, "  Nothing stands out, which does not prove that it is harmless.\n")
+		cmp.Or(rows.String(), "  Nothing stands out, which does not prove that it is harmless.\n")
 }
 
 // Abilities says in one sentence what [Capabilities] lists, or returns "".
