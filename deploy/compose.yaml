@@ -1,4 +1,4 @@
-# One gateway with its ledger in PostgreSQL. docs/teams.md says how to start it.
+# One gateway with its ledger in PostgreSQL. docs/guides/teams.md says how to start it.
 services:
   gateway:
     build: {context: .., dockerfile: deploy/Containerfile}

@@ -8,7 +8,7 @@ import (
 
 // A Change is one difference between a source and its contract.
 type Change struct {
-	// Rule is a stable id, such as "closed". docs/rules.md lists them.
+	// Rule is a stable id, such as "closed". docs/reference/rules.md lists them.
 	Rule  string `json:"rule"`
 	Level Level  `json:"level"`
 	// Path is a JSON pointer into the source schema.

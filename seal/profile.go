@@ -56,7 +56,7 @@ func (o Options) profile() (*profile, error) {
 	return &p, nil
 }
 
-// A profile is what one consumer takes. docs/sealing.md gives the sources.
+// A profile is what one consumer takes. docs/reference/sealing.md gives the sources.
 type profile struct {
 	keywords set // of those in keyword.go, plus const, $ref and additionalProperties
 	formats  set // nil takes any

@@ -13,7 +13,7 @@ import (
 // A Mismatch says what to do with a call that does not fit its contract.
 type Mismatch string
 
-// The ways to treat a mismatch. docs/repair.md lists the repairs.
+// The ways to treat a mismatch. docs/reference/repair.md lists the repairs.
 const (
 	// MismatchReject changes nothing but the keys in [Overrides.Aliases].
 	MismatchReject Mismatch = "reject"
@@ -56,7 +56,7 @@ func (l leniency) allowsAny() bool { return len(l.aliases) > 0 || l.defaults }
 type Repair struct {
 	// Path is a JSON pointer into the arguments as they were given.
 	Path string `json:"path"`
-	// Rule is a stable id, such as "key-renamed". docs/repair.md lists them.
+	// Rule is a stable id, such as "key-renamed". docs/reference/repair.md lists them.
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
 }

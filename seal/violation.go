@@ -25,7 +25,7 @@ type Violation struct {
 	// Path is a JSON pointer into the arguments as they were given. For a
 	// missing key, it is where the key belongs.
 	Path string `json:"path"`
-	// Rule is a stable id, such as "unknown-key". docs/rules.md lists them.
+	// Rule is a stable id, such as "unknown-key". docs/reference/rules.md lists them.
 	Rule    string `json:"rule"`
 	Message string `json:"message"`
 	// Origin is "upstream" if the source has the rule, and "sealing" if only the contract does.

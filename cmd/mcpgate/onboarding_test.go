@@ -16,7 +16,7 @@ import (
 )
 
 func TestOnboardingPage(t *testing.T) {
-	page := readFile(t, repository+"/docs/onboarding.md")
+	page := readFile(t, repository+"/docs/guides/onboarding.md")
 	commands := regexp.MustCompile("```sh\n(mcpgate .*)\n```").FindAllStringSubmatch(page, -1)
 	testscript.Run(t, testscript.Params{
 		Dir: "testdata/onboarding",

@@ -50,7 +50,7 @@ func (d Drift) Added() bool { return len(d.Changes) == 1 && d.Changes[0].Rule ==
 
 // A Change is one difference in a definition.
 type Change struct {
-	// Rule is a stable id. docs/lock.md lists them.
+	// Rule is a stable id. docs/reference/lock.md lists them.
 	Rule  string `json:"rule"`
 	Class Class  `json:"class"`
 	// Path is a JSON pointer into the definition, as 2020-12 would spell it.

@@ -63,7 +63,7 @@ func TestWhatOnlyLooksLikeSpellingIsDrift(t *testing.T) {
 
 // Each change is tried both ways round.
 func TestClasses(t *testing.T) {
-	docs, err := os.ReadFile("../../docs/lock.md")
+	docs, err := os.ReadFile("../../docs/reference/lock.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -94,7 +94,7 @@ func TestClasses(t *testing.T) {
 			t.Errorf("%s to %s is %q, and back %q", tt.a, tt.b, forth, back)
 		}
 		if rule := strings.Fields(tt.forth)[1]; !strings.Contains(string(docs), "`"+rule+"`") {
-			t.Errorf("docs/lock.md lacks %s", rule)
+			t.Errorf("docs/reference/lock.md lacks %s", rule)
 		}
 	}
 }

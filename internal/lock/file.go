@@ -2,7 +2,7 @@
 // approved of each upstream, and tells how a server has drifted from that.
 //
 // It holds what the upstream said and nothing that mcpgate made of it, so a new
-// mcpgate never finds drift that an old one did not. docs/lock.md gives the format.
+// mcpgate never finds drift that an old one did not. docs/reference/lock.md gives the format.
 package lock
 
 import (

@@ -17,7 +17,7 @@ type Refusal struct { //nolint:errname // It is an answer more than a failure, l
 
 func (r *Refusal) Error() string { return r.Message }
 
-// Programs rely on these ids, and docs/editing.md lists them. The first four are seal's.
+// Programs rely on these ids, and docs/reference/editing.md lists them. The first four are seal's.
 const (
 	missingKey     = "missing-key"
 	unknownKey     = "unknown-key"

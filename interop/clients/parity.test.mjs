@@ -1,5 +1,5 @@
 // The same client and server, directly and through mcpgate. The model must see the
-// same, but for the differences that docs/compatibility.md gives a reason for.
+// same, but for the differences that docs/reference/compatibility.md gives a reason for.
 import assert from 'node:assert/strict';
 import fs from 'node:fs';
 import path from 'node:path';
@@ -8,7 +8,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { claudeCode, codex, geminiCLI, here, opencode, write } from './clients.mjs';
 import { Scratch } from './harness.mjs';
 
-const manual = fs.readFileSync(here('../../docs/compatibility.md'), 'utf8');
+const manual = fs.readFileSync(here('../../docs/reference/compatibility.md'), 'utf8');
 
 // The differences in a tool's definition that are allowed, by their name in the
 // manual. Each is given the path to a value, and that value on either side.

@@ -35,7 +35,7 @@ const (
 // so that the docs stay true.
 func TestScores(t *testing.T) {
 	needTools(t)
-	manual, err := os.ReadFile("../../docs/protocol.md")
+	manual, err := os.ReadFile("../../docs/reference/protocol.md")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -67,7 +67,7 @@ func TestScores(t *testing.T) {
 			}
 			row := fmt.Sprintf("| %s | %s | %d of %d |", tt.revision, tt.server, len(required)-len(missed), len(required))
 			if !bytes.Contains(manual, []byte(row)) {
-				t.Errorf("docs/protocol.md lacks the row %s", row)
+				t.Errorf("docs/reference/protocol.md lacks the row %s", row)
 			}
 		})
 	}

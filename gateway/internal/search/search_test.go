@@ -51,7 +51,7 @@ func viewOf(tb testing.TB, servers map[string]toolList) *catalog.View {
 // readAll decodes each JSON file of a folder, by its name without the extension.
 func readAll[T any](t *testing.T, folder string) map[string]T {
 	if folder == "" {
-		t.Skip("the data is other people's, and not in the repository; see docs/search.md")
+		t.Skip("the data is other people's, and not in the repository; see docs/reference/search.md")
 	}
 	paths, _ := filepath.Glob(filepath.Join(folder, "*.json"))
 	all := map[string]T{}

@@ -32,7 +32,7 @@ func TestSchemaTakesTheDocsExamplesAndRefusesMistakes(t *testing.T) {
 	}
 
 	examples := []string{`{profile: "${P}", log_level: , mcpServers: {a: {command: x, autoApprove: []}}}`}
-	pages, _ := filepath.Glob("../../../../docs/*.md")
+	pages, _ := filepath.Glob("../../../../docs/*/*.md")
 	for _, page := range pages {
 		text, _ := os.ReadFile(page)
 		for _, block := range regexp.MustCompile("(?s)```yaml\n([^`]*\\bupstreams:\n.*?)```").FindAllSubmatch(text, -1) {

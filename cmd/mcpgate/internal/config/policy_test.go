@@ -58,14 +58,14 @@ func TestNoSlipInAPolicyFailsOpen(t *testing.T) {
 }
 
 func TestThePolicyPageIsCompleteAndItsExamplesLoad(t *testing.T) {
-	page, err := os.ReadFile("../../../../docs/policy.md")
+	page, err := os.ReadFile("../../../../docs/reference/policy.md")
 	if err != nil {
 		t.Fatal(err)
 	}
 	for _, section := range []any{&policySection{}, &policyRule{}, &policyLimit{}} {
 		for _, f := range fieldsOf(section) {
 			if !strings.Contains(string(page), "`"+f.key+"`") {
-				t.Errorf("docs/policy.md does not mention `%s`", f.key)
+				t.Errorf("docs/reference/policy.md does not mention `%s`", f.key)
 			}
 		}
 	}

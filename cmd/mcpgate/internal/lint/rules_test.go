@@ -8,7 +8,7 @@ import (
 
 func TestEveryDocumentedWarningHasItsOwnFix(t *testing.T) {
 	for page, row := range map[string]string{"rules.md": "(?m)^\\| `([a-z-]+)` \\| warning", "warnings.md": "(?m)^\\| `([a-z-]+)` \\|"} {
-		text, err := os.ReadFile("../../../../docs/" + page)
+		text, err := os.ReadFile("../../../../docs/reference/" + page)
 		rows := regexp.MustCompile(row).FindAllSubmatch(text, -1)
 		if len(rows) == 0 {
 			t.Fatalf("found no rules in %s: %v", page, err)

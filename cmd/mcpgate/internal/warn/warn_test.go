@@ -12,12 +12,12 @@ import (
 )
 
 func rulesOf(t *testing.T, changes []seal.Change) string {
-	docs, err := os.ReadFile("../../../../docs/warnings.md")
+	docs, err := os.ReadFile("../../../../docs/reference/warnings.md")
 	var rules []string
 	for _, change := range changes {
 		rules = append(rules, change.Rule)
 		if !strings.Contains(string(docs), "`"+change.Rule+"`") {
-			t.Errorf("docs/warnings.md lacks %s: %v", change.Rule, err)
+			t.Errorf("docs/reference/warnings.md lacks %s: %v", change.Rule, err)
 		}
 	}
 	return strings.Join(rules, " ")
