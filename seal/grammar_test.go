@@ -1,7 +1,6 @@
 package seal_test
 
 import (
-	"crypto/rand"
 	"fmt"
 	"math/rand/v2"
 	"regexp"

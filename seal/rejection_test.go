@@ -113,7 +113,7 @@ func TestEveryRuleIsTestedAndDocumented(t *testing.T) {
 		}
 		return string(all)
 	}
-	docs, tests := read("../docs/r*.md"), read("*_test.go")
+	docs, tests := read("../docs/reference/r*.md"), read("*_test.go")
 	rules := regexp.MustCompile(`(?:changeRule\{|(?:violation|repair)Rule = )"([a-z-]+)"(?:, (\w+))?`).FindAllStringSubmatch(read("*.go"), -1)
 	if len(rules) < 40 {
 		t.Fatalf("found only %d rules", len(rules))
