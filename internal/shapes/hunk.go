@@ -68,6 +68,8 @@ func (hs hunks) apply(text string) (string, error) {
 }
 
 // locate returns the line at which the hunk starts, looking from cursor on.
+// A hunk that only adds lines goes right after its anchor or the hunk before it,
+// or else at the top. With "*** End of File" it goes at the end.
 func (h hunk) locate(file finder, cursor int) (int, error) {
 	anchored := true
 	for i, anchor := range h.anchors {

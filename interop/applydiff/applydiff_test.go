@@ -1,5 +1,16 @@
 // Package applydiff compares our reading of V4A diffs with that of applyDiff,
 // from OpenAI's Agents SDK.
+//
+// The two are known to differ in four cases, of which the generated diffs have
+// only the first:
+//   - A lone anchor is not in the file, and the hunk matches in several places.
+//     applyDiff takes the first, and we refuse.
+//   - A diff goes on to another file, or is empty. applyDiff ignores the rest,
+//     and we refuse.
+//   - A file has mixed line endings. applyDiff ends new lines in "\n", and we end
+//     them as the lines that they replace.
+//   - The line after a byte order mark is replaced. applyDiff drops the mark, and
+//     we keep it.
 package applydiff
 
 import (
@@ -40,7 +51,7 @@ func TestAgreesWithApplyDiff(t *testing.T) {
 		case refused && want == nil:
 			bothRefuse++
 		case refused && refusal.Rule == "several-matches":
-			// The one difference by design: where an anchor is not in the
+			// The first known difference: where an anchor is not in the
 			// file, applyDiff takes the first of several matches.
 			guessed++
 			if !lacksAnAnchor(s) {

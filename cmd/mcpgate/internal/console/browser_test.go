@@ -16,6 +16,9 @@ import (
 	"time"
 )
 
+// The picture in docs/console.png is one of the screenshots that this keeps:
+//
+//	go test ./cmd/mcpgate/internal/console -run Chromium -screenshots /an/existing/folder
 var screenshots = flag.String("screenshots", "", "keep the pages' screenshots in this `folder`")
 
 // TestInChromium reads each page back from a real browser's DOM, listens for
