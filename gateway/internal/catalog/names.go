@@ -15,7 +15,8 @@ const (
 )
 
 // assignNames gives each entry a name that every client takes. A name depends
-// only on its own tool and on those that clash with it.
+// only on its own tool and on those that clash with it. An entry that would take
+// a reserved name, such as that of an edit tool, gets a suffix.
 func assignNames(entries []*Entry, reserved ...string) {
 	// Between upstreams the configuration's order decides. Within one, the order
 	// of its list must not, since some servers shuffle theirs.
