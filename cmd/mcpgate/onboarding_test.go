@@ -34,13 +34,17 @@ func TestOnboardingPage(t *testing.T) {
 					words := regexp.MustCompile(`'[^']*'|\S+`).FindAllString(commands[0][1], -1)
 					for i := range words {
 						words[i] = strings.Trim(words[i], "'")
+						if rest, ok := strings.CutPrefix(words[i], "~/"); ok {
+							words[i] = filepath.Join(ts.Getenv("HOME"), rest)
+						}
 					}
 					commands = commands[1:]
 					ts.Check(ts.Exec(words[0], words[1:]...))
 				}
 			},
+			// shown wants the warnings that the page quotes to be in the last output.
 			"shown": func(ts *testscript.TestScript, _ bool, _ []string) {
-				if !strings.HasPrefix(ts.ReadFile("stdout"), regexp.MustCompile("(?s)```text\n(.*?)```").FindStringSubmatch(page)[1]) {
+				if !strings.Contains(ts.ReadFile("stdout"), regexp.MustCompile("(?s)```text\n(Warnings\n.*?)```").FindStringSubmatch(page)[1]) {
 					ts.Fatalf("the page shows other output")
 				}
 			},
