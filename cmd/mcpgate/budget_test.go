@@ -35,7 +35,7 @@ func TestAnthropicExportIsWithinBudget(t *testing.T) {
 	// Under strict every optional field is a union, so the other budget binds.
 	for profile, files := range map[string][]string{"anthropic": slices.Concat(files, corpus), "strict": files} {
 		for _, file := range files {
-			stdout, stderr, _ := runInProcess(t, "export", "--format", "anthropic", "--model", "claude-opus-5", "--profile", profile, "--tools", file)
+			stdout, stderr, _ := runInProcess(t, "export", "--api", "anthropic", "--model", "claude-opus-5", "--profile", profile, "--tools", file)
 			var tools []struct {
 				Name   string
 				Strict bool

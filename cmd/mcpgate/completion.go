@@ -34,7 +34,8 @@ func addCompletion(root *cobra.Command) {
 		shell.Example = examples[shell.Name()]
 	}
 	choices := config.Choices()
-	choices["profile"], choices["format"] = texts(seal.Profiles()), texts(provider.Formats())
+	choices["profile"], choices["api"] = texts(seal.Profiles()), texts(provider.Formats())
+	choices["format"] = choices["api"]
 	choices["outcome"], choices["by"] = texts(ledger.Outcomes()), rates.AllGroupings()
 	for _, cmd := range root.Commands() {
 		completeValues(cmd, choices)

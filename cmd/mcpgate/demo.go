@@ -21,6 +21,10 @@ func newDemo() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "demo",
 		Short: "Put a built-in server behind a gateway, and watch a bad call stop there",
+		Long: `Put a built-in server behind a gateway, and watch a bad call stop there.
+
+It runs on loopback, reads no configuration file and leaves nothing on disk.
+With --serve, the console shows a temporary ledger.`,
 		Example: `  mcpgate demo
   mcpgate demo --serve`,
 		Args: cobra.NoArgs,

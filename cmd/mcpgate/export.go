@@ -24,26 +24,26 @@ type exportFlags struct {
 func newExport() *cobra.Command {
 	var f exportFlags
 	cmd := &cobra.Command{
-		Use:   "export --format FORMAT",
+		Use:   "export --api API",
 		Short: "Write the tool definitions for a provider's API",
 		Long: `Write the tool definitions for a provider's API. No tool is called.
 
 Standard output is the value of a request's "tools", with strict set by the model's
 row. Standard error says which tools went without strict, and why.`,
-		Example: `  mcpgate export --format openai-responses --model gpt-5 > definitions.json
-  mcpgate export --format anthropic --strict-first files__edit_file`,
+		Example: `  mcpgate export --api openai-responses --model gpt-5 > definitions.json
+  mcpgate export --api anthropic --strict-first files__edit_file`,
 		Args: func(_ *cobra.Command, args []string) error {
 			if len(args) > 0 {
 				return fmt.Errorf("export takes no arguments; name a file of tools with --tools %s", args[0])
 			}
 			if f.format == "" {
-				return errors.New("export needs --format: " + provider.FormatNames)
+				return errors.New("export needs --api: " + provider.FormatNames)
 			}
 			return nil
 		},
 		RunE: f.run,
 	}
-	cmd.Flags().StringVar(&f.format, "format", "", "the `API`: "+provider.FormatNames)
+	addAPIFlag(cmd.Flags(), &f.format, "the `API`: "+provider.FormatNames)
 	cmd.Flags().StringSliceVar(&f.first, "strict-first", nil, "`tools` that have first claim on Anthropic's budget, separated by commas")
 	cmd.Flags().BoolVar(&f.json, "json", false, "write the definitions and the report on them as one object")
 	f.add(cmd)
@@ -53,7 +53,7 @@ row. Standard error says which tools went without strict, and why.`,
 func (f *exportFlags) run(cmd *cobra.Command, _ []string) error {
 	format, err := provider.ParseFormat(f.format)
 	if err != nil {
-		return usage.Errorf("--format: %w", err)
+		return usage.Errorf("--api: %w", err)
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()

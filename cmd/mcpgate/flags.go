@@ -143,6 +143,14 @@ func addQueryFlags(flags *pflag.FlagSet, q *explain.Query) {
 	flags.StringVar(&q.Until, "until", "", "only before this `time`")
 }
 
+// addAPIFlag adds --api. Its former name, --format, still works, and is hidden
+// because it looks like the unrelated --formats.
+func addAPIFlag(flags *pflag.FlagSet, api *string, help string) {
+	flags.StringVar(api, "api", "", help)
+	flags.StringVar(api, "format", "", help)
+	flags.Lookup("format").Hidden = true
+}
+
 // hintAtDashes explains an unknown flag that was probably meant for a server's command.
 func hintAtDashes(_ *cobra.Command, err error) error {
 	if unknown, ok := errors.AsType[*pflag.NotExistError](err); ok && unknown.GetSpecifiedShortnames() != "" {

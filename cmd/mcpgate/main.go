@@ -19,6 +19,11 @@ func newRoot() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "mcpgate",
 		Short: "One endpoint for your MCP servers, with every schema sealed and every call checked",
+		Long: `One endpoint for your MCP servers, with every schema sealed and every call checked.
+
+The exit code is 1 for a finding, such as a tool that is set aside, or a failure,
+such as a server that does not start. It is 2 for wrong usage or configuration,
+or a file that cannot be read.`,
 		Example: `  mcpgate demo                 see a bad call stopped
   mcpgate add NAME -- CMD...   look a server over, add it and pin it
   mcpgate serve                serve the upstreams in mcpgate.yaml`,

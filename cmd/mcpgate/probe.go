@@ -47,7 +47,7 @@ row for the model. The exit code is 1 unless every tool is accepted and no such 
 		RunE: f.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&f.format, "format", "", "the `API`: "+provider.FormatNames+" (default: by the model's family)")
+	addAPIFlag(flags, &f.format, "the `API`: "+provider.FormatNames+" (default: by the model's family)")
 	flags.StringVar(&f.baseURL, "base-url", "", "the API's `URL`, as its SDK takes it (default: the provider's own)")
 	flags.StringSliceVar(&f.only, "tool", nil, "try only the tools with these `names`, separated by commas")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say how many requests it would send, and send none")

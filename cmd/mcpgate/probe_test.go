@@ -192,7 +192,8 @@ func TestProbe(t *testing.T) {
 		"anthropic": {"--model claude-opus-5", onlyStrict, 0, 3,
 			`^Sending 3 requests.*\[1/2\] accepted plain: no whole call came.*\[2/2\] accepted disputed.*accepted 2 of 2.*2 untested\nmodels:\n  - model: "claude-opus-5"\n    profile: anthropic\n    strict: true\n$`},
 		"responses":    {"--model gpt-5", onlyStrict, 0, 3, `profile: openai\n    strict: true`},
-		"chat":         {"--model local --format openai-chat", onlyStrict, 0, 3, `profile: openai\n    strict: true`},
+		"former flag":  {"--model local --format openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"chat":         {"--model local --api openai-chat", onlyStrict, 0, 3, `profile: openai\n    strict: true`},
 		"gemini":       {"--model gemini-3-pro", onlyStrict, 0, 3, `profile: gemini\n    strict: true`},
 		"gemini exact": {"--model gemini-3-pro --profile exact --tool plain", onlyStrict, 0, 2, `^Sending 2 .*profile: exact\n    strict: true`},
 		"one keyword": {"--model claude-opus-5 --profile exact", when(400, "minLength\x1b[2J is not supported", disputed), 1, 3,
@@ -209,9 +210,9 @@ func TestProbe(t *testing.T) {
 		"no completion":       {"--model gpt-5", when(200, "a proxy's page", always), 1, 1, `HTTP 200 and no completion`},
 		"redirect":            {"--model gpt-5", when(307, "", always), 1, 1, `HTTP 307`},
 		"dry run":             {"--model gpt-5 --dry-run", onlyStrict, 0, 0, `^Would send 3 requests`},
-		"reasoning off":       {"--model gpt-5.6-sol --format openai-chat", onlyStrict, 0, 3, `strict: true`},
-		"reasoning off later": {"--model openai/gpt-6 --format openai-chat", onlyStrict, 0, 3, `strict: true`},
-		"reasoning as it is":  {"--model gpt-5.5 --format openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"reasoning off":       {"--model gpt-5.6-sol --api openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"reasoning off later": {"--model openai/gpt-6 --api openai-chat", onlyStrict, 0, 3, `strict: true`},
+		"reasoning as it is":  {"--model gpt-5.5 --api openai-chat", onlyStrict, 0, 3, `strict: true`},
 		"open weights":        {"--model qwen3:8b", onlyStrict, 0, 3, `profile: local\n    strict: true`},
 		"no server named":     {"--model qwen3:8b --base-url= --dry-run", onlyStrict, 2, 0, `say where it is served`},
 		"enforced": {"--model qwen3", when(0, chatCall(`{"a":"mcpgate_probe"}`), always), 0, 3,
@@ -221,7 +222,7 @@ func TestProbe(t *testing.T) {
 			`"verdict": "accepted",\s+"status": 200,\s+"enforcement": "not_enforced"`},
 		"call cut short":  {"--model qwen3", when(0, chatCall(`{"a":"`), always), 0, 3, `2 untested`},
 		"call left empty": {"--model qwen3", when(0, chatCall(`{}`), always), 0, 3, `2 untested`},
-		"unknown family":  {"--model local", onlyStrict, 2, 0, `name its API with --format`},
+		"unknown family":  {"--model local", onlyStrict, 2, 0, `name its API with --api`},
 	} {
 		t.Run(name, func(t *testing.T) {
 			output, code, requests := runProbe(t, c.rule, strings.Fields(c.args)...)

@@ -36,7 +36,7 @@ func TestScripts(t *testing.T) {
 		t.Fatal(err)
 	}
 	readme := readFile(t, repository+"/README.md")
-	manual := readFile(t, repository+"/docs/reference/commands.md")
+	manual := readFile(t, repository+"/docs/reference/lint.md")
 	testscript.Run(t, testscript.Params{
 		Dir:                 "testdata",
 		RequireExplicitExec: true,
@@ -50,7 +50,7 @@ func TestScripts(t *testing.T) {
 		Cmds: map[string]func(*testscript.TestScript, bool, []string){
 			"documented": func(ts *testscript.TestScript, _ bool, args []string) {
 				if !strings.Contains(manual, ts.ReadFile(args[0])) {
-					ts.Fatalf("docs/reference/commands.md does not show this %s", args[0])
+					ts.Fatalf("docs/reference/lint.md does not show this %s", args[0])
 				}
 			},
 			"capture": func(ts *testscript.TestScript, _ bool, args []string) {

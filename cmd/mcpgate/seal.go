@@ -39,8 +39,9 @@ func newSeal() *cobra.Command {
 		Short: "Show what sealing does to a server's tools",
 		Long: `Show what sealing does to a server's tools. No tool is called.
 
-FILE holds a tools/list answer, a list of tools or one schema; - is standard input.
-UPSTREAM is a name in the configuration. The exit code is 1 if a tool is set aside.`,
+FILE holds a tools/list answer, a list of tools, one tool or one schema; - is standard
+input. UPSTREAM is a name in the configuration; write ./NAME for a file of that name.
+The model table is not read. The exit code is 1 if a tool is set aside.`,
 		Example: `  mcpgate seal tools.json
   mcpgate seal files --tool edit_file
   mcpgate seal --profile anthropic -- npx -y @modelcontextprotocol/server-memory`,

@@ -2,7 +2,9 @@
 // gateway is started with.
 //
 // To add a key, add a tagged field: to [Settings] if a flag and a variable
-// should set it too, otherwise to document or upstream.
+// should set it too, otherwise to document or upstream. Its help tag is what
+// editors and docs/reference/settings.md show, and ends in "; the default is …"
+// if the default is applied outside this package.
 package config
 
 import (
@@ -44,12 +46,12 @@ type Config struct {
 type document struct {
 	Settings
 	Schema     template           `key:"$schema" help:"where an editor finds the output of mcpgate schema"`
-	Models     []modelRow         `key:"models"`
+	Models     []modelRow         `key:"models" help:"rows that give some models or clients their own settings"`
 	Toolsets   named[[]string]    `key:"toolsets" help:"named subsets of the tools, each a list of globs for listed names"`
 	OIDC       *oidc              `key:"oidc" help:"an issuer whose JWTs identify callers"`
 	Policy     *policySection     `key:"policy" help:"who may see and use what; with none, everything is allowed"`
-	Upstreams  named[upstream]    `key:"upstreams"`
-	MCPServers named[clientEntry] `key:"mcpServers"`
+	Upstreams  named[upstream]    `key:"upstreams" help:"the servers, each with a command or a url; tools are listed in this order"`
+	MCPServers named[clientEntry] `key:"mcpServers" help:"more servers, as a desktop client writes them"`
 }
 
 // Load reads the configuration that flags point to; see [AddFlags]. Its error

@@ -275,15 +275,3 @@ func TestLoopback(t *testing.T) {
 		}
 	}
 }
-
-func TestEveryKeyIsDocumented(t *testing.T) {
-	docs, err := os.ReadFile("../../../../docs/reference/configuration.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, f := range append(fieldsOf(&document{}), fieldsOf(&clientEntry{})...) {
-		if !strings.Contains(string(docs), "`"+f.key+"`") {
-			t.Errorf("docs/reference/configuration.md does not mention `%s`", f.key)
-		}
-	}
-}

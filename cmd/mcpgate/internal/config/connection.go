@@ -13,19 +13,19 @@ import (
 
 // connection holds the keys for an upstream's transport, limits and isolation.
 type connection struct {
-	Transport     string `key:"transport" choices:"http sse" help:"what a url speaks: streamable HTTP, or the old HTTP+SSE"`
+	Transport     string `key:"transport" choices:"http sse" help:"whether a url speaks streamable HTTP or the old HTTP+SSE; the default is http"`
 	Revision      string `key:"revision" choices:"2026-07-28 2025-11-25 2025-06-18 2025-03-26 2024-11-05" help:"the version of MCP to open with, instead of finding out"`
-	Timeout       Period `key:"timeout" help:"how long a call may go without an answer or progress"`
-	MaxTimeout    Period `key:"max_timeout" help:"how long a call may take in all"`
-	MaxConcurrent *Count `key:"max_concurrent" help:"how many calls run at once"`
-	MaxQueue      *Count `key:"max_queue" help:"how many more wait their turn"`
-	MaxResultSize Size   `key:"max_result_size" help:"the largest result that is passed on"`
-	OnBadOutput   string `key:"on_bad_output" choices:"warn reject" help:"what becomes of a result that does not fit its output schema"`
-	OnDrift       string `key:"on_drift" choices:"withhold keep" help:"what becomes of a tool that differs from its pin in a way that breaks no call"`
-	Roots         *bool  `key:"roots" help:"whether the server is given the client's roots"`
-	Isolation     string `key:"isolation" choices:"shared session" help:"whether clients share the server, or each session has its own"`
-	MaxSessions   *Count `key:"max_sessions" help:"how many isolated sessions there may be at once"`
-	IdleTimeout   Period `key:"idle_timeout" help:"how long an isolated session's server is kept unused"`
+	Timeout       Period `key:"timeout" help:"how long a call may go without an answer or progress; the default is 10m"`
+	MaxTimeout    Period `key:"max_timeout" help:"how long a call may take in all; the default is 1h, or timeout if longer"`
+	MaxConcurrent *Count `key:"max_concurrent" help:"how many calls run at once; the default is 256"`
+	MaxQueue      *Count `key:"max_queue" help:"how many more wait their turn; the default is 4096"`
+	MaxResultSize Size   `key:"max_result_size" help:"the largest result that is passed on; the default is 64MiB"`
+	OnBadOutput   string `key:"on_bad_output" choices:"warn reject" help:"what becomes of a result that does not fit its output schema; the default is warn"`
+	OnDrift       string `key:"on_drift" choices:"withhold keep" help:"what becomes of a tool that differs from its pin in a way that breaks no call; the default is withhold"`
+	Roots         *bool  `key:"roots" help:"whether the server is given the client's roots; the default is true"`
+	Isolation     string `key:"isolation" choices:"shared session" help:"whether clients share the server, or each session has its own; the default is shared"`
+	MaxSessions   *Count `key:"max_sessions" help:"how many isolated sessions, or callers' own, there may be at once; the default is 16, or 1024 of callers' own"`
+	IdleTimeout   Period `key:"idle_timeout" help:"how long such a session is kept unused; the default is 30m"`
 }
 
 // A Count is a whole number, zero or more.

@@ -30,12 +30,12 @@ type editor struct {
 
 type editorTool struct {
 	Tool string `key:"tool" help:"the server's own name for the tool"`
-	Path string `key:"path" help:"the argument that takes the path, if not path"`
+	Path string `key:"path" help:"the argument that takes the path; the default is path"`
 }
 
 type writeTool struct {
 	editorTool
-	Content string `key:"content" help:"the argument that takes the text, if not content"`
+	Content string `key:"content" help:"the argument that takes the text; the default is content"`
 }
 
 type moveTool struct {

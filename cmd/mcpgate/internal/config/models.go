@@ -18,7 +18,7 @@ type modelRow struct {
 	Strict          *bool        `key:"strict" help:"whether export switches the provider's strict mode on"`
 	OnMismatch      string       `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit"`
 	IgnoreFields    []string     `key:"ignore_fields" help:"undeclared top-level keys to drop from a call"`
-	HideClosedness  *bool        `key:"hide_closedness" help:"do not advertise that objects are closed"`
+	HideClosedness  *bool        `key:"hide_closedness" help:"do not advertise that objects are closed; the gateway still enforces it"`
 	HideFormats     *bool        `key:"hide_formats" help:"do not advertise formats"`
 	RestateBounds   *bool        `key:"restate_bounds" help:"say bounds, patterns, formats and defaults in words too"`
 	Shape           string       `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files"`

@@ -18,7 +18,7 @@ import (
 
 // oauth is how to sign in to an upstream, where discovery is not enough.
 type oauth struct {
-	Grant         string   `key:"grant" choices:"authorization_code client_credentials token_exchange" help:"whether a person signs in, mcpgate does by itself, or each caller's JWT is exchanged"`
+	Grant         string   `key:"grant" choices:"authorization_code client_credentials token_exchange" help:"whether a person signs in, mcpgate does by itself, or each caller's JWT is exchanged; the default is authorization_code"`
 	PerCaller     bool     `key:"per_caller" help:"have each caller sign in as themselves"`
 	Audience      string   `key:"audience" help:"what a token exchange calls the upstream, in place of its url"`
 	ClientID      template `key:"client_id" help:"the application registered with the authorization server"`

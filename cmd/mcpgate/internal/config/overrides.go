@@ -19,7 +19,7 @@ import (
 
 // curation is the keys of an upstream that choose and reshape its tools.
 type curation struct {
-	Include   *[]string       `key:"include" help:"globs for the only tools to serve"`
+	Include   *[]string       `key:"include" help:"globs for the only tools to serve; the default is every tool"`
 	Exclude   []string        `key:"exclude" help:"globs for tools to hide"`
 	Overrides named[override] `key:"overrides" help:"changes to single tools, by the server's name for each"`
 }

@@ -47,7 +47,7 @@ type policyLimit struct {
 	Name string `key:"name" help:"what a refusal calls this limit"`
 	policyMatch
 	Rate callRate `key:"rate" help:"calls in a time, such as 10/m or 500/12h"`
-	Per  string   `key:"per" choices:"caller-and-tool caller tool" help:"what has an allowance of its own"`
+	Per  string   `key:"per" choices:"caller-and-tool caller tool" help:"what has an allowance of its own; the default is caller-and-tool"`
 }
 
 // decode is strict even in a client's file: a key that was ignored would leave

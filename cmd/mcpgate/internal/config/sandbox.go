@@ -32,7 +32,7 @@ func (d *decoder) isOwnFolder(dir string) bool {
 type sandbox struct {
 	Read    []template `key:"read" help:"files and folders that the server may read"`
 	Write   []template `key:"write" help:"files and folders that it may read and change"`
-	Network *bool      `key:"network" needs:"true or false" help:"whether it may use the network; true by default"`
+	Network *bool      `key:"network" needs:"true or false" help:"whether it may use the network; the default is true"`
 
 	on bool
 }

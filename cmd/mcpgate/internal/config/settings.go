@@ -23,24 +23,24 @@ import (
 // Settings are the keys that a flag or a variable can set as well: list_wait
 // is also --list-wait and MCPGATE_LIST_WAIT.
 type Settings struct {
-	Listen         Address       `key:"listen" help:"address of the HTTP endpoint; any but loopback needs authentication"`
-	PublicURL      EndpointURL   `key:"public_url" help:"the endpoint as clients write it, such as https://mcp.example/mcp"`
+	Listen         Address       `key:"listen" help:"address of the HTTP endpoint, where port 0 picks a free one; any but loopback needs authentication"`
+	PublicURL      EndpointURL   `key:"public_url" help:"the endpoint as clients write it, such as https://mcp.example/mcp; set it when they use a host name"`
 	TLSCert        Path          `key:"tls_cert" help:"PEM file with the endpoint's certificate and its chain"`
 	TLSKey         Path          `key:"tls_key" help:"PEM file with that certificate's private key"`
-	AllowedOrigins []Origin      `key:"allowed_origins" help:"web origins that may call the endpoint, separated by commas"`
-	StateDir       Path          `key:"state_dir" help:"folder for the ledger, and for each upstream's last seen tools"`
-	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream"`
-	DrainTimeout   time.Duration `key:"drain_timeout" help:"how long calls may go on once serving ends: by default 1s on stdio and 10s on HTTP"`
+	AllowedOrigins []Origin      `key:"allowed_origins" help:"web origins beside loopback that may call the endpoint, separated by commas"`
+	StateDir       Path          `key:"state_dir" help:"folder for the ledger, logins, and each upstream's last seen tools"`
+	ListWait       time.Duration `key:"list_wait" help:"how long a first list waits for a starting upstream that has no pin and no last seen tools"`
+	DrainTimeout   time.Duration `key:"drain_timeout" help:"how long calls may go on once serving ends; the default is 1s on stdio and 10s on HTTP"`
 	SessionTimeout time.Duration `key:"session_timeout" help:"how long an MCP session over HTTP is kept with no request or stream open"`
 	Profile        seal.Profile  `key:"profile" help:"who the contracts are for: strict, openai, anthropic, gemini, exact or local"`
-	OnMismatch     string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit: reject, repair or forgive"`
+	OnMismatch     string        `key:"on_mismatch" choices:"reject repair forgive" help:"what becomes of a call that does not fit: reject, repair or forgive; the default is by model, else reject"`
 	IgnoreFields   []string      `key:"ignore_fields" help:"undeclared top-level keys to drop from a call, separated by commas"`
-	Shape          string        `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files: edit, text_editor, apply_patch or none"`
-	ToolSearch     string        `key:"tool_search" choices:"off on auto" help:"list search_tools and call_tool in place of the tools: off, on or auto"`
+	Shape          string        `key:"shape" choices:"edit text_editor apply_patch none" help:"the tool for editing files: edit, text_editor, apply_patch or none; the default is by model"`
+	ToolSearch     string        `key:"tool_search" choices:"off on auto" help:"list search_tools and call_tool in place of the tools: off, on or auto; the default is off"`
 	RequireLock    bool          `key:"require_lock" help:"withhold the tools of an upstream that has no pin"`
-	Formats        string        `key:"formats" choices:"advise assert" help:"what a schema's formats do: advise or assert"`
-	LogLevel       slog.Level    `key:"log_level" choices:"debug info warn error" help:"debug, info, warn or error"`
-	LogFormat      string        `key:"log_format" choices:"text json" help:"text or json"`
+	Formats        string        `key:"formats" choices:"advise assert" help:"whether a value that breaks its schema's format passes or is rejected: advise or assert"`
+	LogLevel       slog.Level    `key:"log_level" choices:"debug info warn error" help:"the least level that is logged to stderr: debug, info, warn or error"`
+	LogFormat      string        `key:"log_format" choices:"text json" help:"how the log is written: text or json"`
 	LedgerSettings
 }
 

@@ -19,17 +19,17 @@ import (
 
 // upstream is an entry under upstreams, as written.
 type upstream struct {
-	Command     template        `key:"command" help:"a stdio server: a name on PATH, or a path"`
+	Command     template        `key:"command" help:"a stdio server: a name on PATH, or a path; no shell is involved"`
 	Args        []template      `key:"args" help:"the command's arguments"`
 	Env         named[template] `key:"env" help:"variables for the command"`
 	EnvFile     template        `key:"env_file" help:"a file of NAME=value lines"`
-	Cwd         template        `key:"cwd" help:"the command's working folder"`
+	Cwd         template        `key:"cwd" help:"the command's working folder; the default is the file's folder"`
 	Sandbox     sandbox         `key:"sandbox" needs:"true, false, or read, write and network indented below it" help:"confines the command: true, or what it may read and write, and whether it has the network"`
 	URL         template        `key:"url" help:"an HTTP server's address"`
 	Headers     named[template] `key:"headers" help:"sent with each request to the url"`
 	ListHeaders named[template] `key:"list_headers" help:"your own credential, with which approve and diff list an upstream whose callers each have theirs"`
 	OAuth       *oauth          `key:"oauth" help:"how to sign in to a url, where discovery is not enough"`
-	Prefix      *string         `key:"prefix" help:"goes before each tool's name; by default NAME__"`
+	Prefix      *string         `key:"prefix" help:"goes before each tool's name; the default is NAME__"`
 	Editor      *editor         `key:"editor" help:"filesystem, or which of its tools work on files; lets each model edit in its own shape"`
 	Disabled    bool            `key:"disabled" help:"keep the entry, but do not start it"`
 	curation

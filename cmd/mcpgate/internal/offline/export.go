@@ -29,7 +29,7 @@ func (v *View) Export(format provider.Format, strictFirst []string) Export {
 	}
 	r.Tools, r.Warnings = jsontext.Value(format.Declare(v.Tools, r.Profile)), format.Warnings(v.Tools, r.Profile)
 	if format.NeedsReasoningOff(v.Row.Model) {
-		r.Warnings = append(r.Warnings, `on Chat Completions this model takes tools only with "reasoning_effort": "none"; to let it reason, use --format openai-responses`)
+		r.Warnings = append(r.Warnings, `on Chat Completions this model takes tools only with "reasoning_effort": "none"; to let it reason, use --api openai-responses`)
 	}
 	return r
 }

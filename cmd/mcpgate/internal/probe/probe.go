@@ -80,14 +80,14 @@ func chooseFormat(name, model string, family seal.Profile) (provider.Format, err
 	if name != "" {
 		format, err := provider.ParseFormat(name)
 		if err != nil {
-			return "", usage.Errorf("--format: %w", err)
+			return "", usage.Errorf("--api: %w", err)
 		}
 		return format, nil
 	}
 	if format, ok := provider.FormatFor(family); ok {
 		return format, nil
 	}
-	return "", usage.Errorf("%q is of no known family; name its API with --format: %s", model, provider.FormatNames)
+	return "", usage.Errorf("%q is of no known family; name its API with --api: %s", model, provider.FormatNames)
 }
 
 // Run sends a control request, and then one for each tool. It sets the row,

@@ -107,7 +107,7 @@ func (p *Prober) ask(ctx context.Context, tool Tool, q question) (Finding, error
 	case a.status >= 500:
 		return Finding{Name: tool.Name, Verdict: Unknown, Status: a.status, Message: message}, nil
 	}
-	advice := "check --model, --format and --base-url"
+	advice := "check --model, --api and --base-url"
 	switch a.status {
 	case http.StatusUnauthorized, http.StatusForbidden:
 		advice = "check " + p.Format.KeyVariable()
