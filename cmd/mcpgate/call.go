@@ -63,7 +63,8 @@ func runCall(cmd *cobra.Command, args []string) error {
 	}
 	defer gw.Close()
 
-	caller := gateway.Caller{Client: "mcpgate-call", Profile: profileFlag(cmd, cfg)}
+	model, _ := cmd.Flags().GetString("model")
+	caller := gateway.Caller{Client: "mcpgate-call", Model: model, Profile: profileFlag(cmd, cfg)}
 	result, err := gw.CallTool(ctx, caller, call)
 	if errors.Is(err, gateway.ErrUnknownTool) {
 		return errors.Join(err, fmt.Errorf("%s says which tools are served, and why others are not", commandLine(cmd, "status")), upstreamErrors(ctx, gw, caller))

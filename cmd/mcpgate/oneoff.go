@@ -14,6 +14,7 @@ import (
 // its contracts, the console must not take them for the configuration's own.
 func newOneOffGateway(cmd *cobra.Command, cfg *config.Config, log *slog.Logger) (*gateway.Gateway, error) {
 	settings := cfg.Gateway(log)
-	settings.Ledger.OmitUpstreams = slices.ContainsFunc([]string{"profile", "formats", "model"}, cmd.Flags().Changed)
+	settings.Model = "" // --model names the command's caller, and changes nobody else's contracts.
+	settings.Ledger.OmitUpstreams = slices.ContainsFunc([]string{"profile", "formats"}, cmd.Flags().Changed)
 	return gateway.New(settings)
 }

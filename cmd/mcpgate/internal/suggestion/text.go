@@ -78,7 +78,7 @@ func (g Group) Verdict() string {
 		verdict += fmt.Sprintf(" (%d replayed)", e.PassedReplayed)
 	}
 	if e.Confirmed > 0 {
-		verdict += fmt.Sprintf(". For %d, the result is exactly the caller's next, successful call", e.Confirmed)
+		verdict += fmt.Sprintf(". For %d of them, it gives exactly the call that the caller then made with success", e.Confirmed)
 	}
 	return verdict + "."
 }
