@@ -3,6 +3,8 @@ package ledger
 import (
 	"context"
 	"database/sql"
+	"database/sql/driver"
+	"errors"
 	"fmt"
 	"sync/atomic"
 	"time"
@@ -77,7 +79,8 @@ func (db *database) transact(ctx context.Context, d durability, change func(*sql
 			return err
 		case ctx.Err() != nil:
 			return unavailableError{context.Cause(ctx)}
-		case !isBusy(err) || time.Now().After(deadline):
+		// A connection may have been closed by the cancellation of its last user.
+		case !isBusy(err) && !errors.Is(err, driver.ErrBadConn) || time.Now().After(deadline):
 			return err
 		}
 	}
@@ -96,6 +99,8 @@ func (db *database) attempt(ctx context.Context, d durability, change func(*sql.
 	defer tx.Rollback() //nolint:errcheck // After a commit it has nothing to do.
 	if err := change(tx); ctx.Err() != nil {
 		return unavailableError{ctx.Err()}
+	} else if errors.Is(err, driver.ErrBadConn) {
+		return unavailableError{err}
 	} else if err != nil {
 		return err
 	}
