@@ -163,6 +163,9 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if f.entry.HoldsSecret() {
 		conclude(cmd, "Its entry seems to hold a secret. Before you commit %s, put a ${VARIABLE} in its place.", cfg.Path())
 	}
+	if folder := onboard.FolderArgument(args[1:]); folder != "" {
+		conclude(cmd, "Some servers take a client's roots, such as its whole project, in place of %q. To prevent that, put `roots: false` in the entry.", folder)
+	}
 	conclude(cmd, "Next, point your client at mcpgate: %s.", commandLine(cmd, "connect CLIENT"))
 	return nil
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
@@ -96,10 +97,13 @@ func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed
 	if results[0].Err == nil && steady && len(lock.Compare(reviewed.Found, results[0].Found)) > 0 {
 		results[0].Err = errors.New("its lists are not those that you saw; review them with --sandbox")
 	}
-	if results[0].Err != nil {
-		return fmt.Errorf("%s did not work in the sandbox, so nothing was written: %w", name, results[0].Err)
+	if results[0].Err == nil {
+		return nil
 	}
-	return nil
+	f.entry.Sandbox = nil
+	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s did not work in the sandbox: %s\n", printable.Line(name), terminal.Indent(results[0].Err.Error()))
+	fmt.Fprintln(cmd.ErrOrStderr(), "You can add it unconfined, and later write a `sandbox` with the paths that it needs into its entry.")
+	return confirm(cmd, "Go on without a sandbox?")
 }
 
 // folderHint is for a command that did not start.
@@ -117,7 +121,7 @@ func warnOfWorkingFolders(cmd *cobra.Command, cfg *config.Config, names []string
 	for _, u := range chosen {
 		if onboard.WorksBesideConfiguration(cfg, u) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "\nWarning: the working folder of %s holds %s, so a tool that saves a file could replace that or the lock. "+
-				"Give it `cwd: %s` and full paths as arguments, or a `sandbox`.\n", printable.Line(u.Name), cfg.Path(), config.OwnFolder(u.Name))
+				"Put `cwd: %s` in its entry; mcpgate makes that folder. Any path in its args or env must then be a full one.\n", printable.Line(u.Name), cfg.Path(), config.OwnFolder(u.Name))
 		}
 	}
 }

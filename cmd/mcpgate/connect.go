@@ -2,6 +2,7 @@ package main
 
 import (
 	"fmt"
+	"net/url"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -11,6 +12,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
+	"github.com/mcpgate/mcpgate/internal/loopback"
 )
 
 func newConnect() *cobra.Command {
@@ -35,7 +37,7 @@ The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 	cmd.Flags().StringVar(&launch.Toolset, "toolset", "", "give the client only the toolset of this `name`")
 	cmd.Flags().BoolVar(&launch.WithValues, "with-values", false, "write out the values of variables, secrets too, for a client that cannot forward them")
 	cmd.Flags().StringVar(&remote.URL, "url", "", "point the client at the shared gateway with this `URL`, instead of having it start one")
-	cmd.Flags().StringVar(&remote.TokenVariable, "token-var", "MCPGATE_TOKEN", "with --url, the `variable` that has your token; empty if the client signs in by OIDC")
+	cmd.Flags().StringVar(&remote.TokenVariable, "token-var", "MCPGATE_TOKEN", "with --url, the `variable` that has your token; empty if the gateway has no tokens, or the client signs in by OIDC")
 	cmd.Flags().Bool("json", false, "write the entry, its files and the notes as JSON")
 	config.AddFlags(cmd.Flags())
 	return cmd
@@ -71,9 +73,12 @@ func connectionFor(cmd *cobra.Command, client clientconfig.Client, launch client
 	if cmd.Flags().Changed("url") {
 		connection, err := client.ConnectTo(remote, launch)
 		if err != nil {
-			err = usage.Error{Err: err}
+			return connection, usage.Error{Err: err}
 		}
-		return connection, err
+		if u, err := url.Parse(remote.URL); err == nil && loopback.Host(u.Hostname()) && !cmd.Flags().Changed("token-var") {
+			connection.Notes = append(connection.Notes, "If this gateway has no tokens, run this again with --token-var= for an entry that sends none.")
+		}
+		return connection, nil
 	}
 	cfg, _, err := configureQuietly(cmd)
 	if err != nil {

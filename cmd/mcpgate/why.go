@@ -21,7 +21,7 @@ func newWhy() *cobra.Command {
 		Long: `Show what a call sent, what was wrong with it, and what came next.
 
 ID is the one in a rejection, its first few digits, or a trace id. Without one,
-this shows the latest rejection.`,
+this shows the latest rejection, and says if another configuration made it.`,
 		Example: `  mcpgate why
   mcpgate why 8430ef`,
 		Args: argCount(0, 1, "why takes at most one id"),
@@ -33,7 +33,11 @@ this shows the latest rejection.`,
 }
 
 func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
-	l, err := readLedger(cmd)
+	cfg, err := config.Load(cmd.Flags())
+	if err != nil {
+		return err
+	}
+	l, err := openLedger(cmd, cfg)
 	if err != nil {
 		return err
 	}
@@ -47,10 +51,31 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 	case err != nil:
 		return err
 	case asJSON:
-		return printRecord(cmd.OutOrStdout(), s, "  ")
+		err = printRecord(cmd.OutOrStdout(), s, "  ")
+	default:
+		_, err = io.WriteString(cmd.OutOrStdout(), s.Text())
 	}
-	if _, err = io.WriteString(cmd.OutOrStdout(), s.Text()); err == nil && s.Reason == ledger.InvalidArguments {
+	switch {
+	case err != nil:
+		return err
+	case reference == "" && cfg.File != "" && s.Config != cfg.Scope():
+		return pointToOwnRejection(cmd, l, cfg)
+	case !asJSON && s.Reason == ledger.InvalidArguments:
 		conclude(cmd, "\n%s looks for a change that would let such calls through.", commandLine(cmd, "suggest --tool "+s.Tool))
 	}
-	return err
+	return nil
+}
+
+// pointToOwnRejection follows a rejection of another project that shares the ledger.
+func pointToOwnRejection(cmd *cobra.Command, l *ledger.Ledger, cfg *config.Config) error {
+	id, err := explain.LatestRejection(cmd.Context(), l, cfg.Scope())
+	if err != nil {
+		return err
+	}
+	own := cfg.File + " has none"
+	if id != "" {
+		own = "For the latest under " + cfg.File + ", run " + commandLine(cmd, "why "+id)
+	}
+	conclude(cmd, "\nThis rejection is from another configuration that shares the ledger. %s.", own)
+	return nil
 }

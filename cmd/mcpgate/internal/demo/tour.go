@@ -57,7 +57,7 @@ func (s *Server) Tour(ctx context.Context, out io.Writer, gatewayURL string, opt
 			return errors.New("that call did not end as described, which is a fault in mcpgate")
 		}
 	}
-	fmt.Fprint(out, "\nNow try a server of your own: mcpgate seal -- COMMAND\n")
+	fmt.Fprint(out, "\nNow try a server of your own: mcpgate add NAME -- COMMAND\n")
 	return nil
 }
 

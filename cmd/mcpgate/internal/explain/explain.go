@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -183,6 +184,23 @@ func Find(ctx context.Context, l *ledger.Ledger, reference string) (*Explanation
 	slices.Reverse(inner)
 	e.Inner = Calls(inner...)
 	return e, err
+}
+
+// LatestRejection returns the id of the latest rejected or denied call under one
+// configuration, or "".
+func LatestRejection(ctx context.Context, l *ledger.Ledger, scope string) (id string, _ error) {
+	found := errors.New("found") // It ends the scan.
+	err := l.Calls.Scan(ctx, scope, time.Time{}, time.Time{}, func(call *ledger.Scanned) error {
+		if call.Outcome != ledger.Rejected && call.Outcome != ledger.Denied {
+			return nil
+		}
+		id = call.ID()
+		return found
+	})
+	if id != "" {
+		return id, nil
+	}
+	return "", err
 }
 
 // Recovery says what the caller did next, or "" if there was nothing to recover from.

@@ -39,6 +39,16 @@ func valueOf(arg string) string {
 	return arg
 }
 
+// FolderArgument returns the first folder that an argument names, or "".
+func FolderArgument(args []string) string {
+	for _, arg := range args {
+		if info, err := os.Stat(valueOf(arg)); err == nil && info.IsDir() {
+			return valueOf(arg)
+		}
+	}
+	return ""
+}
+
 // ArgumentExposing returns an argument that names a folder with the configuration
 // somewhere in it, or "". A server that writes there lets a model add a command
 // of its own, which a running gateway would reload and start.
