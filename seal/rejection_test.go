@@ -113,15 +113,20 @@ func TestEveryRuleIsTestedAndDocumented(t *testing.T) {
 		}
 		return string(all)
 	}
-	docs, tests := read("../docs/reference/r*.md"), read("*_test.go")
+	docs, tests := read("../docs/reference/rules.md")+read("../docs/reference/repair.md"), read("*_test.go")
 	rules := regexp.MustCompile(`(?:changeRule\{|(?:violation|repair)Rule = )"([a-z-]+)"(?:, (\w+))?`).FindAllStringSubmatch(read("*.go"), -1)
 	if len(rules) < 40 {
 		t.Fatalf("found only %d rules", len(rules))
 	}
 	for _, rule := range rules {
-		id, level := rule[1], strings.ToLower(rule[2])
-		if row := "| `" + id + "` | " + level; !strings.Contains(docs, row) {
-			t.Errorf("the docs have no row that starts %q", row)
+		id, level := rule[1], rule[2]
+		section := docs
+		if level != "" {
+			_, section, _ = strings.Cut(docs, "\n## "+level)
+			section, _, _ = strings.Cut(section, "\n## ")
+		}
+		if !strings.Contains(section, "`"+id+"`") {
+			t.Errorf("the docs do not list %s, or not under its level %q", id, level)
 		}
 		if !regexp.MustCompile(`[" ]` + id + `[":]`).MatchString(tests) {
 			t.Errorf("no test names %s", id)

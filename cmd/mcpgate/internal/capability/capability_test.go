@@ -55,6 +55,11 @@ var (
 	corpus = flag.String("corpus", "../../../../../shared/corpus/servers", "a folder with a SERVER.json of tools for each")
 )
 
+// TestAgainstLabels counts the figures in docs/reference/warnings.md. Its 187 tools
+// were drawn at random, up to five from each server, leaving out the 189 that the
+// rules were written from. They were model-labelled before the guesses were seen,
+// from names, argument names and the start of descriptions. The one tool that runs
+// code was found, beside four wrong guesses of that kind.
 func TestAgainstLabels(t *testing.T) {
 	if *labels == "" {
 		t.Skip("there are no -labels")

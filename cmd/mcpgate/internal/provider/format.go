@@ -1,5 +1,8 @@
 // Package provider speaks the model providers' APIs, as far as tools go: it
 // writes their definitions, reads their calls, and asks what they accept.
+//
+// Its requests follow the types of @anthropic-ai/sdk 1.25.0, openai 7.79.0 and
+// @google/genai 3.6.1. No live provider was tried.
 package provider
 
 import (

@@ -14,7 +14,8 @@ const (
 	ruleContract    = "contract-too-large"
 )
 
-// Clients' limits. Gemini CLI's on names is the tightest.
+// Clients' limits. Gemini CLI's on names is the tightest: it cuts at 63, with
+// "mcp_gate_" in front. Cursor cuts at about 60, with the server's name.
 const (
 	maxName        = clientconfig.MaxNameInGemini
 	maxListedName  = 64

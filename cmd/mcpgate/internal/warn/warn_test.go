@@ -69,6 +69,8 @@ func TestLimits(t *testing.T) {
 	}
 }
 
+// TestFewRealToolsAreFlagged checks each server alone. The two tools that it flags
+// do tell the model to take values from .env.
 func TestFewRealToolsAreFlagged(t *testing.T) {
 	files, _ := filepath.Glob("../../../../../shared/corpus/servers/*.json")
 	if len(files) == 0 {
