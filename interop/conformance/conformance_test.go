@@ -32,7 +32,16 @@ const (
 )
 
 // TestScores demands exactly the documented misses: a new pass fails it too,
-// so that the docs stay true.
+// so that the docs stay true. All the misses are between a suite of one era and a
+// server of the other:
+//
+//   - The four scenarios of sampling and elicitation call tools that fail in the
+//     reference server itself when it is stateless.
+//   - input-required-result-basic-elicitation expects the key user_name, but a
+//     request of the handshake era has no key.
+//   - input-required-result-capability-check and server-stateless fail because a
+//     shared server is told that its client has every input capability, and so asks
+//     for one that this caller lacks.
 func TestScores(t *testing.T) {
 	needTools(t)
 	manual, err := os.ReadFile("../../docs/reference/protocol.md")

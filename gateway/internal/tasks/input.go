@@ -17,6 +17,7 @@ import (
 const maxInputs = 64
 
 // ask holds a request of a 2025-11-25 server open until the row has its answer.
+// The request is stored as it came, even if it echoes the caller's own token.
 func (f *follower) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	select {
 	case <-f.stored:

@@ -14,6 +14,8 @@ var (
 )
 
 // batchCommandLine returns the line on which cmd.exe runs a batch file with those arguments.
+// It has been tried only in Wine's cmd.exe. There spaces, quotes and &|<>^() reached the
+// batch file whole, but text between two percent signs did not.
 func batchCommandLine(path string, args []string) (string, error) {
 	words := []string{batchQuote(path)}
 	for i, arg := range args {

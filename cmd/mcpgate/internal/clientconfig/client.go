@@ -40,6 +40,9 @@ const (
 	commonSection        = "mcpServers"
 )
 
+// clients lists the known clients. Claude Code, Codex, Gemini CLI and opencode are run
+// in interop/clients. Cline's files follow its source, and the others follow their
+// clients' documentation and public reports.
 func clients() []Client {
 	const ms, s = time.Millisecond, time.Second
 	return []Client{

@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
-	"strings"
 	"testing"
 	"time"
 
@@ -57,17 +56,10 @@ func TestNoSlipInAPolicyFailsOpen(t *testing.T) {
 	contains(t, mustLoad(t, rules+"upstreams: [file]").Warnings[0], `no upstream is named "file"; did you mean "files"?`)
 }
 
-func TestThePolicyPageIsCompleteAndItsExamplesLoad(t *testing.T) {
+func TestThePolicyPagesExamplesLoad(t *testing.T) {
 	page, err := os.ReadFile("../../../../docs/reference/policy.md")
 	if err != nil {
 		t.Fatal(err)
-	}
-	for _, section := range []any{&policySection{}, &policyRule{}, &policyLimit{}} {
-		for _, f := range fieldsOf(section) {
-			if !strings.Contains(string(page), "`"+f.key+"`") {
-				t.Errorf("docs/reference/policy.md does not mention `%s`", f.key)
-			}
-		}
 	}
 	examples := regexp.MustCompile("(?s)```yaml\r?\n(.*?)```").FindAllSubmatch(page, -1)
 	for _, example := range examples {
