@@ -4,12 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/approval"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
@@ -211,9 +209,8 @@ func (f *addFlags) surveyNew(cmd *cobra.Command, cfg *config.Config, u gateway.U
 	}
 
 	typed := shareInput(cmd)
-	yes, _ := cmd.Flags().GetBool("yes")
 	// A script must not be left waiting for a browser that it did not ask for.
-	unattended := yes && !term.IsTerminal(int(os.Stdin.Fd()))
+	unattended := hasYes(cmd) && !atTerminal()
 	if !f.login && (unattended || confirm(cmd, u.Name+" wants credentials (HTTP 401). Sign in with OAuth?") != nil) {
 		return nil, undo, fmt.Errorf("%s wants credentials (HTTP 401), so nothing was written; "+
 			"pass --login to sign in as `mcpgate login` does, or give an API key with --header", u.Name)

@@ -9,6 +9,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/approval"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
+	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/lock"
 )
 
@@ -74,7 +75,9 @@ func (f *surveyFlags) approve(cmd *cobra.Command, args []string) error {
 	conclude(cmd, "\nPinned %s in %s.", strings.Join(approved, ", "), cfg.LockFile())
 	for _, name := range unstable {
 		if offerKeep(cmd, name, cfg.Path()) {
-			if err := cfg.Edit(func(draft *config.Draft) error { return draft.KeepOnDrift(name) }); err != nil {
+			if err := cfg.Edit(func(draft *config.Draft) error {
+				return draft.SetInEntry(name, []string{"on_drift"}, jsontree.Str("keep"))
+			}); err != nil {
 				return err
 			}
 			conclude(cmd, "Set on_drift: keep for %s in %s.", name, cfg.Path())

@@ -91,7 +91,7 @@ func readArguments(cmd *cobra.Command, word string) (json.RawMessage, error) {
 	if path, ok := strings.CutPrefix(word, "@"); ok {
 		file, err = userfile.Open(path)
 	} else if word == "-" {
-		file, err = userfile.Read("stdin", cmd.InOrStdin())
+		file, err = readInput(cmd, word)
 	} else {
 		file, err = userfile.Read("the arguments", strings.NewReader(word))
 	}

@@ -60,7 +60,7 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	case f.follow:
 		return f.followLedger(cmd, filter)
 	}
-	l, err := readLedger(cmd)
+	_, l, err := readLedger(cmd)
 	if err != nil {
 		return err
 	}

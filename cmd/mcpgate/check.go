@@ -5,14 +5,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/offline"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
@@ -131,19 +129,4 @@ func printTotals(w io.Writer, r offline.CheckReport) {
 	if r.BadLines > 0 {
 		terminal.Linef(w, "Lines that could not be read: %d.", r.BadLines)
 	}
-}
-
-// openInput opens a file to be read as it arrives. "-" is standard input.
-func openInput(cmd *cobra.Command, path string) (io.ReadCloser, error) {
-	if path == "-" {
-		return io.NopCloser(cmd.InOrStdin()), nil
-	}
-	if info, err := os.Stat(path); err == nil && info.IsDir() {
-		return nil, usage.Errorf("%s is a folder; name a file", path)
-	}
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, usage.Error{Err: err}
-	}
-	return file, nil
 }

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
 	"strings"
@@ -11,24 +10,20 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
-
-var errDeclined = errors.New("nothing was written")
 
 // confirmTools asks the question of add, whose answer may take only some of the tools.
 // Those are written to the entry's include by name, so that it admits no later tool.
 func (f *addFlags) confirmTools(cmd *cobra.Command, question string, tools toollist.List) error {
 	readOnly := tools.ReadOnly()
-	yes, _ := cmd.Flags().GetBool("yes")
 	switch {
 	case f.readOnly && len(readOnly) == 0:
 		return errors.New("no tool is both claimed to be read-only and seems so, and nothing was written; name the tools with --include")
 	case f.readOnly:
 		f.take(cmd, readOnly)
 		return confirm(cmd, question)
-	case yes || len(tools.Shown()) < 2:
+	case hasYes(cmd) || len(tools.Shown()) < 2:
 		return confirm(cmd, question)
 	}
 
@@ -76,17 +71,4 @@ func (f *addFlags) take(cmd *cobra.Command, tools toollist.List) {
 	f.entry.Include = &names
 	terminal.Linef(cmd.ErrOrStderr(), "Taking %s: %s.", report.Count(len(names), "tool"), strings.Join(names, ", "))
 	fmt.Fprint(cmd.ErrOrStderr(), report.Abilities("With those, it still seems", tools))
-}
-
-// askLine prompts on stderr, and reads one line.
-func askLine(cmd *cobra.Command, prompt string) (string, error) {
-	in := bufio.NewReader(cmd.InOrStdin())
-	cmd.SetIn(in) // What it has read ahead belongs to the next question.
-	fmt.Fprint(cmd.ErrOrStderr(), prompt)
-	line, err := in.ReadString('\n')
-	if line = strings.TrimSpace(line); line == "" && err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr())
-		return "", usage.Errorf("nobody answered, so nothing was written; in a script, pass --yes")
-	}
-	return line, nil
 }

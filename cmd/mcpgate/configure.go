@@ -54,13 +54,14 @@ func configureQuietly(cmd *cobra.Command) (*config.Config, *slog.Logger, error) 
 
 const otherLedger = "if the gateway has another state_dir, name its configuration with --config"
 
-// readLedger opens the ledger that a gateway with this configuration writes.
-func readLedger(cmd *cobra.Command) (*ledger.Ledger, error) {
+// readLedger loads the configuration, and opens the ledger that its gateways write.
+func readLedger(cmd *cobra.Command) (*config.Config, *ledger.Ledger, error) {
 	cfg, err := config.Load(cmd.Flags())
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return openLedger(cmd, cfg)
+	l, err := openLedger(cmd, cfg)
+	return cfg, l, err
 }
 
 func openLedger(cmd *cobra.Command, cfg *config.Config) (*ledger.Ledger, error) {

@@ -4,13 +4,11 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"os"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
@@ -77,7 +75,7 @@ func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s runs with all of your rights. %s\n", printable.Line(name), text)
-	if yes, _ := cmd.Flags().GetBool("yes"); yes || !term.IsTerminal(int(os.Stdin.Fd())) {
+	if hasYes(cmd) || !atTerminal() {
 		fmt.Fprintln(cmd.ErrOrStderr(), "To confine it so, add it with --sandbox.")
 		return nil
 	}
@@ -112,16 +110,4 @@ func (f *addFlags) folderHint(name string) string {
 		return ""
 	}
 	return "\nIt was started in an empty folder of its own; if it needs this one, pass `--cwd .`."
-}
-
-// warnOfWorkingFolders names the upstreams that could overwrite the configuration by
-// saving a file under its name.
-func warnOfWorkingFolders(cmd *cobra.Command, cfg *config.Config, names []string) {
-	chosen, _ := survey.Choose(cfg, names) // The names were checked before.
-	for _, u := range chosen {
-		if onboard.WorksBesideConfiguration(cfg, u) {
-			fmt.Fprintf(cmd.ErrOrStderr(), "\nWarning: the working folder of %s holds %s, so a tool that saves a file could replace that or the lock. "+
-				"Put `cwd: %s` in its entry; mcpgate makes that folder. Any path in its args or env must then be a full one.\n", printable.Line(u.Name), cfg.Path(), config.OwnFolder(u.Name))
-		}
-	}
 }

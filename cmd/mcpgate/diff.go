@@ -12,7 +12,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
@@ -92,13 +91,7 @@ func looksLikeFile(arg string) bool {
 func (f *diffFlags) diffFiles(cmd *cobra.Command, paths []string, cfg *config.Config) error {
 	var lists [2]approval.SavedList
 	for i, path := range paths {
-		var file userfile.File
-		var err error
-		if path == "-" {
-			file, err = userfile.Read("stdin", cmd.InOrStdin())
-		} else {
-			file, err = userfile.Open(path)
-		}
+		file, err := readInput(cmd, path)
 		if err != nil {
 			return err
 		}

@@ -90,10 +90,3 @@ func signIn(cmd *cobra.Command, account login.Account, pasted <-chan string, bro
 	cmd.PrintErrf("Signed in to %s.\n", name)
 	return nil
 }
-
-// shareInput lets a login read pasted lines without taking stdin from later questions.
-func shareInput(cmd *cobra.Command) <-chan string {
-	lines, in := terminal.ShareInput(cmd.InOrStdin())
-	cmd.SetIn(in)
-	return lines
-}

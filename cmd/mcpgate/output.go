@@ -1,13 +1,11 @@
 package main
 
 import (
-	jsonv1 "encoding/json"
+	"encoding/json"
 	"fmt"
 	"io"
 	"strings"
 
-	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/spf13/cobra"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
@@ -15,13 +13,11 @@ import (
 )
 
 // show writes a report: as JSON if the command has --json set, or else as text.
-func show(cmd *cobra.Command, value any, text string) (err error) {
+func show(cmd *cobra.Command, value any, text string) error {
 	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-		if text, err = report.Indented(value); err != nil {
-			return err
-		}
+		return printJSON(cmd.OutOrStdout(), value)
 	}
-	_, err = io.WriteString(cmd.OutOrStdout(), text)
+	_, err := io.WriteString(cmd.OutOrStdout(), text)
 	return err
 }
 
@@ -36,18 +32,18 @@ func conclude(cmd *cobra.Command, format string, args ...any) {
 }
 
 func printJSON(w io.Writer, value any) error {
-	text, err := json.Marshal(value, jsontext.WithIndent("  "), jsontext.AllowInvalidUTF8(true))
+	text, err := report.Indented(value)
 	if err == nil {
-		_, err = fmt.Fprintln(w, printable.Text(string(text)))
+		_, err = io.WriteString(w, text)
 	}
 	return err
 }
 
-// printRecord writes a recorded call as JSON. Unlike printJSON, it lets through the
-// duplicate keys that a rejected call may have had.
+// printRecord writes a recorded call as JSON. It uses encoding/json, whose rules decide
+// which fields of a record are left out, and how its empty lists are written.
 func printRecord(w io.Writer, value any, indent string) error {
 	var text strings.Builder
-	encoder := jsonv1.NewEncoder(&text)
+	encoder := json.NewEncoder(&text)
 	encoder.SetEscapeHTML(false)
 	encoder.SetIndent("", indent)
 	if err := encoder.Encode(value); err != nil {
@@ -66,16 +62,4 @@ func commandLine(cmd *cobra.Command, words string) string {
 		words += " --config " + path
 	}
 	return "`mcpgate " + words + "`"
-}
-
-// confirm asks on stderr, so that stdout has only the report.
-func confirm(cmd *cobra.Command, question string) error {
-	if yes, _ := cmd.Flags().GetBool("yes"); yes {
-		return nil
-	}
-	answer, err := askLine(cmd, "\n"+printable.Line(question)+" [y/N] ")
-	if err != nil || strings.EqualFold(answer, "y") || strings.EqualFold(answer, "yes") {
-		return err
-	}
-	return errDeclined
 }

@@ -28,7 +28,7 @@ func (f *addFlags) offerVersion(cmd *cobra.Command, cfg *config.Config, reviewed
 	}
 	if !f.pinVersion {
 		fmt.Fprintf(cmd.ErrOrStderr(), "\n%s has no exact version, so a later start may run code that you have not approved.\n", pkg.Name)
-		if yes, _ := cmd.Flags().GetBool("yes"); yes {
+		if hasYes(cmd) {
 			terminal.Linef(cmd.ErrOrStderr(), "--pin-version writes today's version into the command.")
 			return nil
 		}

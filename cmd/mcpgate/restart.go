@@ -44,7 +44,7 @@ func (f *surveyFlags) startAgain(cmd *cobra.Command, first []survey.Result, log 
 // offerKeep asks whether to set on_drift: keep. --yes is no answer to that, since a
 // script has not asked for a more lenient lock.
 func offerKeep(cmd *cobra.Command, name, file string) bool {
-	if yes, _ := cmd.Flags().GetBool("yes"); !yes && confirm(cmd, "Set on_drift: keep for "+name+"?") == nil {
+	if !hasYes(cmd) && confirm(cmd, "Set on_drift: keep for "+name+"?") == nil {
 		return true
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\nTo make the approval last, put `on_drift: keep` in the entry of %s in %s.\n", printable.Line(name), printable.Line(file))

@@ -18,7 +18,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/suggest"
@@ -193,15 +192,12 @@ func (f *sealFlags) commandServer(command []string) (upstreams.Config, error) {
 // readFileOrSuggest reads a file. If there is none, the word may have been meant
 // as another kind of source.
 func readFileOrSuggest(cmd *cobra.Command, word string, cfg *config.Config) (toollist.List, error) {
-	if word == "-" {
-		file, err := userfile.Read("stdin", cmd.InOrStdin())
+	if _, err := os.Stat(word); err == nil || word == "-" {
+		file, err := readInput(cmd, word)
 		if err != nil {
 			return nil, err
 		}
 		return toollist.Parse(file)
-	}
-	if _, err := os.Stat(word); err == nil {
-		return toollist.Open(word)
 	}
 	names := survey.Names(cfg.Upstreams)
 	hint := "to start a server, write `mcpgate " + cmd.Name() + " -- COMMAND`"

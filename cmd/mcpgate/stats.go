@@ -61,7 +61,7 @@ func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return usage.Errorf("--%v", err)
 	}
-	l, err := readLedger(cmd)
+	cfg, l, err := readLedger(cmd)
 	if err != nil {
 		return err
 	}
@@ -73,10 +73,6 @@ func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 	if !f.compare {
 		if len(all) == 0 {
 			conclude(cmd, "No checked calls match in the ledger %s.", l.Name())
-		}
-		cfg, err := config.Load(cmd.Flags())
-		if err != nil {
-			return err
 		}
 		unmet, err := rates.ReadUsage(cmd.Context(), l, cfg.Scope(), filter)
 		if err != nil {

@@ -9,6 +9,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
@@ -123,4 +125,16 @@ func statusText(s gateway.UpstreamStatus) string {
 	}
 	fmt.Fprintf(&out, "  It serves %s", report.UpstreamCost(s))
 	return out.String()
+}
+
+// warnOfWorkingFolders names the upstreams that could overwrite the configuration by
+// saving a file under its name.
+func warnOfWorkingFolders(cmd *cobra.Command, cfg *config.Config, names []string) {
+	chosen, _ := survey.Choose(cfg, names) // The names were checked before.
+	for _, u := range chosen {
+		if onboard.WorksBesideConfiguration(cfg, u) {
+			fmt.Fprintf(cmd.ErrOrStderr(), "\nWarning: the working folder of %s holds %s, so a tool that saves a file could replace that or the lock. "+
+				"Put `cwd: %s` in its entry; mcpgate makes that folder. Any path in its args or env must then be a full one.\n", printable.Line(u.Name), cfg.Path(), config.OwnFolder(u.Name))
+		}
+	}
 }

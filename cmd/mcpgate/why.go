@@ -33,11 +33,7 @@ this shows the latest rejection, and says if another configuration made it.`,
 }
 
 func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
-	cfg, err := config.Load(cmd.Flags())
-	if err != nil {
-		return err
-	}
-	l, err := openLedger(cmd, cfg)
+	cfg, l, err := readLedger(cmd)
 	if err != nil {
 		return err
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -159,6 +160,17 @@ func (c *Config) add(d *decoder, at location, u gateway.Upstream) {
 	default:
 		c.Upstreams = append(c.Upstreams, u)
 	}
+}
+
+// Path returns the file that was read, or else the one to create.
+func (c *Config) Path() string { return cmp.Or(c.File, "mcpgate.yaml") }
+
+// LockFile returns where the configuration's lock is, or would be.
+func (c *Config) LockFile() string { return filepath.Join(filepath.Dir(c.Path()), lock.FileName) }
+
+// RuntimeRecord returns where gateways record the tools that an upstream lists only at run time.
+func (c *Config) RuntimeRecord(upstream string) lock.RuntimeRecord {
+	return lock.RuntimeRecordOf(string(c.StateDir), c.LockFile(), upstream)
 }
 
 // Upstream finds an upstream by its name in the file.

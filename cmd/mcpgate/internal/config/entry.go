@@ -124,8 +124,8 @@ func (d *Draft) Add(name string, e Entry) (gateway.Upstream, error) {
 		return gateway.Upstream{}, err
 	}
 	next := userfile.File{Name: d.file.Name, Text: text}
-	cfg := &Config{Settings: defaults(), File: next.Name, setAt: map[string]location{}}
-	if err := cfg.read(next); err != nil {
+	cfg, err := parse(next)
+	if err != nil {
 		return gateway.Upstream{}, err
 	}
 	upstream, ok := cfg.Upstream(name)

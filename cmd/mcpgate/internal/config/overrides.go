@@ -1,9 +1,7 @@
 package config
 
 import (
-	"cmp"
 	"encoding/json"
-	"path/filepath"
 	"regexp"
 	"strings"
 
@@ -12,7 +10,6 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
-	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -151,9 +148,3 @@ func (d *decoder) toJSON(node *yaml.Node, at location, fill func(string) string)
 	}
 	return value
 }
-
-// Path returns the file that was read, or else the one to create.
-func (c *Config) Path() string { return cmp.Or(c.File, "mcpgate.yaml") }
-
-// LockFile returns where the configuration's lock is, or would be.
-func (c *Config) LockFile() string { return filepath.Join(filepath.Dir(c.Path()), lock.FileName) }

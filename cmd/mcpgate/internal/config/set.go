@@ -1,7 +1,6 @@
 package config
 
 import (
-	"slices"
 	"strconv"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/edit"
@@ -14,13 +13,18 @@ func (d *Draft) Set(path []string, value jsontree.Value) error {
 	return d.replace(edit.Set(d.file, path, value))
 }
 
-// SetOverride sets a key in the overrides of an upstream's tool.
-func (d *Draft) SetOverride(upstream, tool string, keys []string, value jsontree.Value) error {
+// SetInEntry sets a key at a path in an upstream's entry.
+func (d *Draft) SetInEntry(upstream string, keys []string, value jsontree.Value) error {
 	section, node := d.find(upstream)
 	if node == nil {
 		return d.file.Errorf(0, "there is no upstream named %q", upstream)
 	}
-	return d.Set(slices.Concat([]string{section, upstream, "overrides", tool}, keys), value)
+	return d.Set(append([]string{section, upstream}, keys...), value)
+}
+
+// SetOverride sets a key in the overrides of an upstream's tool.
+func (d *Draft) SetOverride(upstream, tool string, keys []string, value jsontree.Value) error {
+	return d.SetInEntry(upstream, append([]string{"overrides", tool}, keys...), value)
 }
 
 // SetInRow sets a key in the row of models that matches by just this "model" or "client".
