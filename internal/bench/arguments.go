@@ -21,7 +21,7 @@ const largeTools = `{"name":"matrix","inputSchema":{"type":"object","required":[
 // largeArguments makes many large calls at once, each of which must pass.
 func (b *bench) largeArguments(ctx context.Context) error {
 	list := filepath.Join(b.dir, "large-tools.json")
-	if err := os.WriteFile(list, fmt.Appendf(nil, `{"tools":[`+toolFormat+`,%s]}`, "", largeTools), 0o600); err != nil {
+	if err := os.WriteFile(list, fmt.Appendf(nil, `{"tools":[`+echoFormat+`,%s]}`, "", largeTools), 0o600); err != nil {
 		return err
 	}
 	upstream, err := start(ctx, os.Args[0], "role", "-role=upstream", "-revision="+string(handshake), "-list="+list)
@@ -63,7 +63,7 @@ func (b *bench) burst(ctx context.Context, upstream *process, clients int, tool,
 	var small []time.Duration
 	for err == nil && (len(small) == 0 || during.Err() == nil) {
 		sent := time.Now()
-		err = s.callers[0].call(ctx, int64(len(small)), false)
+		err = s.callers[0].call(ctx, int64(len(small)), smallCall)
 		small = append(small, time.Since(sent))
 	}
 	large.Wait()

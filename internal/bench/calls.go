@@ -15,7 +15,7 @@ func (c *comparison) all() []*subject {
 }
 
 // compareSubjects starts the subjects, measures them and prints the table.
-func (b *bench) compareSubjects(ctx context.Context, e era, clients, calls int, large bool) (*comparison, error) {
+func (b *bench) compareSubjects(ctx context.Context, e era, clients, calls int, w workload) (*comparison, error) {
 	c := &comparison{}
 	starts := []struct {
 		name, upstream string
@@ -39,7 +39,7 @@ func (b *bench) compareSubjects(ctx context.Context, e era, clients, calls int, 
 			return nil, err
 		}
 	}
-	if err := b.compare(ctx, c.all(), calls, large); err != nil {
+	if err := b.compare(ctx, c.all(), calls, w); err != nil {
 		return nil, err
 	}
 	printSubjects(c.all())
@@ -49,13 +49,13 @@ func (b *bench) compareSubjects(ctx context.Context, e era, clients, calls int, 
 func (b *bench) smallCalls(ctx context.Context) error {
 	for _, e := range []era{handshake, stateless} {
 		fmt.Printf("\nSmall calls, %s, %d clients\n", e, b.clients)
-		c, err := b.compareSubjects(ctx, e, b.clients, b.calls, false)
+		c, err := b.compareSubjects(ctx, e, b.clients, b.calls, smallCall)
 		if err != nil {
 			return err
 		}
 		b.target(0.7, c.gateway.ratioTo(&c.relay, cpu), "%s: CPU, HTTP upstream, over the plain relay's", e)
 		b.target(0.7, c.stdioGateway.ratioTo(&c.stdioRelay, cpu), "%s: CPU, stdio upstream, over the plain relay's", e)
-		b.target(2.3, c.stdioGateway.ratioTo(&c.direct, cpu), "%s: CPU, stdio upstream, over the HTTP upstream's alone", e)
+		b.target(2.2, c.stdioGateway.ratioTo(&c.direct, cpu), "%s: CPU, stdio upstream, over the HTTP upstream's alone", e)
 		b.target(1.5, c.gateway.ratioTo(&c.proxy, cpu), "%s: CPU, HTTP upstream, over ReverseProxy's", e)
 		b.target(1, c.gateway.ratioTo(&c.relay, p99), "%s: p99, HTTP upstream, over the plain relay's", e)
 		b.target(1, c.stdioGateway.ratioTo(&c.stdioRelay, p99), "%s: p99, stdio upstream, over the plain relay's", e)
@@ -63,13 +63,28 @@ func (b *bench) smallCalls(ctx context.Context) error {
 	return nil
 }
 
-func (b *bench) largeResults(ctx context.Context) error {
+func (b *bench) typicalCalls(ctx context.Context) error {
 	for _, e := range []era{handshake, stateless} {
-		fmt.Printf("\nA result of 1 MiB, %s, one client\n", e)
-		c, err := b.compareSubjects(ctx, e, 1, max(b.calls/400, 2), true)
+		fmt.Printf("\nCalls of %d bytes to a tool with an output schema, %s, %d clients\n", len(issue), e, b.clients)
+		c, err := b.compareSubjects(ctx, e, b.clients, max(b.calls/2, 2), typicalCall)
 		if err != nil {
 			return err
 		}
+		b.target(1, c.gateway.ratioTo(&c.relay, cpu), "%s: typical call, CPU, HTTP upstream, over the plain relay's", e)
+		b.target(1, c.stdioGateway.ratioTo(&c.stdioRelay, cpu), "%s: typical call, CPU, stdio upstream, over the plain relay's", e)
+	}
+	return nil
+}
+
+func (b *bench) largeResults(ctx context.Context) error {
+	for _, e := range []era{handshake, stateless} {
+		fmt.Printf("\nA result of 1 MiB, %s, one client\n", e)
+		c, err := b.compareSubjects(ctx, e, 1, max(b.calls/400, 2), largeResult)
+		if err != nil {
+			return err
+		}
+		b.target(1.8, c.gateway.ratioTo(&c.direct, p50), "%s: 1 MiB, HTTP upstream, p50 over a direct call's", e)
+		b.target(1.8, c.gateway.ratioTo(&c.proxy, p50), "%s: 1 MiB, HTTP upstream, p50 over ReverseProxy's", e)
 		b.target(0.25, c.gateway.ratioTo(&c.relay, p50), "%s: 1 MiB, HTTP upstream, p50 over the plain relay's", e)
 		b.target(0.25, c.stdioGateway.ratioTo(&c.stdioRelay, p50), "%s: 1 MiB, stdio upstream, p50 over the plain relay's", e)
 	}
@@ -102,7 +117,7 @@ func (b *bench) largeCatalog(ctx context.Context) error {
 		subjects = append(subjects, s)
 	}
 	// Long enough that the larger heap is collected too.
-	if err := b.compare(ctx, subjects, 4*b.calls, false); err != nil {
+	if err := b.compare(ctx, subjects, 4*b.calls, smallCall); err != nil {
 		return err
 	}
 	printSubjects(subjects)

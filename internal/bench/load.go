@@ -18,6 +18,7 @@ type caller struct {
 	url     string
 	era     era
 	session string
+	tool    string // of the call under way
 	reply   bytes.Buffer
 }
 
@@ -61,7 +62,7 @@ func (c *caller) post(ctx context.Context, method string, body []byte) error {
 	if c.era == stateless {
 		request.Header.Set("Mcp-Method", method)
 		if method == "tools/call" {
-			request.Header.Set("Mcp-Name", "echo")
+			request.Header.Set("Mcp-Name", c.tool)
 		}
 	}
 	response, err := c.http.Do(request)
@@ -80,16 +81,12 @@ func (c *caller) post(ctx context.Context, method string, body []byte) error {
 }
 
 // call checks that the reply is the upstream's answer to this very call, in full.
-func (c *caller) call(ctx context.Context, n int64, large bool) error {
-	params := fmt.Sprintf(`"name":"echo","arguments":{"n":%d,"path":"notes/today.md","mode":"read","tags":["a","b"],"dryRun":true,"large":%t}`, n, large)
-	if err := c.request(ctx, n, "tools/call", params); err != nil {
+func (c *caller) call(ctx context.Context, n int64, w workload) error {
+	c.tool = w.tool
+	if err := c.request(ctx, n, "tools/call", fmt.Sprintf(`"name":%q,"arguments":{"n":%d,%s}`, w.tool, n, w.arguments)); err != nil {
 		return err
 	}
-	rest := ""
-	if large {
-		rest = largeText
-	}
-	reply := c.reply.Bytes()
+	reply, rest := c.reply.Bytes(), w.text
 	_, after, found := bytes.Cut(reply, fmt.Appendf(nil, `"got %d.`, n))
 	if !found || len(after) <= len(rest) || string(after[:len(rest)]) != rest || after[len(rest)] != '"' {
 		return fmt.Errorf("call %d got %.300s", n, reply)
@@ -120,7 +117,7 @@ func (s *subject) connect(ctx context.Context, e era, clients int) error {
 }
 
 // load makes calls from all callers at once, and returns their latencies in order.
-func (s *subject) load(ctx context.Context, calls int, large bool) ([]time.Duration, error) {
+func (s *subject) load(ctx context.Context, calls int, w workload) ([]time.Duration, error) {
 	latencies := make([]time.Duration, calls)
 	failures := make([]error, len(s.callers))
 	var next atomic.Int64
@@ -129,7 +126,7 @@ func (s *subject) load(ctx context.Context, calls int, large bool) ([]time.Durat
 		running.Go(func() {
 			for n := next.Add(1); n <= int64(calls) && failures[i] == nil; n = next.Add(1) {
 				began := time.Now()
-				failures[i] = c.call(ctx, n, large)
+				failures[i] = c.call(ctx, n, w)
 				latencies[n-1] = time.Since(began)
 			}
 		})
@@ -142,9 +139,9 @@ func (s *subject) load(ctx context.Context, calls int, large bool) ([]time.Durat
 	return latencies, nil
 }
 
-func (s *subject) measure(ctx context.Context, calls int, large bool) error {
+func (s *subject) measure(ctx context.Context, calls int, w workload) error {
 	before, began := s.cpu(), time.Now()
-	latencies, err := s.load(ctx, calls, large)
+	latencies, err := s.load(ctx, calls, w)
 	if err != nil {
 		return err
 	}
@@ -155,16 +152,16 @@ func (s *subject) measure(ctx context.Context, calls int, large bool) error {
 }
 
 // compare warms the subjects up, then measures them in turn, so that other load on the machine affects all alike.
-func (b *bench) compare(ctx context.Context, subjects []*subject, calls int, large bool) error {
+func (b *bench) compare(ctx context.Context, subjects []*subject, calls int, w workload) error {
 	for _, s := range subjects {
-		if _, err := s.load(ctx, calls/8+1, large); err != nil {
+		if _, err := s.load(ctx, calls/8+1, w); err != nil {
 			return err
 		}
 	}
 	subjects[len(subjects)-1].settledCPU()
 	for range b.rounds {
 		for _, s := range subjects {
-			if err := s.measure(ctx, calls, large); err != nil {
+			if err := s.measure(ctx, calls, w); err != nil {
 				return err
 			}
 		}

@@ -37,11 +37,13 @@ type part struct {
 
 var parts = []part{
 	{"small", (*bench).smallCalls},
+	{"typical", (*bench).typicalCalls},
 	{"large", (*bench).largeResults},
 	{"catalog", (*bench).largeCatalog},
 	{"scaling", (*bench).scaling},
 	{"arguments", (*bench).largeArguments},
 	{"memory", (*bench).memory},
+	{"corpus", (*bench).corpusMemory},
 }
 
 func main() {
@@ -64,7 +66,7 @@ func run(args []string) error {
 	flags.IntVar(&b.soak, "soak", 1_000_000, "calls over which memory must stay flat")
 	flags.StringVar(&b.corpus, "corpus", "", "a folder of tools/list answers to measure memory with; without one, that is skipped")
 	flags.StringVar(&b.mcpgate, "mcpgate", "", "the binary to measure; without one, it is built")
-	only := flags.String("only", "small,large,catalog,scaling,arguments,memory", "the parts to run")
+	only := flags.String("only", "small,typical,large,catalog,scaling,arguments,memory,corpus", "the parts to run")
 	limit := flags.Duration("timeout", 30*time.Minute, "when to give up")
 	if err := flags.Parse(args); err != nil {
 		return err

@@ -7,7 +7,6 @@ import (
 	"io"
 	"net/http"
 	"os"
-	"strings"
 )
 
 // An era of the protocol is named by its latest revision.
@@ -17,14 +16,6 @@ const (
 	handshake era = "2025-11-25"
 	stateless era = "2026-07-28"
 )
-
-// The tool is an ordinary loose one: open, with optional fields, bounds and a list.
-const toolFormat = `{"name":"echo%s","description":"Says n back.","inputSchema":{"type":"object","required":["n","path"],"properties":{` +
-	`"n":{"type":"integer","minimum":0},"path":{"type":"string","minLength":1},"mode":{"type":"string","enum":["read","write"]},` +
-	`"tags":{"type":"array","items":{"type":"string"}},"dryRun":{"type":"boolean"},"large":{"type":"boolean"}}}}`
-
-// largeText is 1 MiB of lines, as JSON has them.
-var largeText = strings.Repeat(`A line of a file, with \"quotes\" in it and a break at its end.\n`, 1<<20/62)
 
 // An upstream does as little as a server can.
 type upstream struct {
@@ -42,9 +33,9 @@ func newUpstream(e era, count int, list string) (*upstream, error) {
 		tools, _ := json.Marshal(answer.Tools) // on one line
 		return &upstream{e, tools}, err
 	}
-	tools := fmt.Appendf(nil, "["+toolFormat, "")
+	tools := fmt.Appendf(nil, "[%s,"+echoFormat, issueTool, "")
 	for i := 1; i < count; i++ {
-		tools = fmt.Appendf(tools, ","+toolFormat, fmt.Sprint(i))
+		tools = fmt.Appendf(tools, ","+echoFormat, fmt.Sprint(i))
 	}
 	return &upstream{e, append(tools, ']')}, nil
 }
@@ -55,6 +46,7 @@ func (u *upstream) answer(message []byte) []byte {
 		ID     json.RawMessage
 		Method string
 		Params struct {
+			Name      string
 			Arguments struct {
 				N     int
 				Large bool
@@ -70,6 +62,8 @@ func (u *upstream) answer(message []byte) []byte {
 	}
 	out := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,`, request.ID)
 	switch arguments := request.Params.Arguments; {
+	case request.Params.Name == typicalCall.tool:
+		return fmt.Appendf(out, `"result":{%s"content":[{"type":"text","text":"got %d."}],"structuredContent":{"n":%[2]d,%s}}}`+"\n", kind, arguments.N, issue)
 	case request.Method == "tools/call" && arguments.Large:
 		return fmt.Appendf(out, `"result":{%s"content":[{"type":"text","text":"got %d.%s"}]}}`+"\n", kind, arguments.N, largeText)
 	case request.Method == "tools/call":
