@@ -40,7 +40,7 @@ func Example() {
 		ListWait:  time.Minute,
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer gw.Close()
 
@@ -48,24 +48,24 @@ func Example() {
 	ctx, caller := context.Background(), gateway.Caller{Model: "gpt-5"}
 	definitions, err := gw.ListTools(ctx, caller)
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	var tool struct {
 		Name        string
 		InputSchema struct{ Required []string }
 	}
 	if err := json.Unmarshal(definitions[0], &tool); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(tool.Name, "requires", tool.InputSchema.Required)
 
 	raw, err := gw.CallTool(ctx, caller, gateway.Call{Name: tool.Name, Arguments: []byte(`{"title": "Lunch", "dryRun": null}`)})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	var result struct{ Content []struct{ Text string } }
 	if err := json.Unmarshal(raw, &result); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	fmt.Println(result.Content[0].Text)
 	// Output:
@@ -82,7 +82,7 @@ func ExampleGateway_CheckCall() {
 		ListWait:  time.Minute,
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer gw.Close()
 
@@ -107,7 +107,7 @@ func ExampleGateway_Handler() {
 		ListWait:  time.Minute,
 	})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	// The gateway closes first, since a server waits for the streams that clients hold open.
 	listener := httptest.NewServer(gw.Handler())
@@ -117,15 +117,15 @@ func ExampleGateway_Handler() {
 	ctx := context.Background()
 	agent, err := client.NewStreamableHttpClient(listener.URL + "/mcp")
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	defer agent.Close()
 	if _, err := agent.Initialize(ctx, mcp.InitializeRequest{}); err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	list, err := agent.ListTools(ctx, mcp.ListToolsRequest{})
 	if err != nil {
-		log.Fatal(err)
+		log.Panic(err)
 	}
 	for _, tool := range list.Tools {
 		fmt.Println(tool.Name)

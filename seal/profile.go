@@ -56,7 +56,10 @@ func (o Options) profile() (*profile, error) {
 	return &p, nil
 }
 
-// A profile is what one consumer takes. docs/reference/sealing.md gives the sources.
+// A profile is what one consumer takes. The vendors' profiles follow OpenAI's and
+// Anthropic's guides to structured outputs, and the three vendors' SDKs, as of
+// December 2026. Gemini has no additionalProperties, so its contracts are closed
+// without saying so.
 type profile struct {
 	keywords set // of those in keyword.go, plus const, $ref and additionalProperties
 	formats  set // nil takes any

@@ -29,6 +29,7 @@ func (r *readingSet) only() (attempt, bool) {
 }
 
 // readings returns every way in which v can be made to fit c.
+// A number is never read as a string: it may have lost its leading zeros or been rounded.
 func (w *walk) readings(c *choice, v jsontree.Value) *readingSet {
 	r := &readingSet{walk: w, place: c, value: v}
 	for _, a := range c.arms {

@@ -68,7 +68,7 @@ func TestRecursiveUnionCostsWhatItsValueDoes(t *testing.T) {
 func TestLargeDeepDocumentPasses(t *testing.T) {
 	t.Parallel()
 	for schema, leaf := range map[string]string{taggedText: `{"type":"text","text":"a"}`, bareText: `{"text":"a few words"}`} {
-		sent := deepDocument(strings.Repeat(leaf+",", 1<<20/len(leaf))+leaf)
+		sent := deepDocument(strings.Repeat(leaf+",", 1<<20/len(leaf)) + leaf)
 		if got, err := mustSeal(t, richText(10, `"anyOf"`, schema), seal.OpenAI).Check([]byte(sent)); err != nil || string(got) != sent {
 			t.Errorf("%d bytes with the leaf %s came back as %d, %v", len(sent), leaf, len(got), err)
 		}

@@ -3,7 +3,7 @@ package seal
 import "github.com/mcpgate/mcpgate/internal/budget"
 
 // Unions without tags make both sealing and checking exponential at worst, so each counts
-// its steps and gives up past a limit.
+// its steps and gives up past a limit. A step is one value against one subschema.
 const (
 	sealingSteps = 2_000_000
 
