@@ -39,7 +39,7 @@ func newAdd() *cobra.Command {
 
 The server is started twice and asked for its lists; no tool is called. Nothing
 is written unless it answers and you confirm. A ${NAME} in single quotes is kept
-as a variable, which is how to keep a secret out of the file.`,
+as a variable, which keeps a secret out of the file.`,
 		Example: `  mcpgate add files -- npx -y @modelcontextprotocol/server-filesystem notes
   mcpgate add tickets --url https://tickets.example/mcp --header 'Authorization: Bearer ${TOKEN}'`,
 		Args: f.checkArgs,
@@ -63,7 +63,7 @@ as a variable, which is how to keep a secret out of the file.`,
 	flags.BoolVar(&f.login, "login", false, "if --url wants credentials, sign in without asking")
 	flags.BoolVar(&f.noBrowser, "no-browser", false, "to sign in, only print the address")
 	flags.BoolP("yes", "y", false, "do not ask")
-	f.add(cmd, "state_dir", "profile", "formats")
+	f.add(cmd)
 	return cmd
 }
 

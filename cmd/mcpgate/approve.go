@@ -28,9 +28,9 @@ the new lock, and serves what it had withheld.`,
 		Args: cobra.MaximumNArgs(2),
 		RunE: f.approve,
 	}
-	cmd.Flags().Bool("full", false, "show every definition of an upstream that has no pin in full")
+	cmd.Flags().Bool("full", false, "show every definition of an unpinned upstream in full")
 	cmd.Flags().BoolP("yes", "y", false, "do not ask")
-	f.add(cmd, "state_dir", "profile", "formats")
+	f.add(cmd)
 	return cmd
 }
 

@@ -32,7 +32,7 @@ contract. The exit code is 1 if the call is rejected or fails, or the tool repor
 		RunE: runCall,
 	}
 	cmd.Flags().Bool("json", false, "write the whole result as JSON")
-	cmd.Flags().Duration("timeout", 0, "how long to wait for the result, if not for as long as it takes")
+	cmd.Flags().Duration("timeout", 0, "how long to wait for the result (default no limit)")
 	cmd.Flags().String("model", "", "call as the model with this `id`")
 	cmd.Flags().String("toolset", "", "call within the toolset of this `name`")
 	config.AddFlags(cmd.Flags(), "tool_search", "state_dir", "ledger", "profile", "on_mismatch", "formats", "log_level")

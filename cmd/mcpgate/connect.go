@@ -36,7 +36,7 @@ The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 	cmd.Flags().StringVar(&launch.Model, "model", "", "`id` of the model that the client runs, for stats and the model table")
 	cmd.Flags().StringVar(&launch.Toolset, "toolset", "", "give the client only the toolset of this `name`")
 	cmd.Flags().BoolVar(&launch.WithValues, "with-values", false, "write out the values of variables, secrets too, for a client that cannot forward them")
-	cmd.Flags().StringVar(&remote.URL, "url", "", "point the client at the shared gateway with this `URL`, instead of having it start one")
+	cmd.Flags().StringVar(&remote.URL, "url", "", "use the shared gateway at this `URL`, instead of starting one")
 	cmd.Flags().StringVar(&remote.TokenVariable, "token-var", "MCPGATE_TOKEN", "with --url, the `variable` that has your token; empty if the gateway has no tokens, or the client signs in by OIDC")
 	cmd.Flags().Bool("json", false, "write the entry, its files and the notes as JSON")
 	config.AddFlags(cmd.Flags())

@@ -29,15 +29,14 @@ func newDiff() *cobra.Command {
 compatible or wording. Given two files of tools, in any form that seal reads,
 compare those instead; that needs no configuration, and - is standard input.
 
-The exit code is 1 if an upstream has drifted in any way, has no pin, or does not answer.
-With --fail-on breaking, drift counts only if it is breaking.`,
+The exit code is 1 if an upstream has drifted in any way, has no pin, or does not answer.`,
 		Example: `  mcpgate diff
   mcpgate diff files --json
   mcpgate diff released.json tools.json --fail-on breaking`,
 		RunE: f.run,
 	}
-	cmd.Flags().StringVar(&f.failOn, "fail-on", "any", "the `class` of change that makes the exit code 1: any or breaking")
-	f.add(cmd, "state_dir", "profile", "formats")
+	cmd.Flags().StringVar(&f.failOn, "fail-on", "any", "the `class` of drift that makes the exit code 1: any or breaking")
+	f.add(cmd)
 	return cmd
 }
 

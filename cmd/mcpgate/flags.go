@@ -32,10 +32,10 @@ type surveyFlags struct {
 	json    bool
 }
 
-func (f *surveyFlags) add(cmd *cobra.Command, settings ...string) {
+func (f *surveyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long a server may take to list its tools")
 	cmd.Flags().BoolVar(&f.json, "json", false, "write the report as JSON")
-	config.AddFlags(cmd.Flags(), append(settings, "log_level")...)
+	config.AddFlags(cmd.Flags(), "state_dir", "profile", "formats", "log_level")
 }
 
 // survey reads the lists of upstreams, and shows progress on stderr meanwhile.
@@ -59,7 +59,7 @@ func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
 	flags.StringVar(&f.model, "model", "", "`id` of the model, which picks its row")
 	flags.StringVar(&f.client, "client", "", "`name` of the client, which picks its row")
 	flags.String("toolset", "", "only the tools of the toolset with this `name`")
-	flags.StringVar(&f.tools, "tools", "", "take the tools from this `file`, instead of the configured upstreams")
+	flags.StringVar(&f.tools, "tools", "", "take the tools from this `file`, instead of the upstreams")
 	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long the upstreams may take to list their tools")
 	f.identity.add(cmd)
 	config.AddFlags(flags, append(settings, "profile", "formats", "log_level")...)

@@ -36,7 +36,7 @@ poisoning or a tool that cannot be sealed. The checks on text are heuristics.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "check only the tool with this `name`")
 	flags.StringVar(&f.failOn, "fail-on", string(lint.Error), "the least `level` that makes the exit code 1: error or warning")
-	flags.BoolVar(&f.json, "json", false, "write the findings as JSON")
+	flags.BoolVar(&f.json, "json", false, "write the report as JSON")
 	flags.BoolVar(&f.sarif, "sarif", false, "write the findings as SARIF 2.1.0")
 	f.addSourceFlags(cmd)
 	return cmd

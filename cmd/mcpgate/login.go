@@ -36,7 +36,7 @@ func newLogin() *cobra.Command {
 			return signIn(cmd, account, shareInput(cmd), !noBrowser, scopes)
 		},
 	}
-	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address, to be opened on any machine")
+	cmd.Flags().BoolVar(&noBrowser, "no-browser", false, "only print the address, to open on any machine")
 	cmd.Flags().StringArrayVar(&scopes, "scope", nil, "a `scope` to ask for beside the usual ones; may be repeated")
 	config.AddFlags(cmd.Flags(), "state_dir")
 	return cmd

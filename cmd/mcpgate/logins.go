@@ -65,7 +65,7 @@ func newLoginsList() *cobra.Command {
 			return withLogins(cmd, func(_ *ledger.Ledger, all []ledger.Login) error { return printLogins(cmd, all, asJSON) })
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
 	return cmd
 }
 

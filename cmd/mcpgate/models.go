@@ -33,7 +33,7 @@ func newModels() *cobra.Command {
 		RunE: f.run,
 	}
 	cmd.Flags().StringVar(&f.client, "client", "", "show the row for the client with this `name`")
-	cmd.Flags().BoolVar(&f.json, "json", false, "write the rows as JSON")
+	cmd.Flags().BoolVar(&f.json, "json", false, "write the report as JSON")
 	config.AddFlags(cmd.Flags(), "state_dir", "ledger", "profile", "on_mismatch", "ignore_fields")
 	return cmd
 }

@@ -47,7 +47,7 @@ call to that tool fitted, and "runs" counts three or more rejections in a row.`,
 	}
 	cmd.Flags().StringVar(&f.by, "by", "model", "group by model, client, tool, caller or upstream")
 	cmd.Flags().BoolVar(&f.compare, "compare", false, "say whether the gap between A and B exceeds sampling error")
-	cmd.Flags().Bool("json", false, "write the figures as JSON")
+	cmd.Flags().Bool("json", false, "write the report as JSON")
 	addQueryFlags(cmd.Flags(), &f.query)
 	config.AddFlags(cmd.Flags(), "state_dir", "ledger")
 	return cmd

@@ -31,7 +31,7 @@ exit code is 1 if one does not answer, or a tool is withheld or set aside.`,
   mcpgate status files --json`,
 		RunE: f.status,
 	}
-	f.add(cmd, "state_dir", "profile", "formats")
+	f.add(cmd)
 	return cmd
 }
 

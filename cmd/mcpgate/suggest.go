@@ -36,7 +36,7 @@ replaying the stored calls. No upstream is started, and no call is sent.`,
 	flags := cmd.Flags()
 	flags.BoolVar(&f.apply, "apply", false, "write the changes to the configuration, after asking")
 	flags.BoolVarP(&f.yes, "yes", "y", false, "with --apply, do not ask")
-	flags.Bool("json", false, "write the suggestions as JSON")
+	flags.Bool("json", false, "write the report as JSON")
 	addQueryFlags(flags, &f.query)
 	f.query.Since, flags.Lookup("since").DefValue = suggestion.DefaultPeriod, suggestion.DefaultPeriod
 	config.AddFlags(flags, "state_dir", "ledger")

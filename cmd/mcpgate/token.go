@@ -134,7 +134,7 @@ func newTokenList() *cobra.Command {
 			return printTokens(cmd.OutOrStdout(), shown)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
 	return cmd
 }
 

@@ -27,7 +27,7 @@ this shows the latest rejection, and says if another configuration made it.`,
 		Args: argCount(0, 1, "why takes at most one id"),
 		RunE: func(cmd *cobra.Command, args []string) error { return runWhy(cmd, strings.Join(args, ""), asJSON) },
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "write the call as JSON")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
 	config.AddFlags(cmd.Flags(), "state_dir", "ledger")
 	return cmd
 }
