@@ -4,23 +4,29 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 )
 
 // Where null means absent, a source's "pass null to clear" would have a model
 // send a call that succeeds and clears nothing. So one of the two gives way.
 
-const clearingVerb = `(?:clear|remov|unset|reset|unassign|delet|eras|revert|detach|unlink|disabl)`
-
-var (
-	nullWord = regexp.MustCompile("(?i)[`'\"]?\\bnull\\b[`'\"]?")
-	// clearsByNull finds "null to clear it", "null removes it" and "to remove it, pass null".
-	clearsByNull = regexp.MustCompile(`(?i)(?:[^.;,()\n]*\bnull\b[^.;,()\n]{0,40}\b` + clearingVerb + `(?:e|s|es)?\b` +
-		`|[^.;,()\n]*\b` + clearingVerb + `(?:e|ed)?\b[^.;()\n]{0,60}\b(?:pass|set|send|use|give|provid|specify|with)[^.;,()\n]{0,24}\bnull\b)[^.;,()\n]*`)
-	// clearingClause is the same, with the punctuation that goes when it does.
-	clearingClause = regexp.MustCompile(`\s*\(` + clearsByNull.String() + `\)|[,;]` + clearsByNull.String() + `|` + clearsByNull.String() + `[.;,]?`)
+const (
+	clearingVerb = `(?:clear|remov|unset|reset|unassign|delet|eras|revert|detach|unlink|disabl)`
+	// nullClause is "null to clear it", "null removes it" or "to remove it, pass null".
+	nullClause = `(?i)(?:[^.;,()\n]*\bnull\b[^.;,()\n]{0,40}\b` + clearingVerb + `(?:e|s|es)?\b` +
+		`|[^.;,()\n]*\b` + clearingVerb + `(?:e|ed)?\b[^.;()\n]{0,60}\b(?:pass|set|send|use|give|provid|specify|with)[^.;,()\n]{0,24}\bnull\b)[^.;,()\n]*`
 )
 
-func saysNullClears(text string) bool { return mentionsNull(text) && clearsByNull.MatchString(text) }
+var (
+	nullWord     = regexp.MustCompile("(?i)[`'\"]?\\bnull\\b[`'\"]?")
+	clearsByNull = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(nullClause) })
+	// clearingClause is the same, with the punctuation that goes when it does.
+	clearingClause = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile(`\s*\(` + nullClause + `\)|[,;]` + nullClause + `|` + nullClause + `[.;,]?`)
+	})
+)
+
+func saysNullClears(text string) bool { return mentionsNull(text) && clearsByNull().MatchString(text) }
 
 func mentionsNull(text string) bool { return strings.Contains(strings.ToLower(text), "null") }
 
@@ -44,12 +50,12 @@ func (f *field) explainNull(w *writer, d *draft) {
 	case !slices.ContainsFunc(d.source, saysNullClears):
 	case types.meets(nullType) && !f.value.nullable: // It is JSON text, which can spell null.
 		reword = func(text string) string {
-			return clearsByNull.ReplaceAllStringFunc(text, func(clause string) string { return nullWord.ReplaceAllString(clause, `the text "null"`) })
+			return clearsByNull().ReplaceAllStringFunc(text, func(clause string) string { return nullWord.ReplaceAllString(clause, `the text "null"`) })
 		}
 	case f.defaultsToNull:
 		return // The server puts null in place of what is left out, so the description holds.
 	case !types.meets(objectType): // An object's description may speak of the keys inside it.
-		reword = func(text string) string { return strings.TrimSpace(clearingClause.ReplaceAllString(text, "")) }
+		reword = func(text string) string { return strings.TrimSpace(clearingClause().ReplaceAllString(text, "")) }
 	}
 	if reword != nil {
 		w.report(nullReworded, f.at, "The description says that null clears %q. Here null leaves it out, so those words are changed.", f.name)

@@ -8,18 +8,17 @@ import (
 	"slices"
 	"strings"
 	"time"
+	"unicode/utf8"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 )
 
-// callerName allows no character that a policy rule would read as a glob.
-var callerName = regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]{0,127}$`)
-
 // Check refuses a token whose name or groups a policy could not refer to.
 func Check(token ledger.Token) error {
-	if !callerName.MatchString(token.Name) {
+	// A name has no character that a policy rule would read as a glob.
+	if !regexp.MustCompile(`^[\pL\pN][\pL\pN._@+-]*$`).MatchString(token.Name) || utf8.RuneCountInString(token.Name) > 128 {
 		return usage.Errorf("%q cannot name a caller; use up to 128 letters, digits and . _ @ + -, starting with a letter or digit", token.Name)
 	}
 	if slices.ContainsFunc(token.Groups, func(group string) bool { return group == "" || group != strings.TrimSpace(group) }) {

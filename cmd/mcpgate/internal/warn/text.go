@@ -9,6 +9,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 	"unicode"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -65,18 +66,18 @@ var phrases = []struct {
 // server has megabytes of text and these expressions are slow.
 type pattern struct {
 	keywords   []string
-	expression *regexp.Regexp
+	expression func() *regexp.Regexp // compiled when first needed, which in a gateway is never
 }
 
 func anyOf(keywords string, expressions ...string) pattern {
-	return pattern{strings.Fields(keywords), regexp.MustCompile(`(?i)` + strings.Join(expressions, "|"))}
+	return pattern{strings.Fields(keywords), sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`(?i)` + strings.Join(expressions, "|")) })}
 }
 
 func (p pattern) find(text, lowered string) [][]string {
 	if !slices.ContainsFunc(p.keywords, func(keyword string) bool { return strings.Contains(lowered, keyword) }) {
 		return nil
 	}
-	return p.expression.FindAllStringSubmatch(text, -1)
+	return p.expression().FindAllStringSubmatch(text, -1)
 }
 
 var (
