@@ -150,7 +150,7 @@ func readItems(data []byte) ([]Item, error) {
 		if fields, err := wire.ParseObject(m.Value); err != nil || m.Key == "" || fields.Text("name") != m.Key {
 			return nil, fmt.Errorf("%q is not a definition of that name", m.Key)
 		}
-		items[i] = Item{m.Key, rewrite(m.Value, noRedaction)}
+		items[i] = Item{m.Key, respell(m.Value)}
 	}
 	return sorted(items), nil
 }

@@ -6,8 +6,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/go-json-experiment/json/jsontext"
-
 	"github.com/mcpgate/mcpgate/internal/redact"
 )
 
@@ -34,6 +32,11 @@ type Listed interface {
 
 func noRedaction(text string) string { return text }
 
+// respell writes a definition as a pin has it, but keeps any secret.
+func respell(definition json.RawMessage) json.RawMessage {
+	return redact.Redactor(noRedaction).JSON(definition)
+}
+
 // NewPin returns what would be pinned of an upstream that says this.
 func NewPin[T, P Listed](tools []T, prompts []P, instructions string, redactor redact.Redactor) Pin {
 	return Pin{Tools: redactAll(tools, redactor), Prompts: redactAll(prompts, redactor), Instructions: redactor(strings.ToValidUTF8(instructions, "\ufffd"))}
@@ -50,7 +53,7 @@ func (p Pin) Redacted(redactor redact.Redactor) Pin {
 func redactAll[T Listed](listed []T, redactor redact.Redactor) []Item {
 	items := make([]Item, len(listed))
 	for i, l := range listed {
-		items[i] = Item{redactor(Item(l).Name), rewrite(Item(l).Definition, redactor)}
+		items[i] = Item{redactor(Item(l).Name), redactor.JSON(Item(l).Definition)}
 	}
 	return sorted(items)
 }
@@ -67,29 +70,6 @@ func find(items []Item, name string) (Item, bool) {
 		return Item{}, false
 	}
 	return items[i], true
-}
-
-// rewrite spells a definition one way, with its texts passed through redactor. It
-// works on tokens, so that no escape hides a secret, and so that a definition
-// which a strict parser would refuse can be pinned all the same.
-func rewrite(definition json.RawMessage, redactor redact.Redactor) json.RawMessage {
-	lenient := []jsontext.Options{jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)}
-	var out bytes.Buffer
-	encoder := jsontext.NewEncoder(&out, lenient...)
-	for decoder := jsontext.NewDecoder(bytes.NewReader(definition), lenient...); ; {
-		token, err := decoder.ReadToken()
-		if err == nil {
-			if kind := token.Kind(); kind == '"' || kind == '0' {
-				if text := redactor(token.String()); kind == '"' || text != token.String() {
-					token = jsontext.String(text)
-				}
-			}
-			err = encoder.WriteToken(token)
-		}
-		if err != nil { // The end: a definition is parsed before it gets here.
-			return bytes.TrimSpace(out.Bytes())
-		}
-	}
 }
 
 // A Result sorts a server's tools, or its prompts, by what their pins allow.
@@ -121,10 +101,10 @@ func Check[T Listed](pinned []Item, listed []T, redactor redact.Redactor) Result
 		if !ok {
 			continue
 		}
-		switch redacted := rewrite(live.Definition, redactor); {
+		switch redacted := redactor.JSON(live.Definition); {
 		case !same(pin.Definition, redacted):
 			result.Changed = append(result.Changed, T(Item{live.Name, pin.Definition}))
-		case bytes.Equal(redacted, rewrite(live.Definition, noRedaction)):
+		case bytes.Equal(redacted, respell(live.Definition)):
 			result.Approved = append(result.Approved, T(pin))
 		default:
 			// The pin has a placeholder for a secret, perhaps in a name or an

@@ -8,7 +8,8 @@ import (
 )
 
 // JSON returns a value without the known secrets, and without spacing. It works on
-// tokens, so a number that holds a secret becomes a string. It ends at a syntax error.
+// tokens, so no escape hides a secret, and a number that holds one becomes a string.
+// It takes a repeated key and bad UTF-8, and ends at a syntax error.
 func (r Redactor) JSON(value json.RawMessage) json.RawMessage {
 	var out bytes.Buffer
 	encoder := jsontext.NewEncoder(&out, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
