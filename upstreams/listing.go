@@ -1,6 +1,7 @@
 package upstreams
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -259,7 +260,7 @@ func (c *conn) addressable(definitions []json.RawMessage, of listKind) []Tool {
 			err = fmt.Errorf("an earlier %s has the same %s", of.noun, of.key)
 		default:
 			taken[name] = true
-			entries = append(entries, Tool{Name: name, Definition: definition})
+			entries = append(entries, Tool{Name: name, Definition: bytes.Clone(definition)}) // Keeping one must not keep its page.
 			continue
 		}
 		c.log.Warn(of.noun+" set aside", "position", i+1, of.noun, c.redactor(name), "reason", err)

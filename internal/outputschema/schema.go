@@ -28,7 +28,7 @@ var ErrUnchecked = errors.New("it is too large or too costly to check")
 
 // A Schema is safe for concurrent use.
 type Schema struct {
-	document any
+	text     []byte
 	checkers budget.Pool[checker]
 }
 
@@ -39,23 +39,22 @@ type checker struct {
 }
 
 // Compile fails for a schema that clients could not compile either. It reads
-// no file and no network.
+// no file and no network. The caller must not modify text afterwards.
 func Compile(text []byte) (*Schema, error) {
-	tree, err := jsontree.Parse(text)
-	if err != nil {
+	s := &Schema{text: text}
+	// A checker is many times the size of its text, and most tools never get a call. So this one is dropped.
+	if _, err := s.compile(); err != nil {
 		return nil, err
 	}
-	s := &Schema{document: tree.Any()}
-	c, err := s.compile()
-	if err != nil {
-		return nil, err
-	}
-	s.checkers.Give(c)
 	return s, nil
 }
 
 func (s *Schema) compile() (c *checker, err error) {
 	defer budget.Catch(func(caught error) { c, err = nil, caught })
+	document, err := jsontree.Parse(s.text)
+	if err != nil {
+		return nil, err
+	}
 	c = &checker{}
 	compiler := c.work.Compiler()
 	compiler.UseRegexpEngine(func(expr string) (jsonschema.Regexp, error) {
@@ -65,7 +64,7 @@ func (s *Schema) compile() (c *checker, err error) {
 		}
 		return c.work.Regexp(expr)
 	})
-	if err := compiler.AddResource(documentURL, s.document); err != nil {
+	if err := compiler.AddResource(documentURL, document.Any()); err != nil {
 		return nil, err
 	}
 	if c.schema, err = compiler.Compile(documentURL); err != nil {

@@ -1,7 +1,6 @@
 package catalog
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"log/slog"
@@ -44,8 +43,7 @@ type Tool struct {
 
 // NewTool reads a definition. It is sealed later, when a caller first needs that.
 func NewTool(listed upstreams.Tool, override Override, log *slog.Logger) *Tool {
-	// The copy lets go of the page that the definition came in.
-	t := &Tool{Name: listed.Name, source: bytes.Clone(listed.Definition), log: log, Override: override, contracts: map[seal.Options]*seal.Contract{}}
+	t := &Tool{Name: listed.Name, source: listed.Definition, log: log, Override: override, contracts: map[seal.Options]*seal.Contract{}}
 	fields, _ := wire.ParseObject(t.source) // It was parsed before, to find its name.
 	if override.Describe != nil {
 		fields = fields.With("description", wire.String(*override.Describe))

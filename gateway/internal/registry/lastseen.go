@@ -1,6 +1,7 @@
 package registry
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/json"
 	"errors"
@@ -81,7 +82,7 @@ func parseList[T listed](list json.RawMessage) ([]T, error) {
 		if err != nil || fields.Text("name") == "" {
 			return nil, fmt.Errorf("entry %d is damaged", i+1)
 		}
-		entries[i] = T(upstreams.Tool{Name: fields.Text("name"), Definition: definition})
+		entries[i] = T(upstreams.Tool{Name: fields.Text("name"), Definition: bytes.Clone(definition)}) // Keeping one must not keep the file.
 	}
 	return entries, err
 }

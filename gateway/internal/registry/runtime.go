@@ -27,15 +27,14 @@ func (r *runtimeRecorder) observe(listing upstreams.Listing, shared bool) {
 	if r.record.Path == "" {
 		return
 	}
-	listed := lock.NewPin(listing.Tools, listing.Prompts, "", r.redact)
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var err error
 	if r.atStart != nil {
-		err = r.record.Add(listed.Without(*r.atStart))
+		err = r.record.Add(lock.NewPin(listing.Tools, listing.Prompts, "", r.redact).Without(*r.atStart))
 	} else if shared {
-		r.atStart = &lock.Pin{Tools: namesOnly(listed.Tools), Prompts: namesOnly(listed.Prompts)}
-		err = r.record.Drop(listed)
+		r.atStart = new(lock.NewPin(namesOnly(listing.Tools), namesOnly(listing.Prompts), "", r.redact))
+		err = r.record.Drop(*r.atStart)
 	}
 	if err != nil {
 		r.log.Warn("cannot record the tools that appear at run time, so they cannot be approved", "error", err)
@@ -57,10 +56,10 @@ func (r *Registry) sessionListed(name string, runtime *runtimeRecorder) func(*ba
 	}
 }
 
-func namesOnly(items []lock.Item) []lock.Item {
+func namesOnly[T listed](items []T) []lock.Item {
 	names := make([]lock.Item, len(items))
 	for i, item := range items {
-		names[i].Name = item.Name
+		names[i].Name = lock.Item(item).Name
 	}
 	return names
 }
