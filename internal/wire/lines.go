@@ -16,7 +16,7 @@ var ErrTooLong = errors.New("line too long")
 // the next. Any other error is the last thing yielded; the end of r is not one.
 func Lines(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 	return func(yield func([]byte, error) bool) {
-		reader := bufio.NewReaderSize(r, 64<<10)
+		reader := bufio.NewReaderSize(r, 16<<10)
 		for {
 			line, cut, err := readLine(reader, limit)
 			var fault error
@@ -37,15 +37,18 @@ func Lines(r io.Reader, limit int) iter.Seq2[[]byte, error] {
 }
 
 func readLine(reader *bufio.Reader, limit int) (line []byte, cut bool, err error) {
-	for {
+	var chunks [][]byte // Joining them once copies less than a growing slice does.
+	for room := limit; ; {
 		chunk, err := reader.ReadSlice('\n')
 		chunk = bytes.TrimSuffix(chunk, []byte("\n"))
-		if room := limit - len(line); len(chunk) > room {
+		if len(chunk) > room {
 			chunk, cut = chunk[:room], true
 		}
-		line = append(line, chunk...)
 		if !errors.Is(err, bufio.ErrBufferFull) {
-			return line, cut, err
+			return bytes.Join(append(chunks, chunk), nil), cut, err
+		}
+		if room > 0 {
+			chunks, room = append(chunks, bytes.Clone(chunk)), room-len(chunk)
 		}
 	}
 }

@@ -203,7 +203,11 @@ func (o Object) JSON() json.RawMessage {
 
 // Array joins items into a JSON array.
 func Array(items ...json.RawMessage) json.RawMessage {
-	out := []byte{'['}
+	size := len("[]")
+	for _, item := range items {
+		size += len(item) + len(",")
+	}
+	out := append(make([]byte, 0, size), '[')
 	for i, item := range items {
 		if i > 0 {
 			out = append(out, ',')
