@@ -15,11 +15,11 @@ func TestReferenceStatesTheDefaults(t *testing.T) {
 	}
 	c := Config{}.withDefaults()
 	for _, row := range []string{
-		fmt.Sprintf("[`timeout`](faults.md) | `%gm`", c.Timeout.Minutes()),
-		fmt.Sprintf("`max_timeout` | %gh,", c.MaxTimeout.Hours()),
-		fmt.Sprintf("`max_concurrent` | `%d`", c.MaxConcurrent),
-		fmt.Sprintf("`max_queue` | `%d`", c.MaxQueue),
-		fmt.Sprintf("`max_result_size` | `%dMiB`", c.MaxResultBytes>>20),
+		fmt.Sprintf("[`timeout`](faults.md) (`%gm`)", c.Timeout.Minutes()),
+		fmt.Sprintf("`max_timeout` (%gh,", c.MaxTimeout.Hours()),
+		fmt.Sprintf("`max_concurrent` (`%d`)", c.MaxConcurrent),
+		fmt.Sprintf("`max_queue` (`%d`)", c.MaxQueue),
+		fmt.Sprintf("`max_result_size` (`%dMiB`)", c.MaxResultBytes>>20),
 	} {
 		if !strings.Contains(string(page), row) {
 			t.Errorf("docs/reference/settings.md lacks %q; correct the key's help tag, and generate the page again", row)
