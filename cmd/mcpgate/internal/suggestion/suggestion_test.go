@@ -118,7 +118,7 @@ func TestFind(t *testing.T) {
 		calls         []string
 		changes, says string
 	}{
-		"nested aliases, after a retry": {"", []string{wrong, wrong, right, wrong}, both, "saves 3 of 3; changes no call that passed. For 2,"},
+		"nested aliases, after a retry": {"", []string{wrong, wrong, right, wrong}, both, "saves 3 of 3; changes no call that passed. For 2 of them,"},
 		"an alias inside an alias": {"", []string{strings.Replace(wrong, "edits", "changes", 1), right},
 			tool + "edit.aliases.changes: edits; " + both, "saves 1 of 1"},
 		"an alias is smaller than repair": {"", []string{`read {"Path":"a"}`, `read {"path":"a"}`}, tool + "read.aliases.Path: path", ""},
