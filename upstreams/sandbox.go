@@ -72,9 +72,12 @@ func (s *Sandbox) explainAnswer(result json.RawMessage, err error) (json.RawMess
 		}
 		return result, err
 	}
+	if !wire.IsToolError(result) {
+		return result, err
+	}
 	fields, _ := wire.ParseObject(result)
 	var content []json.RawMessage
-	if string(fields.Get("isError")) != "true" || json.Unmarshal(fields.Get("content"), &content) != nil {
+	if json.Unmarshal(fields.Get("content"), &content) != nil {
 		return result, err
 	}
 	if hint := s.hint(string(fields.Get("content"))); hint != "" {

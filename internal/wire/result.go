@@ -6,14 +6,29 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 )
 
 const inputRequired = "input_required"
 
-// parseIfTyped splits a result that has a resultType, and returns nil for any other
-// without parsing it.
+// mayHave reports whether a result's bytes have a key, at any depth, with a value that
+// starts as given. Most results do not, and need no parsing. The key is in camel case.
+func mayHave(result json.RawMessage, key, value string) bool {
+	// A search stops at each byte that could begin a match, and capitals are the rarest.
+	capital := strings.IndexFunc(key, unicode.IsUpper)
+	head, tail := []byte(key[:capital]), []byte(key[capital:]+`"`)
+	for before, rest, found := bytes.Cut(result, tail); found; before, rest, found = bytes.Cut(rest, tail) {
+		if bytes.HasSuffix(before, head) && bytes.HasPrefix(bytes.TrimLeft(rest, ": \t\r\n"), []byte(value)) {
+			return true
+		}
+	}
+	return false
+}
+
+// parseIfTyped splits a result that has a resultType, and returns nil for any other.
 func parseIfTyped(result json.RawMessage) Object {
-	if !bytes.Contains(result, []byte(`"resultType"`)) {
+	if !mayHave(result, "resultType", "") {
 		return nil
 	}
 	object, err := ParseObject(result)
@@ -23,10 +38,19 @@ func parseIfTyped(result json.RawMessage) Object {
 	return object
 }
 
+// IsToolError reports whether a tool's result says that the tool failed.
+func IsToolError(result json.RawMessage) bool {
+	if !mayHave(result, "isError", "true") {
+		return false
+	}
+	fields, _ := ParseObject(result)
+	return string(fields.Get("isError")) == "true"
+}
+
 // IsInterim reports whether a result only asks for input. The request is then
 // not over: it is to be sent again, with the answers.
 func IsInterim(result json.RawMessage) bool {
-	return bytes.Contains(result, []byte(`"`+inputRequired+`"`)) && parseIfTyped(result).Text("resultType") == inputRequired
+	return mayHave(result, "resultType", `"`+inputRequired+`"`) && parseIfTyped(result).Text("resultType") == inputRequired
 }
 
 // Interim returns a result that asks for input.

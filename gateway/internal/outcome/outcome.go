@@ -3,7 +3,6 @@
 package outcome
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"strconv"
@@ -46,9 +45,9 @@ func Of(result json.RawMessage, err error) Outcome {
 	if err != nil {
 		return Failed(err)
 	}
-	o := Outcome{Kind: ledger.OK, Result: result, NoEffect: hasMember(result, "resultType", `"input_required"`)}
+	o := Outcome{Kind: ledger.OK, Result: result, NoEffect: wire.IsInterim(result)}
 	switch {
-	case hasMember(result, "isError", `true`):
+	case wire.IsToolError(result):
 		o.Kind, o.ErrorType = ledger.ToolError, toolError
 	case o.NoEffect:
 		o.Kind = ledger.InputRequired
@@ -115,19 +114,4 @@ func ProtocolError(err error) error {
 		return wire.Errorf(wire.CodeInvalidParams, "%v", err)
 	}
 	return err
-}
-
-// hasMember parses a result only if its bytes say that it might have the member.
-func hasMember(result json.RawMessage, key, value string) bool {
-	// The search leaves the opening quote out, or it would stop at every string.
-	for rest, end := []byte(result), []byte(key+`"`); ; {
-		var found bool
-		if _, rest, found = bytes.Cut(rest, end); !found {
-			return false
-		}
-		if bytes.HasPrefix(bytes.TrimLeft(rest, ": \t\r\n"), []byte(value)) {
-			fields, _ := wire.ParseObject(result)
-			return string(fields.Get(key)) == value
-		}
-	}
 }

@@ -34,6 +34,8 @@ func TestOnlyWhatIsKnownToHaveDoneNothingHasNoEffect(t *testing.T) {
 		noEffect bool
 	}{
 		{`{"content":[{"text":"\"isError\":true","isError":true}]}`, nil, ledger.OK, false},
+		{`{"lastError":true,"mimeType":"input_required"}`, nil, ledger.OK, false},
+		{`{"lastError":"Error","isError":true}`, nil, ledger.ToolError, false},
 		{`{"isError" : true}`, nil, ledger.ToolError, false},
 		{`{"isError":true,"resultType":"input_required"}`, nil, ledger.ToolError, true},
 		{`{"resultType":"input_required"}`, nil, ledger.InputRequired, true},
