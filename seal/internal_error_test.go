@@ -14,8 +14,8 @@ func TestAPanicIsAnInternalErrorAndNoRejection(t *testing.T) {
 	}
 	broken.source = nil // Validation will dereference it.
 	for name, contract := range map[string]*Contract{
-		"while checking":      {trees: func() (*sealed, error) { return broken, nil }},
-		"while sealing again": {trees: func() (*sealed, error) { return nil, &budget.InternalError{Value: "a bug"} }},
+		"while checking":      {reseal: func() (*sealed, error) { return broken, nil }},
+		"while sealing again": {reseal: func() (*sealed, error) { return nil, &budget.InternalError{Value: "a bug"} }},
 	} {
 		_, checkErr := contract.Check(nil)
 		_, encodeErr := contract.Encode(nil)

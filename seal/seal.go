@@ -60,8 +60,13 @@ type Contract struct {
 	schema json.RawMessage
 	// The trees behind a contract are many times its size, and most tools are
 	// only ever listed. So they are dropped, and rebuilt when first needed.
-	trees   func() (*sealed, error)
-	changes func() []Change
+	reseal func() (*sealed, error)
+
+	mu    sync.Mutex
+	trees *sealed
+
+	changesOnce sync.Once
+	changes     []Change
 }
 
 // A sealed schema is the outcome of all three stages.
@@ -85,32 +90,18 @@ func Seal(schema []byte, opts Options) (*Contract, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &Contract{
-		schema: slices.Clone(first.schema.Append(nil)),
-		trees:  onceSealed(func() (*sealed, error) { return seal(schema, opts) }),
-		changes: sync.OnceValue(func() []Change {
-			again, err := seal(schema, opts)
-			if err != nil {
-				return []Change{{Rule: string(tooComplex), Level: Warning, Message: err.Error()}}
-			}
-			return tidy(append(again.changes, badDefaults(again.source)...))
-		}),
-	}, nil
+	return &Contract{schema: slices.Clone(first.schema.Append(nil)), reseal: func() (*sealed, error) { return seal(schema, opts) }}, nil
 }
 
-// onceSealed keeps the first success of build. A failure is not kept, since the
-// schema has been sealed before, and only the machine's load can have caused it.
-func onceSealed(build func() (*sealed, error)) func() (*sealed, error) {
-	var mu sync.Mutex
-	var kept *sealed
-	return func() (_ *sealed, err error) {
-		mu.Lock()
-		defer mu.Unlock()
-		if kept == nil {
-			kept, err = build()
-		}
-		return kept, err
+// sealed returns the contract's trees. A failure is not kept, since the schema
+// has been sealed before, and only the machine's load can have caused it.
+func (c *Contract) sealed() (_ *sealed, err error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.trees == nil {
+		c.trees, err = c.reseal()
 	}
+	return c.trees, err
 }
 
 // seal gives the same result each time, unless a pattern runs out of time.
@@ -160,7 +151,16 @@ func (c *Contract) Schema() json.RawMessage { return c.schema }
 
 // Changes returns how the contract differs from its source, with what most
 // needs a person's eye first.
-func (c *Contract) Changes() []Change { return slices.Clone(c.changes()) }
+func (c *Contract) Changes() []Change {
+	c.changesOnce.Do(func() {
+		if s, err := c.reseal(); err != nil {
+			c.changes = []Change{{Rule: string(tooComplex), Level: Warning, Message: err.Error()}}
+		} else {
+			c.changes = tidy(append(s.changes, badDefaults(s.source)...))
+		}
+	})
+	return slices.Clone(c.changes)
+}
 
 // Check takes the arguments of a call written in the contract, and returns
 // them in the source's shape, ready to forward. Empty or null arguments count
@@ -191,7 +191,7 @@ func (c *Contract) Encode(arguments []byte) (json.RawMessage, error) {
 // open readies the contract and the arguments for a walk.
 func (c *Contract) open(arguments []byte) (*sealed, jsontree.Value, error) {
 	given := jsontree.Value{Kind: jsontree.Object}
-	s, err := c.trees()
+	s, err := c.sealed()
 	if err != nil {
 		return nil, given, rejectAborted(given, err)
 	}

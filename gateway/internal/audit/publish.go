@@ -54,7 +54,10 @@ func describeNewTools(u *catalog.Upstream, opts seal.Options) []ledger.Tool {
 
 // redactJSON is needed since a server may echo its secrets in a definition.
 func redactJSON(u *catalog.Upstream, data []byte) json.RawMessage {
-	if data = []byte(u.Redact(string(data))); json.Valid(data) {
+	if redacted := u.Redact(string(data)); redacted != string(data) {
+		data = []byte(redacted)
+	}
+	if json.Valid(data) {
 		return data
 	}
 	return json.RawMessage("null")

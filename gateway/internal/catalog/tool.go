@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"log/slog"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -38,16 +39,23 @@ type Tool struct {
 	digests    sync.Map                       // of its contracts
 
 	mu        sync.Mutex
-	contracts map[seal.Options]*seal.Contract // nil for options that it is set aside under
+	contracts []sealing // usually one, for which a map would be several times the size
+}
+
+// A sealing is what one set of options made of a tool.
+type sealing struct {
+	opts     seal.Options
+	contract *seal.Contract // nil if the tool is set aside
 }
 
 // NewTool reads a definition. It is sealed later, when a caller first needs that.
 func NewTool(listed upstreams.Tool, override Override, log *slog.Logger) *Tool {
-	t := &Tool{Name: listed.Name, source: listed.Definition, log: log, Override: override, contracts: map[seal.Options]*seal.Contract{}}
+	t := &Tool{Name: listed.Name, source: listed.Definition, log: log, Override: override}
 	fields, _ := wire.ParseObject(t.source) // It was parsed before, to find its name.
 	if override.Describe != nil {
 		fields = fields.With("description", wire.String(*override.Describe))
 	}
+	t.Fields = make(wire.Object, 0, len(fields))
 	for _, field := range fields {
 		if field.Key != "inputSchema" {
 			field.Value = validUnicode(field.Value)
@@ -74,20 +82,19 @@ func (t *Tool) Contract(opts seal.Options) *seal.Contract {
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	contract, sealed := t.contracts[opts]
-	if !sealed {
-		var err error
-		if contract, err = t.Seal(opts); err != nil {
-			t.logBug(err)
-			t.log.Warn("tool set aside", "tool", t.Name, "profile", opts.Profile, "reason", err)
-			contract = nil
-		} else if t.Override.Schema != nil {
-			for _, text := range UnmatchedOverrides(contract) {
-				t.log.Warn("an override matches nothing", "tool", t.Name, "detail", text)
-			}
-		}
-		t.contracts[opts] = contract
+	if i := slices.IndexFunc(t.contracts, func(s sealing) bool { return s.opts == opts }); i >= 0 {
+		return t.contracts[i].contract
 	}
+	contract, err := t.Seal(opts)
+	if err != nil {
+		t.logBug(err)
+		t.log.Warn("tool set aside", "tool", t.Name, "profile", opts.Profile, "reason", err)
+	} else if t.Override.Schema != nil {
+		for _, text := range UnmatchedOverrides(contract) {
+			t.log.Warn("an override matches nothing", "tool", t.Name, "detail", text)
+		}
+	}
+	t.contracts = append(t.contracts, sealing{opts, contract})
 	return contract
 }
 
