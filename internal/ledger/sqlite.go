@@ -40,7 +40,7 @@ func openSQLite(dir string) (engine, error) {
 	}
 	// A transaction that began by reading could not wait for its turn to write.
 	// The busy timeout is short, since no context can end that wait.
-	writer, err := sql.Open("sqlite", source+"&_pragma=busy_timeout(100)&_txlock=immediate&_pragma=cache_size(-16384)&_pragma=journal_size_limit(16777216)&_pragma=wal_autocheckpoint(4000)")
+	writer, err := sql.Open("sqlite", source+"&_pragma=busy_timeout(100)&_txlock=immediate&_pragma=journal_size_limit(16777216)&_pragma=wal_autocheckpoint(4000)")
 	if err != nil {
 		return engine{}, errors.Join(err, reader.Close())
 	}
