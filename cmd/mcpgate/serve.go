@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"os"
-	"runtime/debug"
 
 	"github.com/spf13/cobra"
 
@@ -59,11 +57,7 @@ func runServe(cmd *cobra.Command, stdio bool) error {
 	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
-	// The live heap is only a few MiB, so with Go's default of 100 the collector
-	// would run every few hundred calls.
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(300)
-	}
+	tuneMemory(ctx)
 	reloader := config.NewReloader(cmd.Flags(), cfg, log)
 
 	var listener net.Listener
