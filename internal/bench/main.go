@@ -87,6 +87,11 @@ func run(args []string) error {
 			return fmt.Errorf("building mcpgate (run this from the root of the checkout): %w\n%s", err, out)
 		}
 	}
+	// How much of a binary counts as resident depends on how it came into the page cache:
+	// a third more if the linker has just written it. So it is read from disk, as an installed one is.
+	if out, err := exec.CommandContext(ctx, "dd", "of="+b.mcpgate, "oflag=nocache", "conv=notrunc,fdatasync", "count=0").CombinedOutput(); err != nil {
+		return fmt.Errorf("dropping %s from the page cache: %w\n%s", b.mcpgate, err, out)
+	}
 	fmt.Println(machine())
 	for name := range strings.SplitSeq(*only, ",") {
 		i := slices.IndexFunc(parts, func(p part) bool { return p.name == name })

@@ -27,6 +27,8 @@ func (b *bench) soakWith(ctx context.Context, e era, kind string, upstream entry
 	defer s.stop()
 	b.target(36, s.idleResident(), "%s: MiB, idle with one small %s upstream", e, kind)
 
+	fmt.Printf("\nIdle, %.0f MiB are pages of the binary.", s.memory("RssFile"))
+
 	const steps = 10
 	fmt.Printf("\nMiB after each %d calls, %s, %s upstream:", b.soak/steps, e, kind)
 	var resident []float64
