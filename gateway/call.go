@@ -14,6 +14,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/gateway/internal/tasks"
+	"github.com/mcpgate/mcpgate/internal/budget"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -110,6 +111,36 @@ func metaOf(p *peer.Peer, sent Call) (wire.Object, error) {
 		return nil, nil
 	}
 	return wire.ParseObject(sent.Meta)
+}
+
+// check holds the arguments to the call's contract.
+func check(ctx context.Context, call *catalog.Call, arguments json.RawMessage) error {
+	return limitMemory(ctx, arguments, func() error { return call.Check(arguments) })
+}
+
+// decide puts the call to the policy.
+func decide(ctx context.Context, call *catalog.Call) (decision *authz.Decision, err error) {
+	if call.View.Rules == nil {
+		return call.Entry.Handler.Decide(call)
+	}
+	err = limitMemory(ctx, call.Arguments, func() (err error) {
+		decision, err = call.Entry.Handler.Decide(call)
+		return err
+	})
+	return decision, err
+}
+
+// limitMemory runs a step that parses the arguments, once there is memory for that.
+// A step that comes to no verdict is the gateway's failure.
+func limitMemory(ctx context.Context, arguments json.RawMessage, step func() error) error {
+	switch err := budget.LimitMemory(ctx, len(arguments), step); {
+	case budget.IsInternal(err):
+		return outcome.Unchecked(err)
+	case err != nil && errors.Is(err, ctx.Err()):
+		return fmt.Errorf("%w: the call was waiting for other large calls to be checked: %w", upstreams.ErrNotSent, err)
+	default:
+		return err
+	}
 }
 
 // A dispatch is an allowed call on its way to its upstream. It is the

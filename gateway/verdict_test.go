@@ -57,7 +57,7 @@ func TestALargeCallWaitsItsTurnWhileASmallOnePasses(t *testing.T) {
 		_, err := g.CheckCall(ctx, Caller{}, large)
 		return err
 	}
-	err := budget.InTurn(t.Context(), 4<<20, func() error { return budget.InTurn(t.Context(), 4<<20, whileFull) })
+	err := budget.LimitMemory(t.Context(), 4<<20, func() error { return budget.LimitMemory(t.Context(), 4<<20, whileFull) })
 	if !errors.Is(err, upstreams.ErrNotSent) || !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("with no room, a large call gave %v", err)
 	}

@@ -83,7 +83,7 @@ func (s *Schema) compile() (c *checker, err error) {
 // a secret, so places pass through redact.
 func (s *Schema) Check(value []byte, redact func(pointer string) string) error {
 	// The wait has no end: the tool has run, and its result may be stored even if the caller has gone.
-	return budget.InTurn(context.Background(), len(value), func() error { return s.check(value, redact) })
+	return budget.LimitMemory(context.Background(), len(value), func() error { return s.check(value, redact) })
 }
 
 func (s *Schema) check(value []byte, redact func(string) string) (err error) {

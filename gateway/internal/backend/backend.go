@@ -5,6 +5,7 @@
 package backend
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"log/slog"
@@ -117,6 +118,21 @@ func (b *Backend) Start(report func(upstreams.Listing, error), resourcesChanged 
 
 // Started reports whether [Backend.Start] was called.
 func (b *Backend) Started() bool { return b.shared != nil }
+
+// longestWait is more than an upstream may take to start before it counts as down.
+const longestWait = 10 * time.Minute
+
+// Timeout returns how long a request may wait for the server to start.
+func (b *Backend) Timeout() time.Duration {
+	return min(cmp.Or(b.cfg.Timeout, longestWait), cmp.Or(b.cfg.MaxTimeout, longestWait))
+}
+
+// Refresh has the tools and prompts read again, if the server said that they would be stale by now.
+func (b *Backend) Refresh(ctx context.Context) {
+	if b.Started() {
+		b.shared.Refresh(ctx)
+	}
+}
 
 // startInstance takes the instance's only client, or nil if it has many, and what to
 // declare of that client. transport is nil unless it has a caller's credential.

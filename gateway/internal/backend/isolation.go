@@ -139,3 +139,7 @@ func (b *Backend) stopIsolated(own *isolatedInstance) {
 	own.unwatch()
 	b.workers.Go(own.Close)
 }
+
+// EndsWithSession reports whether a client has a process of its own, which is
+// stopped when the client's session ends.
+func (b *Backend) EndsWithSession() bool { return b.cfg.Isolation != nil && b.cfg.URL == "" }

@@ -89,6 +89,20 @@ func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (result
 	return peer.EscapeState(result), err
 }
 
+// capabilitiesFor returns what a server is told of a request's client. The client's
+// extensions pass as they are, but for tasks: those end at the gateway, which
+// declares them for the requests whose tasks it will follow.
+func (b *Backend) capabilitiesFor(r Request) json.RawMessage {
+	var capabilities wire.Object
+	if in := r.Peer.Request; in != nil {
+		capabilities = b.capabilitiesOf(in)
+	}
+	if r.Task != nil {
+		return wire.WithExtension(capabilities, wire.ExtensionTasks, nil).JSON()
+	}
+	return wire.WithoutExtension(capabilities, wire.ExtensionTasks).JSON()
+}
+
 type askFunc = func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
 
 // withRPCErrors lets a client's own error object reach the server that asked.

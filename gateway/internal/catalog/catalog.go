@@ -4,6 +4,7 @@
 package catalog
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -173,6 +174,32 @@ func (c *Catalog) isFinal(name string, e *Entry) bool {
 		return !e.Upstream.Phase.Starting()
 	}
 	return !slices.ContainsFunc(c.Upstreams, func(u Upstream) bool { return u.Phase.Starting() && u.couldOwn(name) })
+}
+
+// StartTimeout returns the longest timeout among the upstreams that are starting
+// and could have a tool or a prompt of that name. An empty name stands for any.
+func (c *Catalog) StartTimeout(name string) (longest time.Duration) {
+	for i := range c.Upstreams {
+		if u := &c.Upstreams[i]; u.Phase.Starting() && (name == "" || u.couldOwn(name)) {
+			longest = max(longest, u.Backend.Timeout())
+		}
+	}
+	return longest
+}
+
+// RefreshOwner has the upstream that owns a tool listed again if its list is stale,
+// which leads to a new catalog if that has changed. For an unknown name, it does
+// so for each upstream that could own it.
+func (c *Catalog) RefreshOwner(ctx context.Context, name string) {
+	if e := c.byName[name]; e != nil {
+		e.Upstream.Backend.Refresh(ctx)
+		return
+	}
+	for i := range c.Upstreams {
+		if u := &c.Upstreams[i]; u.couldOwn(name) {
+			u.Backend.Refresh(ctx)
+		}
+	}
 }
 
 // PolicyFor returns the policy as it applies to a caller. Nil allows everything.

@@ -31,6 +31,13 @@ func Unchecked(err error) error {
 	return fmt.Errorf("%w: mcpgate could not finish checking the arguments, which may well be valid: %w", upstreams.ErrNotSent, err)
 }
 
+// An UnlistedError is that of a call which was not sent, since its upstream has
+// not listed the tools to check it against.
+type UnlistedError struct{ Upstream, Why string }
+
+func (e *UnlistedError) Error() string { return upstreams.ErrNotSent.Error() + ": " + e.Why }
+func (e *UnlistedError) Unwrap() error { return upstreams.ErrNotSent }
+
 // A Cause is one reason to reject a call, with the words in which a model is told.
 type Cause struct {
 	// Reason is the stable name in the reply and the record.

@@ -2,11 +2,13 @@ package registry
 
 import (
 	"context"
+	"sync"
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/models"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
+	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
 // handshakeWait is how long after the start a handshake waits for the
@@ -33,10 +35,32 @@ func (r *Registry) Await(ctx context.Context, p *peer.Peer, ready func(*catalog.
 	}
 }
 
+// AwaitName is [Registry.Await] for a request that names a tool or a prompt. When the
+// timeout of the upstream that it waits for has passed, it returns the latest catalog.
+func (r *Registry) AwaitName(ctx context.Context, p *peer.Peer, name string, ready func(*catalog.Catalog) bool) (*catalog.Catalog, error) {
+	c := r.forPeer(r.Current(), p)
+	if ready(c) {
+		return c, nil
+	}
+	c = r.awaitUntil(ctx, p, time.Now().Add(c.StartTimeout(name)), ready)
+	return c, context.Cause(ctx)
+}
+
 // AwaitList is [Registry.Await] for a list, which waits no longer than [Config.ListWait].
 func (r *Registry) AwaitList(ctx context.Context, p *peer.Peer, ready func(*catalog.Catalog) bool) *catalog.Catalog {
 	r.refresh(ctx, p)
 	return r.awaitUntil(ctx, p, r.listDeadline(), ready)
+}
+
+// refresh has the peer's stateless upstreams listed again, where their ttlMs has run out.
+func (r *Registry) refresh(ctx context.Context, p *peer.Peer) {
+	var refreshing sync.WaitGroup
+	for _, u := range r.forPeer(r.Current(), p).Upstreams {
+		if wire.Revision(u.Listing.Revision) == wire.Stateless {
+			refreshing.Go(func() { u.Backend.Refresh(ctx) })
+		}
+	}
+	refreshing.Wait()
 }
 
 // AwaitHandshake returns the catalog whose instructions go into a handshake.

@@ -19,10 +19,10 @@ const (
 // room is shared by the whole process, as the memory that it stands for is.
 var room = semaphore.NewWeighted(bytesAtOnce)
 
-// InTurn bounds the bytes of JSON that are being checked at once. Large documents
+// LimitMemory bounds the bytes of JSON that are being checked at once. Large documents
 // wait, in the order that they came, and small ones never do. It returns the error
-// of check, which must not call InTurn itself, or that of ctx if its turn never came.
-func InTurn(ctx context.Context, bytes int, check func() error) error {
+// of check, which must not call LimitMemory itself, or that of ctx if its turn never came.
+func LimitMemory(ctx context.Context, bytes int, check func() error) error {
 	if bytes > smallBytes {
 		weight := int64(min(bytes, heaviestBytes))
 		if err := room.Acquire(ctx, weight); err != nil {
