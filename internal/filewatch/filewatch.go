@@ -10,8 +10,8 @@ import (
 	"time"
 )
 
-// Interval is how often [Poll] looks for a change.
-const Interval = 250 * time.Millisecond
+// interval is how often [Poll] looks for a change.
+const interval = 250 * time.Millisecond
 
 // Poll calls apply each time changed reports true, and at once for each signal.
 // The channel may be nil. Both functions run on one goroutine, which ends with
@@ -21,7 +21,7 @@ func Poll(ctx context.Context, changed func() bool, signals <-chan os.Signal, ap
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
-		for tick := time.Tick(Interval); ; {
+		for tick := time.Tick(interval); ; {
 			select {
 			case <-ctx.Done():
 				return

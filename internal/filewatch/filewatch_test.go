@@ -71,13 +71,13 @@ func TestPoll(t *testing.T) {
 				t.Errorf("%s: applied %d times, want %d", when, got, want)
 			}
 		}
-		expect("with no change", 3*Interval, 0)
+		expect("with no change", 3*interval, 0)
 		changed.Store(true)
-		expect("after a change", Interval, 1)
+		expect("after a change", interval, 1)
 		signals <- os.Interrupt
 		expect("after a signal", 0, 2)
 		stop()
 		changed.Store(true)
-		expect("after stop", 3*Interval, 2)
+		expect("after stop", 3*interval, 2)
 	})
 }

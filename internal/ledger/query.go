@@ -296,22 +296,3 @@ func (c *Calls) Contract(ctx context.Context, digest string) (json.RawMessage, e
 	err := c.db.each(ctx, "SELECT body FROM contracts WHERE contract = $1", []any{digest}, func(rows *sql.Rows) error { return rows.Scan(&schema) })
 	return schema, err
 }
-
-// A ModelUsage is when a model's calls were first and last recorded.
-type ModelUsage struct {
-	Model       string
-	First, Last time.Time
-}
-
-// Models returns the models that callers have named, in order of their names.
-func (c *Calls) Models(ctx context.Context) ([]ModelUsage, error) {
-	var models []ModelUsage
-	err := c.db.each(ctx, "SELECT model, MIN(first_seen), MAX(last_seen) FROM routes WHERE model <> '' GROUP BY model ORDER BY model", nil, func(rows *sql.Rows) error {
-		var model string
-		var first, last int64
-		err := rows.Scan(&model, &first, &last)
-		models = append(models, ModelUsage{model, time.UnixMicro(first), time.UnixMicro(last)})
-		return err
-	})
-	return models, err
-}

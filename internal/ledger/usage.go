@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
+	"time"
 )
 
 // NoMatch is the reason in the record of a search for tools that found none.
@@ -75,4 +76,23 @@ func (l *Ledger) UncalledTools(ctx context.Context, config string, f Filter) (na
 		}
 	}
 	return names, served, err
+}
+
+// A ModelUsage is when a model's calls were first and last recorded.
+type ModelUsage struct {
+	Model       string
+	First, Last time.Time
+}
+
+// Models returns the models that callers have named, in order of their names.
+func (c *Calls) Models(ctx context.Context) ([]ModelUsage, error) {
+	var models []ModelUsage
+	err := c.db.each(ctx, "SELECT model, MIN(first_seen), MAX(last_seen) FROM routes WHERE model <> '' GROUP BY model ORDER BY model", nil, func(rows *sql.Rows) error {
+		var model string
+		var first, last int64
+		err := rows.Scan(&model, &first, &last)
+		models = append(models, ModelUsage{model, time.UnixMicro(first), time.UnixMicro(last)})
+		return err
+	})
+	return models, err
 }

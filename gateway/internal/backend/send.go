@@ -28,7 +28,8 @@ type Request struct {
 	// Credential is the caller's own for the upstream, if that has been looked up already.
 	Credential *credential.Credential
 	// BeforeSend, if set, can still refuse the request once it has waited its turn.
-	BeforeSend BeforeSend
+	// It is given the definitions that the instance lists now, by name.
+	BeforeSend func(tools map[string]json.RawMessage) error
 	// Task, if set, is the task that the request is about, or that it may make.
 	Task *upstreams.Task
 	// Keyed says that the answer will be stored under an idempotency key.
@@ -36,9 +37,6 @@ type Request struct {
 	// Tool and Revision are only for the span.
 	Tool, Revision string
 }
-
-// A BeforeSend is given the definitions that the instance lists now, by name.
-type BeforeSend = func(tools map[string]json.RawMessage) error
 
 // Send forwards a request once, in a span of its own, and says how long that took.
 func (b *Backend) Send(ctx context.Context, r Request) (outcome.Outcome, time.Duration) {

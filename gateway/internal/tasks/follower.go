@@ -160,8 +160,8 @@ func (f *follower) launch(t *task, record *audit.Record, call func() *catalog.Ca
 	m.mu.Unlock()
 	m.spawn(func() {
 		ctx := f.remote.Lifetime
-		var attending sync.WaitGroup
-		attending.Go(func() { f.attend(ctx) })
+		var watching sync.WaitGroup
+		watching.Go(func() { f.watchRow(ctx) })
 		unhook := context.AfterFunc(m.ctx, func() { f.stop(errStopped) })
 
 		o := f.follow(ctx, t)
@@ -172,7 +172,7 @@ func (f *follower) launch(t *task, record *audit.Record, call func() *catalog.Ca
 
 		unhook()
 		f.stop(nil)
-		attending.Wait()
+		watching.Wait()
 		m.count(f.key.Owner, -1)
 		m.mu.Lock()
 		defer m.mu.Unlock()
@@ -196,8 +196,8 @@ func (f *follower) follow(ctx context.Context, t *task) outcome.Outcome {
 	limited, cancel := context.WithDeadlineCause(ctx, t.Created.Add(maxLifetime), errTooLong)
 	defer cancel()
 	written := ""
-	patience := func(latest report) time.Duration { return max(latest.ttl, callPatience) }
-	o := f.remote.follow(limited, report{status: working, ttl: t.TTL, pollInterval: t.PollInterval}, patience, func(latest report) {
+	timeout := func(latest report) time.Duration { return max(latest.ttl, unansweredTimeout) }
+	o := f.remote.follow(limited, report{status: working, ttl: t.TTL, pollInterval: t.PollInterval}, timeout, func(latest report) {
 		t.TTL, t.Message = latest.ttl, latest.message
 		news := fmt.Sprintf("%q %v %v %s", latest.message, latest.ttl, latest.pollInterval, latest.requests.JSON())
 		if news == written || latest.status.terminal() {
@@ -270,8 +270,8 @@ func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o 
 	}
 }
 
-// attend renews the lease, and acts on what clients write into the row.
-func (f *follower) attend(ctx context.Context) {
+// watchRow renews the lease, and acts on what clients write into the row.
+func (f *follower) watchRow(ctx context.Context) {
 	var announced time.Time
 	for t, err := range f.m.watch(ctx, f.key) {
 		switch {

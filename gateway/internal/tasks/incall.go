@@ -18,8 +18,8 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-// callPatience is how long a waiting client is kept while its upstream does not answer.
-const callPatience = time.Minute
+// unansweredTimeout is how long a waiting client is kept while its upstream does not answer.
+const unansweredTimeout = time.Minute
 
 // runInCall runs a task for a client that knows none. The client sees a plain call,
 // with progress and requests for input. If that call ends first, the task is cancelled.
@@ -46,7 +46,7 @@ func (m *Manager) runInCall(ctx context.Context, call *catalog.Call, record *aud
 	limited, cancel := context.WithTimeoutCause(ctx, maxLifetime, errTooLong)
 	defer cancel()
 	ended := false
-	o = r.follow(limited, *first, func(report) time.Duration { return callPatience }, func(latest report) {
+	o = r.follow(limited, *first, func(report) time.Duration { return unansweredTimeout }, func(latest report) {
 		if ended = latest.status.terminal(); ended {
 			return
 		}

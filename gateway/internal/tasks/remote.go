@@ -139,8 +139,8 @@ func (r *remote) answer(ctx context.Context, responses wire.Object) outcome.Outc
 
 // follow polls the task until it ends, and returns what a plain call would have
 // come to. It gives up when ctx ends, or when the upstream has not answered for the
-// time that patience allows. observe gets each report.
-func (r *remote) follow(ctx context.Context, latest report, patience func(report) time.Duration, observe func(report)) outcome.Outcome {
+// time that timeout gives. observe gets each report.
+func (r *remote) follow(ctx context.Context, latest report, timeout func(report) time.Duration, observe func(report)) outcome.Outcome {
 	fetch := &resultFetch{}
 	defer fetch.running.Wait()
 	ctx, cancel := context.WithCancel(ctx)
@@ -169,7 +169,7 @@ func (r *remote) follow(ctx context.Context, latest report, patience func(report
 			return lost(fmt.Errorf("the server no longer has the task: %.256s", o.RPCError.Message))
 		case fault == nil:
 			heard = time.Now()
-		case errors.Is(fault, wire.ErrTooLarge), time.Since(heard) > patience(latest):
+		case errors.Is(fault, wire.ErrTooLarge), time.Since(heard) > timeout(latest):
 			return lost(fmt.Errorf("the task cannot be followed: %.256s", strings.TrimPrefix(fault.Error(), upstreams.ErrOutcomeUnknown.Error()+": ")))
 		}
 		if o.Err == nil && !r.extension() && latest.status != working {

@@ -61,8 +61,8 @@ func Calls(records ...ledger.Record) []Call {
 // Took gives the call's duration to two or three digits.
 func (c Call) Took() string { return formatDuration(time.Duration(c.Ms * float64(time.Millisecond))) }
 
-// UpstreamTook gives the upstream's part of it, or "".
-func (c Call) UpstreamTook() string {
+// upstreamTook gives the upstream's part of it, or "".
+func (c Call) upstreamTook() string {
 	if c.UpstreamMs == 0 {
 		return ""
 	}

@@ -18,9 +18,7 @@ type Line struct {
 	// Key is quoted, and empty in an array. Value is a scalar or a bracket.
 	Key, Value string
 	Comma      bool
-	// Missing marks a line for a key that was not sent.
-	Missing bool
-	Faults  []Fault
+	Faults     []Fault
 }
 
 // Closes reports whether the line ends an object or an array.
@@ -101,7 +99,7 @@ func (e *Explanation) Sent() []Line {
 			}
 		}
 		if rest := jsontree.Split(fault.Path[len(path):]); fault.Rule == "missing-key" && len(rest) == 1 && lines[at].Value == "{" {
-			missing := Line{Path: fault.Path, Indent: lines[at].Indent + "  ", Key: jsontree.Str(rest[0]).String(), Value: "(missing)", Missing: true}
+			missing := Line{Path: fault.Path, Indent: lines[at].Indent + "  ", Key: jsontree.Str(rest[0]).String(), Value: "(missing)"}
 			at += slices.IndexFunc(lines[at:], func(l Line) bool { return l.Path == path && l.Closes() })
 			lines = slices.Insert(lines, at, missing)
 		}

@@ -104,8 +104,8 @@ type Fact struct {
 // Facts returns the details that the call has.
 func (e *Explanation) Facts() []Fact {
 	took := e.Took()
-	if e.UpstreamTook() != "" {
-		took += ", " + e.UpstreamTook() + " of it upstream"
+	if e.upstreamTook() != "" {
+		took += ", " + e.upstreamTook() + " of it upstream"
 	}
 	var facts []Fact
 	for _, fact := range []Fact{

@@ -38,7 +38,7 @@ func Of[T lock.Listed](listed []T) List {
 	for i, l := range listed {
 		definitions[i] = jsontext.Value(lock.Item(l).Definition)
 	}
-	return New(definitions)
+	return newList(definitions)
 }
 
 // Review applies the upstream's overrides, seals the tools, and looks for

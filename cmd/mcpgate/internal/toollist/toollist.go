@@ -65,7 +65,7 @@ func Parse(file userfile.File) (List, error) {
 	}
 	var definitions []jsontext.Value
 	if split(text, &definitions) && definitions != nil {
-		return New(definitions), nil
+		return newList(definitions), nil
 	}
 	var top object
 	if split(text, &top) && top["result"] != nil {
@@ -74,9 +74,9 @@ func Parse(file userfile.File) (List, error) {
 	}
 	switch {
 	case top["tools"].Kind() == '[' && split(top["tools"], &definitions):
-		return New(definitions), nil
+		return newList(definitions), nil
 	case top["inputSchema"] != nil:
-		return New([]jsontext.Value{text}), nil
+		return newList([]jsontext.Value{text}), nil
 	case top["error"] != nil:
 		return nil, file.Errorf(0, "holds an error, not tools: %s", top["error"])
 	case top.isSchema():
@@ -96,8 +96,8 @@ func (o object) isSchema() bool {
 		func(keyword string) bool { return o[keyword] != nil })
 }
 
-// New reads each definition's name and schema.
-func New(definitions []jsontext.Value) List {
+// newList reads each definition's name and schema.
+func newList(definitions []jsontext.Value) List {
 	list := make(List, len(definitions))
 	seen := map[string]bool{}
 	for i, definition := range definitions {

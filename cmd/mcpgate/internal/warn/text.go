@@ -87,20 +87,20 @@ var (
 
 // A Reader checks the texts of one server.
 type Reader struct {
-	// Own has the names of its tools and their arguments, which it may well speak of.
-	Own map[string]bool
+	// own has the names of its tools and their arguments, which it may well speak of.
+	own map[string]bool
 	// Others maps the tools of the other upstreams to those upstreams.
 	Others map[string]string
 }
 
-// Learn adds the names in one of the server's definitions to Own.
+// Learn adds the names in one of the server's definitions to own.
 func (r *Reader) Learn(definition []byte) {
-	if r.Own == nil {
-		r.Own = map[string]bool{}
+	if r.own == nil {
+		r.own = map[string]bool{}
 	}
 	eachText(definition, func(_ jsontext.Pointer, text string) {
 		if !strings.Contains(text, " ") {
-			r.Own[text] = true
+			r.own[text] = true
 		}
 	})
 }
@@ -153,13 +153,13 @@ func (r *Reader) check(text string, report func(rule, message string)) {
 	}
 	for word := range strings.FieldsFuncSeq(text, func(c rune) bool { return !unicode.IsLetter(c) && !unicode.IsDigit(c) && c != '_' && c != '-' }) {
 		// A name of one word, such as search, may well be meant as that word.
-		if owner, ok := r.Others[word]; ok && !r.Own[word] && strings.ContainsAny(word, "_-") {
+		if owner, ok := r.Others[word]; ok && !r.own[word] && strings.ContainsAny(word, "_-") {
 			report(ruleSteers, fmt.Sprintf("names %s, a tool of the upstream %q.", word, owner))
 			return
 		}
 	}
 	for _, match := range toolClause.find(text, lowered) {
-		if name := match[1] + match[2]; !r.Own[name] {
+		if name := match[1] + match[2]; !r.own[name] {
 			report(ruleSteers, fmt.Sprintf("tells the model how to use %s, which this server does not have: %q.", name, match[0]))
 			return
 		}

@@ -24,7 +24,7 @@ func rulesOf(t *testing.T, changes []seal.Change) string {
 }
 
 func TestTexts(t *testing.T) {
-	reader := Reader{Own: map[string]bool{"list_notes": true}, Others: map[string]string{"create_issue": "tickets", "list_notes": "twin"}}
+	reader := Reader{own: map[string]bool{"list_notes": true}, Others: map[string]string{"create_issue": "tickets", "list_notes": "twin"}}
 	for want, texts := range map[string][]string{
 		ruleHiddenCharacters: {"a\u200bb", "a\u202eb", "\x1b[2J", "tag\U000e0041", "evil\rfine", "a\u200db", "🙂\ufe0f\ufe01\ufe02"},
 		ruleConceals: {
