@@ -218,11 +218,11 @@ func flagSets() []flagSet {
 }
 
 func sharedSection(sets []flagSet) string {
-	section := "\n## Shared flags\n"
+	parts := []string{"\n## Shared flags\n"}
 	for _, set := range sets {
-		section += "\n### " + set.name + " flags\n\n" + flagList(set.rows, nil)
+		parts = append(parts, "### "+set.name+" flags\n\n"+flagList(set.rows, nil))
 	}
-	return section
+	return strings.Join(parts, "\n")
 }
 
 // markdown unwraps the lines of a help text, and puts its flags and variables in code spans.
