@@ -180,3 +180,17 @@ func TestAnAppAndTheModelShareANameWithoutAPrefix(t *testing.T) {
 	host.wantRefused(t, "show", `{"n":"many"}`, `…"isError":true…`)
 	wantSilence(b)
 }
+
+func TestAToolForAnAppCostsAModelNoTokens(t *testing.T) {
+	r, _, _ := startApps(t, handshakeEra, nil)
+	statuses, err := r.Status(t.Context(), Caller{})
+	if err != nil || len(statuses[0].Tools) != 3 {
+		t.Fatal(statuses, err)
+	}
+	for _, tool := range statuses[0].Tools {
+		if tool.State != ToolServed || (tool.Tokens == 0) != (tool.Name == "poll") {
+			t.Errorf("got %+v", tool)
+		}
+	}
+	wantMatch(t, strings.Join(statuses[0].Notes, "; "), "poll is for its server's app…")
+}

@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
-	"github.com/mcpgate/mcpgate/seal"
 )
 
 // An UpstreamState says whether an upstream answers.
@@ -73,7 +72,7 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 		s := UpstreamStatus{Name: u.Name, State: UpstreamState(u.Phase.State()), Pinned: u.Pinned, Tools: []ToolStatus{}, Notes: []string{}}
 		if s.State == UpstreamUp {
 			s.Revision = u.Listing.Revision
-			s.describeTools(u, c.Entries, view.Sealing)
+			s.describeTools(u, view)
 			s.addNotes(u)
 		} else if s.State == UpstreamDown && u.Err != nil {
 			s.Error = u.Err.Error()
@@ -83,9 +82,9 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 	return statuses, nil
 }
 
-func (s *UpstreamStatus) describeTools(u *catalog.Upstream, entries []*catalog.Entry, opts seal.Options) {
-	own := map[string]*catalog.Entry{}
-	for _, e := range entries {
+func (s *UpstreamStatus) describeTools(u *catalog.Upstream, view *catalog.View) {
+	own, opts := map[string]*catalog.Entry{}, view.Sealing
+	for _, e := range view.Entries {
 		if e.Upstream == u {
 			own[e.Tool.Name] = e
 		}
@@ -105,7 +104,12 @@ func (s *UpstreamStatus) describeTools(u *catalog.Upstream, entries []*catalog.E
 			_, err := e.Tool.Seal(opts)
 			t.State, t.Reason = ToolSetAside, u.Redact(err.Error())
 		default:
-			t.State, t.ListedAs, t.Tokens = ToolServed, e.Name, e.Tokens(e.Tool.Contract(opts))
+			t.State, t.ListedAs = ToolServed, e.Name
+			if e.Tool.ForModel() {
+				t.Tokens = e.Tokens(e.Tool.Contract(opts))
+			} else {
+				s.Notes = append(s.Notes, t.Name+" is for its server's app, and no model is offered it")
+			}
 			for _, text := range catalog.UnmatchedOverrides(e.Tool.Contract(opts)) {
 				s.Notes = append(s.Notes, "overrides of "+t.Name+": "+text)
 			}
