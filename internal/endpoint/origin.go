@@ -36,7 +36,7 @@ func (p originPolicy) check(w http.ResponseWriter, r *http.Request) error {
 	// always safe.
 	host := strings.ToLower((&url.URL{Host: r.Host}).Hostname())
 	if _, err := netip.ParseAddr(host); err != nil && host != "localhost" && !p.hosts[host] {
-		return fmt.Errorf("the host %.128q is not allowed; use localhost or an address, or add it to the allowed origins", r.Host)
+		return fmt.Errorf("the host %.128q is not allowed; use localhost or an address, or name it in public_url or allowed_origins", r.Host)
 	}
 
 	origin := strings.ToLower(r.Header.Get("Origin"))
@@ -49,7 +49,7 @@ func (p originPolicy) check(w http.ResponseWriter, r *http.Request) error {
 		header.Set("Access-Control-Expose-Headers", wire.HeaderSession)
 		header.Add("Vary", "Origin")
 	case origin != "" && !isLoopbackOrigin(origin):
-		return fmt.Errorf("the origin %.128q is not allowed; add it to the allowed origins if you trust it", origin)
+		return fmt.Errorf("the origin %.128q is not allowed; add it to allowed_origins if you trust it", origin)
 	}
 	return nil
 }
