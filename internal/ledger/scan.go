@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"fmt"
-	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -35,9 +34,9 @@ func (s *Scanned) Detail() (d Detail, err error) {
 	return d, nil
 }
 
-// Scan shows the calls that one configuration's callers made in a period, the latest
-// first. Either end may be zero. A query is open meanwhile, so visit must not wait.
-func (c *Calls) Scan(ctx context.Context, config string, since, until time.Time, visit func(*Scanned) error) error {
+// Scan shows the calls of one configuration's callers that f selects, the latest first.
+// It ignores f.Before and f.After. A query is open meanwhile, so visit must not wait.
+func (c *Calls) Scan(ctx context.Context, config string, f Filter, visit func(*Scanned) error) error {
 	routes := map[int64]*Route{}
 	err := c.db.each(ctx, "SELECT route, caller, client, model, upstream, tool, profile, contract FROM routes WHERE config = $1", []any{config}, func(rows *sql.Rows) error {
 		var id int64
@@ -49,7 +48,7 @@ func (c *Calls) Scan(ctx context.Context, config string, since, until time.Time,
 	if err != nil || len(routes) == 0 {
 		return err
 	}
-	where := Filter{Since: since, Until: until}.conditions()
+	where := f.conditions()
 	where.add("c.parent = ''")
 	var s Scanned
 	var route int64

@@ -190,10 +190,8 @@ func Find(ctx context.Context, l *ledger.Ledger, reference string) (*Explanation
 // configuration, or "".
 func LatestRejection(ctx context.Context, l *ledger.Ledger, scope string) (id string, _ error) {
 	found := errors.New("found") // It ends the scan.
-	err := l.Calls.Scan(ctx, scope, time.Time{}, time.Time{}, func(call *ledger.Scanned) error {
-		if call.Outcome != ledger.Rejected && call.Outcome != ledger.Denied {
-			return nil
-		}
+	refused := ledger.Filter{Outcomes: []ledger.Outcome{ledger.Rejected, ledger.Denied}}
+	err := l.Calls.Scan(ctx, scope, refused, func(call *ledger.Scanned) error {
 		id = call.ID()
 		return found
 	})

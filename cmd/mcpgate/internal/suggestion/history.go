@@ -76,7 +76,7 @@ func readHistory(ctx context.Context, l *ledger.Ledger, scope string, filter led
 		filter: filter, tools: tools, groups: map[[2]string]*group{}, passed: map[*ledger.Route]*passedCalls{},
 		clients: map[string]*clientKeys{}, next: map[conversation]string{},
 	}
-	return h, l.Calls.Scan(ctx, scope, filter.Since, filter.Until, func(call *ledger.Scanned) error {
+	return h, l.Calls.Scan(ctx, scope, ledger.Filter{Since: filter.Since, Until: filter.Until}, func(call *ledger.Scanned) error {
 		switch {
 		case call.Outcome == ledger.Rejected:
 			return h.addRejected(call)
