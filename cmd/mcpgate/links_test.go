@@ -2,7 +2,6 @@ package main
 
 import (
 	"fmt"
-	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -13,14 +12,9 @@ import (
 func TestEveryRelativeLinkResolves(t *testing.T) {
 	codeSpan, link := regexp.MustCompile("`[^`\n]*`"), regexp.MustCompile(`\]\(([^)\s:]+)\)`) // A URL has a colon.
 	found := 0
-	err := filepath.WalkDir(repository, func(page string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
-			return fs.SkipDir
-		case filepath.Ext(page) != ".md":
-			return nil
+	for _, page := range repositoryFiles(t) {
+		if filepath.Ext(page) != ".md" {
+			continue
 		}
 		for _, match := range link.FindAllStringSubmatch(codeSpan.ReplaceAllString(proseOf(t, page), ""), -1) {
 			found++
@@ -35,10 +29,9 @@ func TestEveryRelativeLinkResolves(t *testing.T) {
 				t.Errorf("%s links to %s, but that page has no such heading", page, match[1])
 			}
 		}
-		return nil
-	})
-	if err != nil || found == 0 {
-		t.Fatalf("found %d links, with the error %v", found, err)
+	}
+	if found == 0 {
+		t.Fatal("found no links")
 	}
 }
 

@@ -17,15 +17,7 @@ import (
 // someone will copy. It must seal, unless its name says that it cannot.
 func TestEveryToolInTheRepositorySeals(t *testing.T) {
 	found := map[string]int{}
-	err := filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
-			return fs.SkipDir
-		case !entry.Type().IsRegular():
-			return nil
-		}
+	for _, path := range repositoryFiles(t) {
 		for _, tool := range declaredIn(readFile(t, path)) {
 			found[filepath.Ext(path)]++
 			for _, profile := range seal.Profiles() {
@@ -35,16 +27,31 @@ func TestEveryToolInTheRepositorySeals(t *testing.T) {
 				}
 			}
 		}
-		return nil
-	})
-	if err != nil {
-		t.Fatal(err)
 	}
 	for _, kind := range []string{".json", ".txtar", ".md"} {
 		if found[kind] == 0 {
 			t.Errorf("found no tool in any %s file", kind)
 		}
 	}
+}
+
+// repositoryFiles returns the paths of the checkout's own regular files.
+func repositoryFiles(t *testing.T) (paths []string) {
+	err := filepath.WalkDir(repository, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+			return err
+		case entry.IsDir() && (entry.Name() == ".git" || entry.Name() == "node_modules"):
+			return fs.SkipDir
+		case entry.Type().IsRegular():
+			paths = append(paths, path)
+		}
+		return nil
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return paths
 }
 
 type declaredTool struct {
