@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"os"
 	"regexp"
+	"strings"
 	"testing"
 	"time"
 
@@ -54,6 +55,18 @@ func TestNoSlipInAPolicyFailsOpen(t *testing.T) {
 		contains(t, err, want)
 	}
 	contains(t, mustLoad(t, rules+"upstreams: [file]").Warnings[0], `no upstream is named "file"; did you mean "files"?`)
+}
+
+func TestEveryKeyOfAPolicyIsDocumented(t *testing.T) {
+	_, page, _ := strings.Cut(readReference(t, "settings.md"), "\n## `policy`\n")
+	page, _, _ = strings.Cut(page, "\n## `upstreams")
+	for _, section := range []any{&policySection{}, &policyRule{}, &policyLimit{}} {
+		for _, f := range fieldsOf(section) {
+			if !strings.Contains(page, "`"+f.key+"`") {
+				t.Errorf("docs/reference/settings.md does not mention the policy's `%s`", f.key)
+			}
+		}
+	}
 }
 
 func TestThePolicyPagesExamplesLoad(t *testing.T) {

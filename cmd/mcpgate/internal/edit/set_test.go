@@ -20,6 +20,7 @@ func TestSetKeepsTheRest(t *testing.T) {
 		{"a.b", "c: &c {x: 1}\na:\n  <<: *c\n", "c: &c {x: 1}\na:\n  <<: *c\n  b: v\n"},
 		{"a.b.c", "c: &c {b: {x: 1}}\na:\n  <<: *c\n", "by hand"},
 		{"a.b", "a: &c {x: 1}\nz: *c\n", "by hand"},
+		{"a.b", "z: &c {x: 1}\na: *c\n", "by hand"},
 		{"a.b.c", "{\n  // top\n  \"a\": {\n    \"x\": 1 // one\n  }\n}\n", "{\n  // top\n  \"a\": {\n    \"x\": 1, // one\n    \"b\": {\"c\":\"v\"}\n  }\n}\n"},
 		{"m.0.k", `{"m": [{"k": "old"}]}`, `{"m": [{"k": "v"}]}` + "\n"},
 	} {
