@@ -58,6 +58,7 @@ func TestBuiltInRows(t *testing.T) {
 			wantRow(t, Config{}, Caller{Model: model}, want+" reject []")
 		}
 	}
+	wantRow(t, Config{}, Caller{Model: "gpt-5", Client: "crush"}, "exact false reject []")
 	// A local decoder compiles every schema, whether or not the client sets strict.
 	wantRow(t, Config{}, Caller{Model: "qwen3:8b", Client: "opencode"}, "local true reject []")
 	wantRow(t, Config{}, Caller{Model: "qwen3:8b", Client: "Roo Code"}, "anthropic false reject []")
