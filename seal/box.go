@@ -40,8 +40,7 @@ func (x *box) restore(w *walk, v jsontree.Value) jsontree.Value {
 	if !w.hasExactly(v, x.key) {
 		return v
 	}
-	inside, _ := v.Get(x.key)
-	return w.visit(x.inside, inside)
+	return w.visit(x.inside, v.Member(x.key))
 }
 
 func (x *box) encode(w *walk, v jsontree.Value) jsontree.Value {

@@ -106,7 +106,6 @@ func (w *walk) blameTag(terms []*term, v jsontree.Value) bool {
 	if len(terms) < 2 {
 		return false
 	}
-	given, _ := v.Get(name)
-	w.notAmong(given, distinct(values))
+	w.notAmong(v.Member(name), distinct(values))
 	return true
 }

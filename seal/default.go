@@ -57,9 +57,8 @@ func (b *builder) defaultOf(key *keyForm) (value jsontree.Value, ok bool) {
 // constant is not, since it may be what tells the branches of a union apart.
 func (o *object) showsOptional(f *field) bool {
 	return f.required && len(f.literals) != 1 && o.defaults != nil && !slices.ContainsFunc(o.defaults, func(defaults jsontree.Value) bool {
-		first, _ := o.defaults[0].Get(f.key)
 		value, ok := defaults.Get(f.key)
-		return !ok || !value.Equal(first)
+		return !ok || !value.Equal(o.defaults[0].Member(f.key))
 	})
 }
 

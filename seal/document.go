@@ -54,9 +54,8 @@ func parseSchema(schema []byte, log *changeLog) (jsontree.Value, error) {
 }
 
 func readSource(tree jsontree.Value, assertFormat bool, log *changeLog) (*source, error) {
-	declared, _ := tree.Get("$schema")
 	d := &document{
-		root: tree, old: strings.Contains(declared.Text, "draft-0"), assertFormat: assertFormat,
+		root: tree, old: strings.Contains(tree.Member("$schema").Text, "draft-0"), assertFormat: assertFormat,
 		entries: map[string]*entry{}, targets: map[string]string{documentURL: ""}, dynamic: map[string]int{},
 		definitions: map[string][]*entry{}, patterns: map[string]*budget.Pattern{},
 	}
@@ -104,7 +103,7 @@ func (d *document) read(raw jsontree.Value, at string, base *url.URL) *entry {
 	d.entries[at] = e
 	e.raw = e.mendSchema(raw)
 	e.identify()
-	if v, _ := e.raw.Get("type"); v.Kind != jsontree.Null && !isEmptyPlaceholder(jsontree.Member{Key: "type", Value: v}) {
+	if v := e.raw.Member("type"); v.Kind != jsontree.Null && !isEmptyPlaceholder(jsontree.Member{Key: "type", Value: v}) {
 		e.types, e.typeList = e.readType(v), v.Kind == jsontree.Array
 	}
 	for _, m := range e.raw.Members {
@@ -254,14 +253,13 @@ func (e *entry) readDependents(v jsontree.Value, at string) {
 // readItems reads both spellings of a tuple: prefixItems then items, and the
 // older items then additionalItems.
 func (e *entry) readItems(name string, v jsontree.Value, at string) {
-	items, _ := e.raw.Get("items")
 	switch {
-	case name == "additionalItems" && items.Kind != jsontree.Array:
+	case name == "additionalItems" && e.raw.Member("items").Kind != jsontree.Array:
 		e.report(keywordDropped, at, "additionalItems means nothing without a tuple, so it is left out.")
 	case name == "prefixItems":
 		e.prefix = e.list(v, at)
 	case name == "items" && v.Kind == jsontree.Array && e.raw.Has("prefixItems"):
-		if prefix, _ := e.raw.Get("prefixItems"); !prefix.Equal(v) {
+		if !e.raw.Member("prefixItems").Equal(v) {
 			e.fail(at, "is a second tuple beside prefixItems; keep one of them")
 		}
 	case name == "items" && v.Kind == jsontree.Array:

@@ -148,7 +148,7 @@ func characters(values []jsontree.Value) int {
 // each definition once, passes more than limit objects. When there are too
 // many paths to try, it says that one does.
 func nestsDeeper(root jsontree.Value, limit int) bool {
-	defs, _ := root.Get("$defs")
+	defs := root.Member("$defs")
 	steps := 0
 	var deeper func(schema jsontree.Value, depth int, trail []string) bool
 	deeper = func(schema jsontree.Value, depth int, trail []string) bool {
@@ -157,8 +157,7 @@ func nestsDeeper(root jsontree.Value, limit int) bool {
 		}
 		if ref, ok := schema.Get("$ref"); ok {
 			name := strings.TrimPrefix(ref.Text, defsPrefix)
-			target, _ := defs.Get(name)
-			return !slices.Contains(trail, name) && deeper(target, depth, append(trail, name))
+			return !slices.Contains(trail, name) && deeper(defs.Member(name), depth, append(trail, name))
 		}
 		if properties, ok := schema.Get("properties"); ok {
 			return depth == limit || slices.ContainsFunc(properties.Members, func(m jsontree.Member) bool { return deeper(m.Value, depth+1, trail) })
@@ -166,8 +165,7 @@ func nestsDeeper(root jsontree.Value, limit int) bool {
 		if items, ok := schema.Get("items"); ok {
 			return deeper(items, depth, trail)
 		}
-		branches, _ := schema.Get("anyOf")
-		return slices.ContainsFunc(branches.Items, func(branch jsontree.Value) bool { return deeper(branch, depth, trail) })
+		return slices.ContainsFunc(schema.Member("anyOf").Items, func(branch jsontree.Value) bool { return deeper(branch, depth, trail) })
 	}
 	return deeper(root, 0, nil)
 }

@@ -94,11 +94,10 @@ func (p *pairs) restore(w *walk, v jsontree.Value) jsontree.Value {
 		if !w.hasExactly(entry, pairKeys...) {
 			continue
 		}
-		key, _ := entry.Get("key")
-		value, _ := entry.Get("value")
+		key := entry.Member("key")
 		// Keys are strings whatever else the source says, and strings travel as they are.
 		w.visit(p.keys, key)
-		value = w.visit(p.values, value)
+		value := w.visit(p.values, entry.Member("value"))
 		if seen[key.Text] {
 			w.fault(key, duplicateKey, func() string { return "the key " + quote(key.Text) + " is given twice" })
 		} else if seen[key.Text] = true; key.Kind == jsontree.String && p.form.mapping.takes(w, key.Text, key) {

@@ -103,7 +103,7 @@ func (e *entry) mendKeyword(m jsontree.Member) (jsontree.Member, bool) {
 	}
 	if m.Key == "minimum" || m.Key == "maximum" {
 		exclusive := "exclusiveM" + m.Key[1:]
-		if flag, _ := e.raw.Get(exclusive); flag.IsTrue() {
+		if e.raw.Member(exclusive).IsTrue() {
 			m.Key = exclusive
 		}
 	}
@@ -167,7 +167,7 @@ func (e *entry) readType(v jsontree.Value) typeSet {
 
 // mendNullable reads OpenAPI's "nullable: true" as "or null".
 func (e *entry) mendNullable() {
-	flag, _ := e.raw.Get("nullable")
+	flag := e.raw.Member("nullable")
 	at := jsontree.Join(e.at, "nullable")
 	if flag.Kind != jsontree.Bool {
 		return

@@ -91,8 +91,8 @@ func mergePatch(target, patch jsontree.Value, at string, log *changeLog) jsontre
 
 // reportNewProperties warns of a patch to a property that the server has since renamed or dropped.
 func reportNewProperties(object, patch jsontree.Value, at string, log *changeLog) {
-	declared, _ := object.Get("properties")
-	if extras, _ := object.Get("additionalProperties"); len(declared.Members) == 0 || extras.IsTrue() || extras.Kind == jsontree.Object {
+	declared := object.Member("properties")
+	if extras := object.Member("additionalProperties"); len(declared.Members) == 0 || extras.IsTrue() || extras.Kind == jsontree.Object {
 		return
 	}
 	for _, m := range patch.Members {

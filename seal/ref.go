@@ -14,7 +14,7 @@ const documentURL = "mcpgate:///schema.json"
 // identify records the URIs under which e can be referred to.
 func (e *entry) identify() {
 	for _, name := range []string{"$id", "id"} {
-		id, _ := e.raw.Get(name)
+		id := e.raw.Member(name)
 		if id.Kind != jsontree.String || name == "id" && !e.doc.old {
 			continue
 		}
@@ -31,14 +31,14 @@ func (e *entry) identify() {
 		}
 	}
 	for _, name := range []string{"$anchor", "$dynamicAnchor"} {
-		if anchor, _ := e.raw.Get(name); anchor.Kind == jsontree.String && anchor.Text != "" {
+		if anchor := e.raw.Member(name); anchor.Kind == jsontree.String && anchor.Text != "" {
 			e.claim(anchor.Text)
 			if name == "$dynamicAnchor" {
 				e.doc.dynamic[anchor.Text]++
 			}
 		}
 	}
-	if anchor, _ := e.raw.Get("$recursiveAnchor"); anchor.IsTrue() {
+	if e.raw.Member("$recursiveAnchor").IsTrue() {
 		e.doc.dynamic[""]++
 	}
 }

@@ -153,8 +153,7 @@ func unknownKeyMessage(key string, allowed []string, parent jsontree.Value) stri
 	}
 	// A key that is given already, with a value, is not what this one meant.
 	unused := slices.DeleteFunc(slices.Clone(allowed), func(name string) bool {
-		given, _ := parent.Get(name)
-		return given.Kind != jsontree.Null && suggest.Fold(name) != suggest.Fold(key)
+		return parent.Member(name).Kind != jsontree.Null && suggest.Fold(name) != suggest.Fold(key)
 	})
 	if meant, ok := suggest.Closest(key, unused); ok {
 		message += "; did you mean " + quote(meant) + "?"

@@ -79,6 +79,12 @@ func (v Value) Get(key string) (Value, bool) {
 	return Value{}, false
 }
 
+// Member is [Value.Get] where a member that is missing may count as null.
+func (v Value) Member(key string) Value {
+	member, _ := v.Get(key)
+	return member
+}
+
 // Has reports whether v is an object with the given key.
 func (v Value) Has(key string) bool {
 	_, ok := v.Get(key)

@@ -100,8 +100,8 @@ func canonicalSchema(schema value) value {
 			out.Add(key, v)
 		}
 	}
-	if get(out, "nullable").IsTrue() && get(out, "type").Kind == jsontree.Array {
-		out = with(without(out, "nullable"), "type", union(get(out, "type"), jsontree.Strings("null")))
+	if out.Member("nullable").IsTrue() && out.Member("type").Kind == jsontree.Array {
+		out = with(without(out, "nullable"), "type", union(out.Member("type"), jsontree.Strings("null")))
 	}
 	out = foldUnion(out)
 	for i, m := range out.Members {
@@ -122,7 +122,7 @@ func asList(types value) value {
 // canonicalKeyword writes one keyword as 2020-12 does. It never takes a name that the
 // schema uses as well.
 func canonicalKeyword(schema value, m jsontree.Member) (string, value) {
-	isTuple := get(schema, "items").Kind == jsontree.Array && !schema.Has("prefixItems")
+	isTuple := schema.Member("items").Kind == jsontree.Array && !schema.Has("prefixItems")
 	switch key, v := m.Key, m.Value; {
 	case key == "definitions" && !schema.Has("$defs"):
 		return "$defs", v
@@ -138,9 +138,9 @@ func canonicalKeyword(schema value, m jsontree.Member) (string, value) {
 		return key, asList(v)
 	case (key == "type" || key == "enum" || key == "required") && v.Kind == jsontree.Array:
 		return key, union(v)
-	case key == "minimum" && get(schema, "exclusiveMinimum").IsTrue():
+	case key == "minimum" && schema.Member("exclusiveMinimum").IsTrue():
 		return "exclusiveMinimum", v
-	case key == "maximum" && get(schema, "exclusiveMaximum").IsTrue():
+	case key == "maximum" && schema.Member("exclusiveMaximum").IsTrue():
 		return "exclusiveMaximum", v
 	}
 	return m.Key, m.Value
@@ -167,7 +167,7 @@ func isRedundant(schema value, key string, v value) bool {
 // foldUnion writes an anyOf of bare types, or of null and one typed schema, as
 // a list of types.
 func foldUnion(schema value) value {
-	branches := get(schema, "anyOf").Items
+	branches := schema.Member("anyOf").Items
 	if len(branches) == 0 || schema.Has("type") {
 		return schema
 	}
@@ -175,7 +175,7 @@ func foldUnion(schema value) value {
 	var detailed []jsontree.Member
 	others := 0 // branches that are not null
 	for _, branch := range branches {
-		own := asList(get(branch, "type"))
+		own := asList(branch.Member("type"))
 		if own.Kind != jsontree.Array {
 			return schema
 		}
@@ -208,12 +208,6 @@ func union(lists ...value) value {
 	}
 	slices.SortFunc(items, func(a, b value) int { return strings.Compare(a.String(), b.String()) })
 	return jsontree.List(slices.CompactFunc(items, value.Equal)...)
-}
-
-// get returns a member of v, or null.
-func get(v value, key string) value {
-	member, _ := v.Get(key)
-	return member
 }
 
 func without(v value, key string) value {

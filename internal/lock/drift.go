@@ -248,7 +248,7 @@ func (c *comparison) hint(p pair) {
 func argumentsAsSchema(arguments *value) (*value, bool) {
 	properties, required := value{Kind: jsontree.Object}, jsontree.List()
 	for _, argument := range orNull(arguments).Items {
-		name, flag := get(argument, "name"), get(argument, "required")
+		name, flag := argument.Member("name"), argument.Member("required")
 		if name.Kind != jsontree.String || properties.Has(name.Text) || flag.Kind != jsontree.Null && flag.Kind != jsontree.Bool {
 			return nil, false
 		}

@@ -116,7 +116,7 @@ func (c *comparison) named(p, parent pair) {
 		case member.after == nil:
 			c.report(member, rulePropertyRemoved, Breaking)
 		default:
-			required := slices.ContainsFunc(get(*parent.after, "required").Items, jsontree.Str(member.key).Equal)
+			required := slices.ContainsFunc(parent.after.Member("required").Items, jsontree.Str(member.key).Equal)
 			wasFreeForm := p.before == nil && strings.Count(parent.path, "/") > 1
 			c.report(member, rulePropertyAdded, breakingIf((required || wasFreeForm) && !c.output))
 		}

@@ -101,7 +101,7 @@ func (w *portability) keyword(s jsontree.Value, m jsontree.Member, pointer strin
 	case "pattern":
 		return v.Kind == jsontree.String && portablePattern(v.Text)
 	case "nullable": // OpenAPI's, which the client takes only beside a type that agrees.
-		kind, _ := s.Get("type")
+		kind := s.Member("type")
 		return v.Kind == jsontree.Bool && kind.Kind == jsontree.String && kind.Text != "null"
 	case "$ref":
 		w.targets[v.Text] = true

@@ -59,8 +59,7 @@ func (s Shape) Parse(arguments []byte) (Request, error) {
 }
 
 func parseEdit(args jsontree.Value) (Request, error) {
-	all, _ := args.Get("replace_all")
-	r := replacement{old: text(args, "old_string"), new: text(args, "new_string"), all: all.IsTrue(), canReplaceAll: true}
+	r := replacement{old: text(args, "old_string"), new: text(args, "new_string"), all: args.Member("replace_all").IsTrue(), canReplaceAll: true}
 	c := change{path: text(args, "file_path"), rewrite: r.apply, pathPointer: "/file_path", textPointer: "/old_string"}
 	switch r.old {
 	case "":
@@ -98,7 +97,7 @@ func parseTextEditor(args jsontree.Value) (Request, error) {
 			err = withPointer("/old_str", refuse(wrongValue, "must not be empty; to add text, use the command insert"))
 		}
 	default:
-		line, _ := args.Get("insert_line")
+		line := args.Member("insert_line")
 		c.rewrite = func(old string) (string, error) { return insert(old, integer(line), text(args, "insert_text")) }
 		c.textPointer = "/insert_line"
 		err = takes([]string{"insert_line", "insert_text"})
@@ -157,8 +156,7 @@ func checkKeys(object jsontree.Value, pointer, command string, needed, optional 
 }
 
 func text(object jsontree.Value, key string) string {
-	value, _ := object.Get(key)
-	return value.Text
+	return object.Member(key).Text
 }
 
 // integer reads a whole number in any notation, and clamps it to 32 bits.
