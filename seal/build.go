@@ -128,7 +128,7 @@ func (b *builder) build(f *form, depth int) *term {
 	case f.types.meets(containerType) && !b.profile.native:
 		t.node = b.text(f, "the profile has no way to describe it")
 	default:
-		t.node = newLeaf(f)
+		t.node = &leaf{form: f, allowed: valueSetOf(f.enum)}
 	}
 
 	t.height, t.weight, t.building = min(b.deepest-depth, cut), b.weight-weight, false

@@ -74,13 +74,9 @@ func (c *validator) body(s *source, at string) jsontree.Value {
 	if s.ref != nil {
 		out.Add("$ref", jsontree.Str("#"+s.ref.compiledAt()))
 	}
-	for _, p := range []property{
-		{"not", s.not}, {"if", s.when}, {"then", s.then}, {"else", s.orElse}, {"propertyNames", s.keys},
-		{"additionalProperties", s.additional}, {"unevaluatedProperties", s.unevaluated},
-		{"items", s.items}, {"unevaluatedItems", s.unevaluatedItems}, {"contains", s.contains},
-	} {
-		if p.schema != nil {
-			out.Add(p.key, c.subschema(p.schema, at+"/"+p.key))
+	for _, slot := range s.slots() {
+		if child := *slot.schema; child != nil {
+			out.Add(slot.keyword, c.subschema(child, at+"/"+slot.keyword))
 		}
 	}
 	patterns := make([]property, len(s.patterns))

@@ -127,9 +127,11 @@ func (e *entry) finish() {
 
 func (e *entry) keyword(name string, v jsontree.Value) {
 	at := jsontree.Join(e.at, name)
-	if single := e.single(name); single != nil {
-		*single = e.child(v, at)
-		return
+	for _, slot := range e.slots() {
+		if slot.keyword == name && name != "items" { // That may also be a tuple.
+			*slot.schema = e.child(v, at)
+			return
+		}
 	}
 	switch name {
 	case "type": // read first
@@ -170,32 +172,6 @@ func (e *entry) keyword(name string, v jsontree.Value) {
 		e.report(dialect, at, "%s is left out: a contract is self-contained, in the terms of draft 2020-12.", name)
 	default:
 		e.readFact(fact{name, v, at})
-	}
-}
-
-// single returns the field for a keyword that holds one subschema.
-func (e *entry) single(name string) **source {
-	switch name {
-	case "not":
-		return &e.not
-	case "if":
-		return &e.when
-	case "then":
-		return &e.then
-	case "else":
-		return &e.orElse
-	case "additionalProperties":
-		return &e.additional
-	case "unevaluatedProperties":
-		return &e.unevaluated
-	case "propertyNames":
-		return &e.keys
-	case "unevaluatedItems":
-		return &e.unevaluatedItems
-	case "contains":
-		return &e.contains
-	default:
-		return nil
 	}
 }
 

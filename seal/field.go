@@ -90,7 +90,7 @@ func (f *field) schema(w *writer, isExtras bool) draft {
 	case f.nullIsAbsent:
 		w.report(nullMeansAbsent, f.at, "%q is always given, and null leaves it out.", f.name)
 	}
-	if f.nullIsAbsent && !f.boxed() {
+	if f.nullIsAbsent && f.box() == nil {
 		f.explainNull(w, &d)
 	}
 	if f.name != f.key {
@@ -100,10 +100,11 @@ func (f *field) schema(w *writer, isExtras bool) draft {
 	return d
 }
 
-func (f *field) boxed() bool {
+// box returns the box that the field's value must stand in, or nil.
+func (f *field) box() *box {
 	if len(f.value.arms) != 1 {
-		return false
+		return nil
 	}
-	_, ok := f.value.arms[0].node.(*box)
-	return ok
+	x, _ := f.value.arms[0].node.(*box)
+	return x
 }

@@ -47,10 +47,10 @@ func fit(r *reader, arguments branch, p *profile, sourceBytes int) (*object, *wr
 		case b.recursive && p.maxDepth > 0 && nestsDeeper(w.schema, p.maxDepth):
 			// Cutting each arm at the limit comes first, and giving up recursion last.
 			plan.recursion, plan.sharedUnions = plan.sharedUnions, false
-		case over(size.enumValues(), p.maxEnumValues):
+		case over(size.enumValues, p.maxEnumValues):
 			plan.enum = size.longestEnumWithin(p.maxEnumValues)
 		case tooLong && size.enumCharacters > size.characters/2:
-			plan.enum = size.longestEnumWithin(size.enumValues() * 3 / 4)
+			plan.enum = size.longestEnumWithin(size.enumValues * 3 / 4)
 		case !tooLong && !over(size.properties, p.maxProperties):
 			root, _ := top.node.(*object)
 			return root, w, nil
@@ -83,16 +83,8 @@ func over(n, limit int) bool { return limit > 0 && n > limit }
 
 // An extent is the size of a written schema, in the terms of providers' limits.
 type extent struct {
-	properties, characters, enumCharacters int
-	enums                                  []int // the length of each
-}
-
-func (e *extent) enumValues() int {
-	total := 0
-	for _, n := range e.enums {
-		total += n
-	}
-	return total
+	properties, characters, enumValues, enumCharacters int
+	enums                                              []int // the length of each
 }
 
 // longestEnumWithin returns the length up to which enums can be kept, with at most limit values in all.
@@ -132,6 +124,7 @@ func (e *extent) add(schema jsontree.Value) {
 
 func (e *extent) addEnum(values []jsontree.Value) {
 	e.enums = append(e.enums, len(values))
+	e.enumValues += len(values)
 	e.characters += characters(values)
 	e.enumCharacters += characters(values)
 }

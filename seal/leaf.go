@@ -15,14 +15,6 @@ type leaf struct {
 	allowed valueSet // nil unless the form has an enum
 }
 
-func newLeaf(f *form) *leaf {
-	l := &leaf{form: f}
-	if f.enum != nil {
-		l.allowed = valueSetOf(f.enum)
-	}
-	return l
-}
-
 func (l *leaf) schema(w *writer) draft {
 	var d draft
 	f := l.form

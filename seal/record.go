@@ -44,11 +44,8 @@ func (k *keyForm) nullIsDefault() bool {
 
 // readObject decides which keys an object has, and whether it invites others.
 func (r *reader) readObject(f *form, a alternative, root bool) {
-	stated, declares := false, false
 	var rest []*source
 	for _, part := range a.parts {
-		stated = stated || part.types != anyType || part.implied != 0
-		declares = declares || len(part.properties) > 0
 		if part.additional != nil {
 			rest = append(rest, part.additional)
 		}
@@ -59,6 +56,8 @@ func (r *reader) readObject(f *form, a alternative, root bool) {
 		}
 	}
 	shut := slices.ContainsFunc(rest, (*source).never)
+	stated := slices.ContainsFunc(a.parts, func(s *source) bool { return s.types != anyType || s.implied != 0 })
+	declares := slices.ContainsFunc(a.parts, func(s *source) bool { return len(s.properties) > 0 })
 	patterned := slices.ContainsFunc(a.parts, func(s *source) bool { return len(s.patterns) > 0 })
 	opaque := slices.ContainsFunc(a.parts, func(s *source) bool { return s.opaque })
 	named := slices.ContainsFunc(a.parts, func(s *source) bool { return s.keys != nil })

@@ -156,34 +156,30 @@ func (w *walk) rename(o *object, members []jsontree.Member) []jsontree.Member {
 			claims[meant[i]]++
 		}
 	}
-	var out []jsontree.Member
+	out := slices.Clone(members)
 	for i, m := range members {
 		if f := meant[i]; f != nil && claims[f] == 1 {
 			w.repaired(m.Value, keyRenamed, quote(m.Key)+" was read as "+quote(f.name))
-			m.Key = f.name
+			out[i].Key = f.name
 		}
-		out = append(out, m)
 	}
 	return out
 }
 
+// absentTwin returns the field that is not given and whose key this is or, failing that,
+// the only such field whose name differs from key just by letter case and separators.
 func (o *object) absentTwin(key string, given map[*field]bool) *field {
 	if f := o.byKey[key]; f != nil && !given[f] {
 		return f
 	}
-	twins := slices.DeleteFunc(o.twins(key), func(f *field) bool { return given[f] })
+	key = suggest.Fold(key)
+	twins := slices.DeleteFunc(slices.Clone(o.fields), func(f *field) bool {
+		return given[f] || suggest.Fold(f.name) != key && (f == o.extras || suggest.Fold(f.key) != key)
+	})
 	if len(twins) != 1 {
 		return nil
 	}
 	return twins[0]
-}
-
-// twins returns the fields whose names differ from key only by letter case and separators.
-func (o *object) twins(key string) []*field {
-	key = suggest.Fold(key)
-	return slices.DeleteFunc(slices.Clone(o.fields), func(f *field) bool {
-		return suggest.Fold(f.name) != key && (f == o.extras || suggest.Fold(f.key) != key)
-	})
 }
 
 func isEmpty(v jsontree.Value) bool {
@@ -200,8 +196,7 @@ func (w *walk) refusesEmpty(f *field, v jsontree.Value) bool {
 	if v.Kind == jsontree.Null {
 		return !sourceTypes(c).meets(nullType)
 	}
-	if f.boxed() {
-		x, _ := c.arms[0].node.(*box)
+	if x := f.box(); x != nil {
 		c = x.inside
 	}
 	return !slices.ContainsFunc(c.arms, func(a arm) bool {

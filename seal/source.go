@@ -59,6 +59,20 @@ type patternProperty struct {
 	schema  *source
 }
 
+// A slot is the field for a keyword that holds one subschema.
+type slot struct {
+	keyword string
+	schema  **source
+}
+
+func (s *source) slots() []slot {
+	return []slot{
+		{"not", &s.not}, {"if", &s.when}, {"then", &s.then}, {"else", &s.orElse}, {"propertyNames", &s.keys},
+		{"additionalProperties", &s.additional}, {"unevaluatedProperties", &s.unevaluated},
+		{"items", &s.items}, {"unevaluatedItems", &s.unevaluatedItems}, {"contains", &s.contains},
+	}
+}
+
 func (s *source) never() bool { return s != nil && s.types == 0 }
 
 // constrains reports whether s says anything about a value by itself, rather
@@ -132,20 +146,18 @@ func commonValues(a, b []jsontree.Value) []jsontree.Value {
 	if b == nil {
 		return a
 	}
-	common := []jsontree.Value{}
 	inB := valueSetOf(b)
-	for _, v := range a {
-		if inB.has(v) {
-			common = append(common, v)
-		}
-	}
-	return common
+	return slices.DeleteFunc(slices.Clone(a), func(v jsontree.Value) bool { return !inB.has(v) })
 }
 
 // A valueSet finds a value among many without comparing it to each.
 type valueSet map[string][]jsontree.Value
 
+// valueSetOf returns nil for nil, which lists nothing and so rules nothing out.
 func valueSetOf(values []jsontree.Value) valueSet {
+	if values == nil {
+		return nil
+	}
 	s := make(valueSet, len(values))
 	for _, v := range values {
 		s.add(v)

@@ -21,12 +21,11 @@ func (b *builder) variants(record *recordForm) []variant {
 	for _, r := range record.variants {
 		v := variant{declared: map[string]*choice{}, tags: map[string]valueSet{}, open: r.others != nil}
 		for _, key := range r.keys {
-			v.declared[key.name] = b.plain.choice(b.resolve(key.value), 0)
+			s := b.resolve(key.value)
+			v.declared[key.name] = b.plain.choice(s, 0)
+			v.tags[key.name] = valueSetOf(s.literals())
 			if key.required {
 				v.required = append(v.required, key.name)
-			}
-			if literals := b.resolve(key.value).literals(); literals != nil {
-				v.tags[key.name] = valueSetOf(literals)
 			}
 		}
 		variants = append(variants, v)
