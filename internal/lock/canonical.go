@@ -46,29 +46,6 @@ func isEmpty(v value) bool {
 	return v.Kind == jsontree.Object && len(v.Members) == 0 || v.Kind == jsontree.Array && len(v.Items) == 0
 }
 
-// A nesting is how a keyword holds subschemas.
-type nesting int
-
-const (
-	holdsNone nesting = iota
-	holdsOne
-	holdsList
-	holdsNamed
-)
-
-func nestingOf(keyword string) nesting {
-	switch keyword {
-	case "items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems",
-		"propertyNames", "contains", "not", "if", "then", "else":
-		return holdsOne
-	case "anyOf", "oneOf", "allOf", "prefixItems":
-		return holdsList
-	case "properties", "patternProperties", "dependentSchemas", "$defs":
-		return holdsNamed
-	}
-	return holdsNone
-}
-
 var knownDialect = regexp.MustCompile(`^https?://json-schema\.org/(draft-0\d/|draft/20\d\d-\d\d/)?schema#?$`)
 
 func canonicalSchema(schema value) value {
@@ -81,20 +58,20 @@ func canonicalSchema(schema value) value {
 	out := value{Kind: jsontree.Object}
 	for _, m := range schema.Members {
 		key, v := canonicalKeyword(schema, m)
-		switch nestingOf(key) {
-		case holdsOne:
+		switch key {
+		case "items", "additionalProperties", "unevaluatedProperties", "unevaluatedItems",
+			"propertyNames", "contains", "not", "if", "then", "else":
 			v = canonicalSchema(v)
-		case holdsList:
+		case "anyOf", "oneOf", "allOf", "prefixItems":
 			v.Items = slices.Clone(v.Items)
 			for i := range v.Items {
 				v.Items[i] = canonicalSchema(v.Items[i])
 			}
-		case holdsNamed:
+		case "properties", "patternProperties", "dependentSchemas", "$defs":
 			v.Members = slices.Clone(v.Members)
 			for i := range v.Members {
 				v.Members[i].Value = canonicalSchema(v.Members[i].Value)
 			}
-		case holdsNone:
 		}
 		if !isRedundant(schema, key, v) {
 			out.Add(key, v)

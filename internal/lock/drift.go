@@ -228,16 +228,12 @@ func (c *comparison) field(kind Kind, p pair) {
 // hint calls it breaking when a tool gives up a claim to be safe, since clients
 // skip their confirmation on the strength of those.
 func (c *comparison) hint(p pair) {
-	safe := jsontree.Flag(p.key == "readOnlyHint" || p.key == "idempotentHint")
-	switch p.key {
-	case "title":
+	safe, isClaim := map[string]bool{"readOnlyHint": true, "idempotentHint": true, "destructiveHint": false, "openWorldHint": false}[p.key]
+	switch {
+	case p.key == "title":
 		c.report(p, ruleReworded, Wording)
-	case "readOnlyHint", "idempotentHint", "destructiveHint", "openWorldHint":
-		if orNull(p.before).Equal(safe) {
-			c.report(p, ruleRiskier, Breaking)
-			return
-		}
-		fallthrough
+	case isClaim && orNull(p.before).Equal(jsontree.Flag(safe)):
+		c.report(p, ruleRiskier, Breaking)
 	default:
 		c.report(p, ruleHint, Compatible)
 	}

@@ -14,8 +14,6 @@ import (
 	"os"
 	"slices"
 	"strconv"
-	"unicode"
-	"unicode/utf16"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,6 +21,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/mcpgate/mcpgate/internal/atomicfile"
+	"github.com/mcpgate/mcpgate/internal/printable"
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
@@ -81,12 +80,13 @@ func parse(path string, data []byte) (File, error) {
 	if err == nil {
 		top, err = wire.ParseObject(data)
 	}
-	if theirs, _ := strconv.Atoi(string(top.Get("version"))); theirs > version {
+	theirs, _ := strconv.Atoi(string(top.Get("version")))
+	if theirs > version {
 		return nil, &Error{path, fmt.Errorf("has version %d, and this mcpgate reads up to version %d; upgrade mcpgate", theirs, version)}
 	}
 	var file File
 	if err == nil {
-		file, err = readFile(top)
+		file, err = readFile(top, theirs)
 	}
 	if err != nil {
 		return nil, &Error{path, fmt.Errorf("is damaged (%w); restore it from version control, or delete it and run `mcpgate approve`", err)}
@@ -94,9 +94,8 @@ func parse(path string, data []byte) (File, error) {
 	return file, nil
 }
 
-func readFile(top wire.Object) (File, error) {
-	theirs, _ := strconv.Atoi(string(top.Get("version")))
-	if theirs < 1 {
+func readFile(top wire.Object, fileVersion int) (File, error) {
+	if fileVersion < 1 {
 		return nil, fmt.Errorf(`expected "version": 1 to %d`, version)
 	}
 	if rest := top.Without("version").Without("upstreams"); len(rest) > 0 {
@@ -108,7 +107,7 @@ func readFile(top wire.Object) (File, error) {
 	}
 	file := File{}
 	for _, upstream := range upstreams {
-		if file[upstream.Key], err = readPin(upstream.Value, theirs); err != nil {
+		if file[upstream.Key], err = readPin(upstream.Value, fileVersion); err != nil {
 			return nil, fmt.Errorf("upstream %q: %w", upstream.Key, err)
 		}
 	}
@@ -183,7 +182,7 @@ func (f File) encode() ([]byte, error) {
 	if err != nil {
 		return nil, fmt.Errorf("a definition cannot be written to the lock: %w", err)
 	}
-	return append(escapeInvisible(text), '\n'), nil
+	return []byte(printable.ForReview(string(text)) + "\n"), nil
 }
 
 func encodeItems(items []Item) []byte {
@@ -192,19 +191,4 @@ func encodeItems(items []Item) []byte {
 		members = append(members, wire.Member{Key: item.Name, Value: item.Definition})
 	}
 	return members.JSON()
-}
-
-// escapeInvisible escapes the characters of a JSON text that a reviewer would not see.
-func escapeInvisible(text []byte) []byte {
-	out := make([]byte, 0, len(text))
-	for _, r := range string(text) {
-		if r == '\n' || unicode.IsGraphic(r) && !unicode.In(r, unicode.Other_Default_Ignorable_Code_Point, unicode.Variation_Selector) {
-			out = append(out, string(r)...)
-			continue
-		}
-		for _, unit := range utf16.AppendRune(nil, r) {
-			out = fmt.Appendf(out, `\u%04x`, unit)
-		}
-	}
-	return out
 }

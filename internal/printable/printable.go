@@ -14,10 +14,17 @@ import (
 )
 
 // Text escapes s, keeping its line breaks and tabs.
-func Text(s string) string {
+func Text(s string) string { return escape(s, visible) }
+
+// ForReview is [Text] for what a person approves. It also escapes variation selectors, which can hide text.
+func ForReview(s string) string {
+	return escape(s, func(r rune) bool { return visible(r) && !unicode.Is(unicode.Variation_Selector, r) })
+}
+
+func escape(s string, shown func(rune) bool) string {
 	var out strings.Builder
 	for _, r := range s {
-		if r == '\n' || r == '\t' || visible(r) {
+		if r == '\n' || r == '\t' || shown(r) {
 			out.WriteRune(r)
 			continue
 		}
