@@ -2,6 +2,7 @@ package upstreams
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -96,12 +97,7 @@ func (c *conn) renew(method string, ttl time.Duration, err error) {
 }
 
 func (c *conn) announces(method string) bool {
-	for _, change := range c.announced() {
-		if change.Method == method {
-			return true
-		}
-	}
-	return false
+	return slices.ContainsFunc(c.announced(), func(change wire.ListChange) bool { return change.Method == method })
 }
 
 func (f *freshness) isStale(method string) bool {

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"maps"
+	"slices"
 	"sync"
 	"time"
 
@@ -178,15 +179,10 @@ func (c Caller) notify(m wire.Message) {
 
 // recipient returns the client that a message is certainly for, or nil.
 func (c *conn) recipient(origins []*call) *Caller {
-	var newest *call
-	for _, origin := range origins {
-		if newest == nil || origin.timer.started.After(newest.timer.started) {
-			newest = origin
-		}
-	}
-	if newest == nil {
+	if len(origins) == 0 {
 		return c.cfg.Sole
 	}
+	newest := slices.MaxFunc(origins, func(a, b *call) int { return a.timer.started.Compare(b.timer.started) })
 	return &newest.caller
 }
 

@@ -128,12 +128,7 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 			return fmt.Errorf("%s: %w", wire.MethodListTools, err)
 		}
 		listing.Tools, listing.TTL = tools, min(listing.TTL, max(ttl, 0))
-		c.storeMirrors(tools)
-		definitions := make(map[string]json.RawMessage, len(tools))
-		for _, tool := range tools {
-			definitions[tool.Name] = tool.Definition
-		}
-		c.tools.Store(&definitions)
+		c.remember(tools)
 	}
 	if slices.Contains(changed, wire.MethodPromptsChanged) && !wire.Absent(c.capabilities.Get("prompts")) {
 		ctx, cancel := context.WithTimeout(ctx, promptsTimeout)
@@ -152,16 +147,18 @@ func (c *conn) read(ctx context.Context, listing *Listing, changed ...string) er
 	return nil
 }
 
-func (c *conn) storeMirrors(tools []Tool) {
-	if c.revision != wire.Stateless || c.cfg.URL == "" {
-		return
-	}
-	mirrors := map[string]wire.ParamHeaders{}
+// remember keeps what calls need to know of the tools.
+func (c *conn) remember(tools []Tool) {
+	definitions, mirrors := make(map[string]json.RawMessage, len(tools)), map[string]wire.ParamHeaders{}
 	for _, tool := range tools {
-		fields, _ := wire.ParseObject(tool.Definition)
-		mirrors[tool.Name] = wire.ReadParamHeaders(fields.Get("inputSchema"))
+		definitions[tool.Name] = tool.Definition
+		if c.revision == wire.Stateless && c.cfg.URL != "" {
+			fields, _ := wire.ParseObject(tool.Definition)
+			mirrors[tool.Name] = wire.ReadParamHeaders(fields.Get("inputSchema"))
+		}
 	}
 	c.mirrors.Store(&mirrors)
+	c.tools.Store(&definitions)
 }
 
 type requestFunc func(ctx context.Context, method string, params wire.Object) (json.RawMessage, error)

@@ -1,6 +1,7 @@
 package upstreams
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -96,9 +97,7 @@ func List(ctx context.Context, cfg Config, log *slog.Logger) (listing Listing, e
 }
 
 func newServer(cfg Config, log *slog.Logger) *Server {
-	if log == nil {
-		log = slog.New(slog.DiscardHandler)
-	}
+	log = cmp.Or(log, slog.New(slog.DiscardHandler))
 	cfg = cfg.withDefaults()
 	s := &Server{
 		cfg: cfg, log: log.With("upstream", cfg.Name), redactor: cfg.Redactor(),

@@ -184,19 +184,23 @@ func (c *conn) changeSubscription(ctx context.Context, method, uri string) error
 
 // listen keeps a subscriptions/listen open until ctx ends or the server refuses
 // it, and calls acknowledged with what the server agrees to each time.
-func (c *conn) listen(ctx context.Context, filter wire.Object, acknowledged func(agreed wire.Object)) (err error) {
-	keepOpen(ctx, func() bool {
+func (c *conn) listen(ctx context.Context, filter wire.Object, acknowledged func(agreed wire.Object)) error {
+	for pause := minListenPause; ; pause = min(2*pause, maxListenPause) {
+		opened := time.Now()
 		request := c.compose(c.nextID(), wire.Stateless, c.ownRequest(wire.MethodListen, wire.Object{{Key: "notifications", Value: filter.JSON()}}))
 		c.acks.Store(string(request.ID), acknowledged)
-		defer c.acks.Delete(string(request.ID))
-		_, err = c.exchange(ctx, request)
-		answer, refused := errors.AsType[*RPCError](err)
-		return !refused || answer.Code == wire.CodeInternal
-	})
-	if ctx.Err() != nil {
-		return notSent(errClosed)
+		_, err := c.exchange(ctx, request)
+		c.acks.Delete(string(request.ID))
+		if answer, refused := errors.AsType[*RPCError](err); refused && answer.Code != wire.CodeInternal && ctx.Err() == nil {
+			return err
+		}
+		if time.Since(opened) > maxListenPause {
+			pause = minListenPause
+		}
+		if sleep(ctx, pause) != nil {
+			return notSent(errClosed)
+		}
 	}
-	return err
 }
 
 // The wait before a long-lived stream is opened again doubles between these.
@@ -204,19 +208,3 @@ const (
 	minListenPause = 250 * time.Millisecond
 	maxListenPause = 10 * time.Second
 )
-
-// keepOpen runs stream for as long as it says that another attempt could work.
-func keepOpen(ctx context.Context, stream func() (again bool)) {
-	for pause := minListenPause; ; pause = min(2*pause, maxListenPause) {
-		opened := time.Now()
-		if !stream() {
-			return
-		}
-		if time.Since(opened) > maxListenPause {
-			pause = minListenPause
-		}
-		if sleep(ctx, pause) != nil {
-			return
-		}
-	}
-}
