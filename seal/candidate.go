@@ -61,7 +61,7 @@ func (w *walk) onlyComplete(candidates []*term, v jsontree.Value) *term {
 			continue
 		}
 		declared := o.byName
-		if w.way == encoding {
+		if w.encoding {
 			declared = o.byKey
 		}
 		if only != nil || o.others == nil && slices.ContainsFunc(v.Members, func(m jsontree.Member) bool { return declared[m.Key] == nil }) {

@@ -18,10 +18,8 @@ import (
 // own messages repeat values, round numbers, and list every branch of a union.
 type explainer struct {
 	sources map[string]*source
-	// given is what the caller sent, and value what was validated.
-	given, value jsontree.Value
-	unwalked     bool
-	aliased      map[int]*object
+	walk    *walk
+	value   jsontree.Value // what was validated
 	// What the walk has reported already: positions, in order, and missing keys.
 	known  []int
 	lacks  map[fieldAt]bool
@@ -34,7 +32,7 @@ type fieldAt struct {
 }
 
 func newExplainer(c *validator, v jsontree.Value, w *walk) *explainer {
-	x := &explainer{sources: c.sources, given: w.given, aliased: w.aliased, unwalked: w.unwalked, value: v, lacks: map[fieldAt]bool{}, byKeys: map[int]map[string]jsontree.Value{}}
+	x := &explainer{sources: c.sources, walk: w, value: v, lacks: map[fieldAt]bool{}, byKeys: map[int]map[string]jsontree.Value{}}
 	for _, f := range w.faults {
 		if x.known = append(x.known, f.pos); f.missing != "" {
 			x.lacks[fieldAt{f.pos, cmp.Or(f.key, f.missing)}] = true
@@ -60,7 +58,7 @@ func (x *explainer) explain(e *jsonschema.ValidationError) []fault {
 		for _, key := range k.Missing {
 			if !x.lacks[fieldAt{v.Pos, key}] {
 				name := key
-				if o := x.aliased[v.Pos]; o != nil && o.byKey[key] != nil {
+				if o := x.walk.aliased[v.Pos]; o != nil && o.byKey[key] != nil {
 					name = o.byKey[key].name
 				}
 				faults = append(faults, fault{pos: v.Pos, missing: name, key: key, rule: missingKey, say: func() string {
@@ -105,7 +103,7 @@ func (x *explainer) describe(e *jsonschema.ValidationError, v jsontree.Value) (v
 	switch k := e.ErrorKind.(type) {
 	case *kind.Type:
 		return wrongType, func() string {
-			if x.unwalked {
+			if x.walk.unwalked {
 				return "expected " + s.types.noun() + ", got " + gotInWords(v, s.types)
 			}
 			// The walk has passed it, so it is the wrong one of several forms, and may be an encoded one.
@@ -192,8 +190,8 @@ func (x *explainer) knownWithin(v jsontree.Value) bool {
 	if i == len(x.known) {
 		return false
 	}
-	_, outer := x.given.Locate(v.Pos)
-	_, inner := x.given.Locate(x.known[i])
+	_, outer := x.walk.given.Locate(v.Pos)
+	_, inner := x.walk.given.Locate(x.known[i])
 	return strings.HasPrefix(inner+"/", outer+"/")
 }
 

@@ -189,7 +189,7 @@ func (o *object) unknown(w *walk, parent jsontree.Value, m jsontree.Member) {
 	w.faultOf(!o.form.record.shut, m.Value, unknownKey, func() string {
 		names := make([]string, 0, len(o.fields))
 		for _, f := range o.fields {
-			if f != o.extras || w.way == restoring {
+			if f != o.extras || !w.encoding {
 				names = append(names, w.nameOf(f))
 			}
 		}

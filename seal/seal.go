@@ -181,7 +181,7 @@ func (c *Contract) Encode(arguments []byte) (json.RawMessage, error) {
 	if err != nil {
 		return nil, err
 	}
-	encoded, err := s.convert(&walk{way: encoding, given: given, work: workFor(len(arguments))}, s.root.withFixed(given))
+	encoded, err := s.convert(&walk{encoding: true, given: given, work: workFor(len(arguments))}, s.root.withFixed(given))
 	if err != nil {
 		return nil, err
 	}

@@ -22,7 +22,7 @@ type validator struct {
 // walk's. Of the value before and after the walk, it takes the one in the source's shape.
 func (w *walk) validate(s *source, before, after jsontree.Value) {
 	v := after
-	if w.way == encoding {
+	if w.encoding {
 		v = before
 	}
 	c := s.validators.Take()

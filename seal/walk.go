@@ -8,17 +8,10 @@ import (
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
-type direction bool
-
-const (
-	restoring direction = false // from the contract's shape to the source's
-	encoding  direction = true
-)
-
 // A walk takes one value through a contract's nodes. It keeps no path: each
 // value carries its position in the input, wherever it is moved.
 type walk struct {
-	way        direction
+	encoding   bool // it goes from the source's shape to the contract's, and does not restore
 	given      jsontree.Value
 	work       budget.Work
 	faults     []fault
@@ -51,7 +44,7 @@ func (w *walk) visitOr(n node, v, otherwise jsontree.Value) jsontree.Value {
 
 func (w *walk) enter(n node, v jsontree.Value) jsontree.Value {
 	w.work.Spend(1)
-	if w.way == encoding {
+	if w.encoding {
 		return n.encode(w, v)
 	}
 	if restored := n.restore(w, v); !restored.Copies(v) {
@@ -62,7 +55,7 @@ func (w *walk) enter(n node, v jsontree.Value) jsontree.Value {
 
 // accepts returns the types that n takes in this direction.
 func (w *walk) accepts(n node) typeSet {
-	if w.way == encoding {
+	if w.encoding {
 		return sourceTypes(n)
 	}
 	return n.sent()
@@ -81,14 +74,14 @@ func sourceTypes(n node) typeSet {
 }
 
 func (w *walk) expected(n node) string {
-	if w.way == encoding {
+	if w.encoding {
 		return w.accepts(n).noun()
 	}
 	return n.expected()
 }
 
 func (w *walk) nameOf(f *field) string {
-	if w.way == encoding {
+	if w.encoding {
 		return f.key
 	}
 	return f.name
