@@ -36,12 +36,8 @@ func (e *InternalError) Error() string {
 func Catch(handle func(error)) {
 	switch r := recover().(type) {
 	case nil:
-	case Abort:
-		handle(r)
-	case *Unfinished:
-		handle(r)
-	case *InternalError:
-		handle(r)
+	case Abort, *Unfinished, *InternalError:
+		handle(r.(error))
 	default:
 		handle(&InternalError{Value: r, Stack: debug.Stack()})
 	}

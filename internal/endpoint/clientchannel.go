@@ -25,10 +25,6 @@ type clientChannel struct {
 	logLevel      string
 }
 
-func newClientChannel(r Request, queue *sendQueue) *clientChannel {
-	return &clientChannel{queue: queue, progressToken: r.Meta.Get(wire.MetaProgress), logLevel: r.LogLevel}
-}
-
 // redirectTo moves the channel to the request that resumes a suspended one.
 func (c *clientChannel) redirectTo(next *clientChannel) {
 	c.mu.Lock()

@@ -112,9 +112,7 @@ func (s *Server) Announce(method string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, session := range s.sessions {
-		if session.currentClient().Revision != "" {
-			session.Post(method, nil)
-		}
+		session.Notify(method, nil)
 	}
 	for listener := range s.listeners {
 		if listener.listChanges[method] {
@@ -182,7 +180,7 @@ func (s *Server) serve(ctx context.Context, id json.RawMessage, r Request, trans
 		return nil, errDraining
 	}
 	defer s.endRequest()
-	r.channel = newClientChannel(r, transport.queue)
+	r.channel = &clientChannel{queue: transport.queue, progressToken: r.Meta.Get(wire.MetaProgress), logLevel: r.LogLevel}
 	var result json.RawMessage
 	var err error
 	if r.Client.Revision == wire.Stateless {

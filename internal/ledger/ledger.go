@@ -187,11 +187,9 @@ func (l *Ledger) Close() error { return l.close() }
 
 // every calls do once a period until ctx ends.
 func every(ctx context.Context, period time.Duration, do func(context.Context)) {
-	ticker := time.NewTicker(period)
-	defer ticker.Stop()
-	for {
+	for ticks := time.Tick(period); ; {
 		select {
-		case <-ticker.C:
+		case <-ticks:
 			do(ctx)
 		case <-ctx.Done():
 			return

@@ -92,12 +92,10 @@ func (us *Upstreams) writeLoop(ctx context.Context) {
 			return
 		}
 		// Upstreams start at about the same time, so wait and write them together.
-		select {
-		case <-time.After(Window):
-			us.flush(ctx, time.Now().Add(3*heartbeat))
-		case <-ctx.Done():
+		if sleep(ctx, Window) != nil {
 			return
 		}
+		us.flush(ctx, time.Now().Add(3*heartbeat))
 	}
 }
 
