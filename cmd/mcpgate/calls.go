@@ -19,10 +19,10 @@ import (
 )
 
 type callsFlags struct {
-	query        explain.Query
-	before       string
-	limit        int
-	follow, json bool
+	query  explain.Query
+	before string
+	limit  int
+	follow bool
 
 	widths []int // of the columns, which only grow while following
 }
@@ -44,7 +44,7 @@ func newCalls() *cobra.Command {
 	flags.StringVar(&f.before, "before", "", "only calls before the one with this `id`, to turn the page")
 	flags.IntVarP(&f.limit, "limit", "n", 50, "how many calls to show")
 	flags.BoolVarP(&f.follow, "follow", "f", false, "go on to show calls as they are recorded")
-	flags.BoolVar(&f.json, "json", false, "write JSON; with --follow, one call a line")
+	flags.Bool("json", false, "write JSON; with --follow, one call a line")
 	cmd.MarkFlagsMutuallyExclusive("follow", "before")
 	config.AddFlags(flags, "state_dir", "ledger")
 	return cmd
@@ -71,7 +71,7 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 	err = l.Calls.Latest(cmd.Context(), filter, f.limit, func(records []ledger.Record) error {
 		first := shown == 0
 		shown += len(records)
-		if f.json {
+		if wantsJSON(cmd) {
 			return printCallItems(out, records, first)
 		}
 		return f.print(out, records)
@@ -87,7 +87,7 @@ func (f *callsFlags) run(cmd *cobra.Command, _ []string) error {
 		conclude(cmd, "No calls match in the ledger %s.", l.Name())
 		end = "{\n  \"calls\": []\n}\n"
 	}
-	if f.json {
+	if wantsJSON(cmd) {
 		_, err = io.WriteString(out, end)
 	}
 	return err
@@ -124,7 +124,7 @@ func (f *callsFlags) followLedger(cmd *cobra.Command, filter ledger.Filter) erro
 	defer l.Close()
 	fmt.Fprintf(cmd.ErrOrStderr(), "Following the ledger %s. Press Ctrl-C to stop.\n", printable.Line(l.Name()))
 	err = l.Calls.Follow(ctx, filter, f.limit, func(records []ledger.Record) error {
-		if !f.json {
+		if !wantsJSON(cmd) {
 			return f.print(cmd.OutOrStdout(), records)
 		}
 		for _, call := range explain.Calls(records...) {

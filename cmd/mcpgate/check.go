@@ -14,13 +14,8 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 )
 
-type checkFlags struct {
-	viewFlags
-	json bool
-}
-
 func newCheck() *cobra.Command {
-	var f checkFlags
+	var f viewFlags
 	cmd := &cobra.Command{
 		Use:   "check [FILE]",
 		Short: "Judge recorded calls, without running any",
@@ -35,14 +30,14 @@ The exit code is 1 if a call fails or a line cannot be read.`,
   mcpgate check --as ci calls.jsonl
   mcpgate check --tools tools.json --on-mismatch repair < calls.jsonl`,
 		Args: argCount(0, 1, "check takes one FILE of calls; name a file of tools with --tools"),
-		RunE: f.run,
+		RunE: f.check,
 	}
-	cmd.Flags().BoolVar(&f.json, "json", false, "write every verdict and the totals as JSON")
+	cmd.Flags().Bool("json", false, "write every verdict and the totals as JSON")
 	f.add(cmd, "on_mismatch", "ignore_fields")
 	return cmd
 }
 
-func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
+func (f *viewFlags) check(cmd *cobra.Command, args []string) error {
 	in, err := openInput(cmd, append(args, "-")[0])
 	if err != nil {
 		return err
@@ -65,14 +60,14 @@ func (f *checkFlags) run(cmd *cobra.Command, args []string) error {
 		for _, verdict := range verdicts {
 			verdict.Line = value.Line
 			r.Count(verdict)
-			if f.json {
+			if wantsJSON(cmd) {
 				r.Verdicts = append(r.Verdicts, verdict)
 			} else {
 				printVerdict(cmd.OutOrStdout(), verdict)
 			}
 		}
 	}
-	if f.json {
+	if wantsJSON(cmd) {
 		err = printJSON(cmd.OutOrStdout(), r)
 	} else {
 		printTotals(cmd.OutOrStdout(), r)

@@ -52,7 +52,7 @@ func runConnect(cmd *cobra.Command, name string, launch clientconfig.Launch, rem
 	if err != nil {
 		return err
 	}
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+	if wantsJSON(cmd) {
 		return show(cmd, connection, "")
 	}
 	notes := cmd.ErrOrStderr()

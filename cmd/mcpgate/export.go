@@ -18,7 +18,6 @@ type exportFlags struct {
 	viewFlags
 	format string
 	first  []string
-	json   bool
 }
 
 func newExport() *cobra.Command {
@@ -45,7 +44,7 @@ row. Standard error says which tools went without strict, and why.`,
 	}
 	addAPIFlag(cmd.Flags(), &f.format, "the `API`: "+provider.FormatNames)
 	cmd.Flags().StringSliceVar(&f.first, "strict-first", nil, "`tools` that have first claim on Anthropic's budget, separated by commas")
-	cmd.Flags().BoolVar(&f.json, "json", false, "write the definitions and the report on them as one object")
+	cmd.Flags().Bool("json", false, "write the definitions and the report on them as one object")
 	f.add(cmd)
 	return cmd
 }
@@ -67,7 +66,7 @@ func (f *exportFlags) run(cmd *cobra.Command, _ []string) error {
 	}
 
 	r := v.Export(format, f.first)
-	if f.json {
+	if wantsJSON(cmd) {
 		err = printJSON(cmd.OutOrStdout(), r)
 	} else {
 		printExportNotes(cmd.ErrOrStderr(), r, v)

@@ -27,14 +27,11 @@ import (
 // This file has the flags that several commands share.
 
 // surveyFlags belong to the commands that start servers to read their lists.
-type surveyFlags struct {
-	timeout time.Duration
-	json    bool
-}
+type surveyFlags struct{ timeout time.Duration }
 
 func (f *surveyFlags) add(cmd *cobra.Command) {
 	cmd.Flags().DurationVar(&f.timeout, "timeout", 2*time.Minute, "how long a server may take to list its tools")
-	cmd.Flags().BoolVar(&f.json, "json", false, "write the report as JSON")
+	cmd.Flags().Bool("json", false, "write the report as JSON")
 	config.AddFlags(cmd.Flags(), "state_dir", "profile", "formats", "log_level")
 }
 

@@ -36,7 +36,7 @@ poisoning or a tool that cannot be sealed. The checks on text are heuristics.`,
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "check only the tool with this `name`")
 	flags.StringVar(&f.failOn, "fail-on", string(lint.Error), "the least `level` that makes the exit code 1: error or warning")
-	flags.BoolVar(&f.json, "json", false, "write the report as JSON")
+	flags.Bool("json", false, "write the report as JSON")
 	flags.BoolVar(&f.sarif, "sarif", false, "write the findings as SARIF 2.1.0")
 	f.addSourceFlags(cmd)
 	return cmd
@@ -47,7 +47,7 @@ func (f *lintFlags) run(cmd *cobra.Command, args []string) error {
 	if failOn != lint.Error && failOn != lint.Warning {
 		return usage.Errorf("--fail-on takes error or warning")
 	}
-	if f.json && f.sarif {
+	if wantsJSON(cmd) && f.sarif {
 		return usage.Errorf("give --json or --sarif, not both")
 	}
 	cfg, review, err := f.review(cmd, args)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -55,45 +54,36 @@ func withLogins(cmd *cobra.Command, use func(*ledger.Ledger, []ledger.Login) err
 }
 
 func newLoginsList() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List who has signed in to what",
 		Example: `  mcpgate logins list`,
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			return withLogins(cmd, func(_ *ledger.Ledger, all []ledger.Login) error { return printLogins(cmd, all, asJSON) })
+			return withLogins(cmd, func(_ *ledger.Ledger, all []ledger.Login) error { return printLogins(cmd, all) })
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
+	cmd.Flags().Bool("json", false, "write the report as JSON")
 	return cmd
 }
 
-func printLogins(cmd *cobra.Command, all []ledger.Login, asJSON bool) error {
+func printLogins(cmd *cobra.Command, all []ledger.Login) error {
 	type description struct {
 		Caller   string    `json:"caller"`
 		Upstream string    `json:"upstream"`
 		Created  time.Time `json:"created"`
 	}
-	switch {
-	case asJSON:
-		shown := make([]description, len(all))
-		for i, l := range all {
-			shown[i] = description{l.Caller, l.Upstream, l.Created.UTC()}
-		}
-		return printJSON(cmd.OutOrStdout(), struct {
-			Logins []description `json:"logins"`
-		}{shown})
-	case len(all) == 0:
+	if len(all) == 0 && !wantsJSON(cmd) {
 		cmd.PrintErrln("No caller has signed in to an upstream.")
 		return nil
 	}
-	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "CALLER\tUPSTREAM\tSIGNED IN")
+	var shown []description
+	rows := table{{"CALLER", "UPSTREAM", "SIGNED IN"}}
 	for _, l := range all {
-		fmt.Fprintf(table, "%s\t%s\t%s\n", printable.Line(l.Caller), printable.Line(l.Upstream), l.Created.Local().Format("2006-01-02 15:04"))
+		shown = append(shown, description{l.Caller, l.Upstream, l.Created.UTC()})
+		rows.add(l.Caller, l.Upstream, l.Created.Local().Format(toTheMinute))
 	}
-	return table.Flush()
+	return show(cmd, map[string]any{"logins": shown}, rows.String())
 }
 
 func newLoginsRevoke() *cobra.Command {

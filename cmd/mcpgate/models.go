@@ -3,10 +3,8 @@ package main
 import (
 	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -16,13 +14,7 @@ import (
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
-type modelsFlags struct {
-	client string
-	json   bool
-}
-
 func newModels() *cobra.Command {
-	var f modelsFlags
 	cmd := &cobra.Command{
 		Use:   "models [MODEL]",
 		Short: "Show the model table, or the row that a model gets and why",
@@ -30,10 +22,10 @@ func newModels() *cobra.Command {
   mcpgate models claude-opus-5
   mcpgate models gpt-5 --client codex-mcp-client`,
 		Args: argCount(0, 1, "models takes at most one model id"),
-		RunE: f.run,
+		RunE: runModels,
 	}
-	cmd.Flags().StringVar(&f.client, "client", "", "show the row for the client with this `name`")
-	cmd.Flags().BoolVar(&f.json, "json", false, "write the report as JSON")
+	cmd.Flags().String("client", "", "show the row for the client with this `name`")
+	cmd.Flags().Bool("json", false, "write the report as JSON")
 	config.AddFlags(cmd.Flags(), "state_dir", "ledger", "profile", "on_mismatch", "ignore_fields")
 	return cmd
 }
@@ -45,36 +37,31 @@ type modelsReport struct {
 	Seen []modelrows.SeenModel `json:"seen_without_row,omitempty"`
 }
 
-func (f *modelsFlags) run(cmd *cobra.Command, args []string) error {
+func runModels(cmd *cobra.Command, args []string) error {
 	cfg, log, err := configure(cmd)
 	if err != nil {
 		return err
 	}
-	table, err := gateway.NewModelTable(cfg.Gateway(log))
+	models, err := gateway.NewModelTable(cfg.Gateway(log))
 	if err != nil {
 		return err
 	}
-	r := modelsReport{Rows: table.Rows()}
-	caller := gateway.Caller{Model: strings.Join(args, ""), Client: f.client, Profile: profileFlag(cmd, cfg)}
-	if caller.Model != "" || caller.Client != "" {
-		r.Row = new(gateway.ModelRow)
-		if r.Rows, err = table.Matching(caller); err != nil {
-			return err
-		}
-		if *r.Row, err = table.Resolve(caller); err != nil {
-			return err
-		}
+	client, _ := cmd.Flags().GetString("client")
+	caller := gateway.Caller{Model: strings.Join(args, ""), Client: client, Profile: profileFlag(cmd, cfg)}
+	if caller.Model == "" && caller.Client == "" {
+		r := modelsReport{Rows: models.Rows(), Seen: modelrows.SeenWithoutRow(cmd.Context(), cfg.Ledger(), models, log)}
+		return show(cmd, r, r.tableText())
 	}
-	if r.Row == nil {
-		r.Seen = modelrows.SeenWithoutRow(cmd.Context(), cfg.Ledger(), table, log)
+	rows, err := models.Matching(caller)
+	if err != nil {
+		return err
 	}
-	switch {
-	case f.json:
-		return printJSON(cmd.OutOrStdout(), r)
-	case r.Row != nil:
-		return r.printChoice(cmd.OutOrStdout())
+	row, err := models.Resolve(caller)
+	if err != nil {
+		return err
 	}
-	return cmp.Or(r.printTable(cmd.OutOrStdout()), printSeen(cmd.OutOrStdout(), r.Seen))
+	r := modelsReport{Row: &row, Rows: rows}
+	return show(cmd, r, r.choiceText())
 }
 
 // matchOf says whom a row is for.
@@ -89,52 +76,45 @@ func matchOf(row gateway.ModelRow) string {
 	return printable.Line(cmp.Or(strings.Join(parts, " and "), "every caller"))
 }
 
-func (r modelsReport) printTable(w io.Writer) error {
-	fmt.Fprint(w, "Each field comes from the first matching row that sets it.\n\n")
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+func (r modelsReport) tableText() string {
+	var rows, seen table
 	for _, row := range r.Rows {
 		var sets []string
 		for _, s := range modelrows.Settings(row) {
 			sets = append(sets, s.Key+": "+s.Value)
 		}
-		fmt.Fprintf(table, "%s\t%s\n\t  %s\n", strings.TrimSpace(row.Origin+" "+row.Date), matchOf(row), strings.Join(sets, ", "))
+		rows.add(strings.TrimSpace(row.Origin+" "+row.Date), matchOf(row))
+		rows.add("", "  "+strings.Join(sets, ", "))
 	}
-	return table.Flush()
+	text := "Each field comes from the first matching row that sets it.\n\n" + rows.String()
+	for _, m := range r.Seen {
+		seen.add("  "+m.Model, "since "+m.Since.Format(toTheMinute))
+	}
+	if len(seen) > 0 {
+		text += "\nSeen in calls, without a row; `mcpgate probe` finds one:\n\n" + seen.String()
+	}
+	return text
 }
 
-func (r modelsReport) printChoice(w io.Writer) error {
-	fmt.Fprintf(w, "For %s:\n\n", matchOf(*r.Row))
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
+func (r modelsReport) choiceText() string {
+	var settings table
 	for _, s := range modelrows.Settings(*r.Row) {
 		rows := modelrows.WithKey(r.Rows, s.Key)
 		why := "from " + rows[0].Origin + ", for " + matchOf(rows[0])
 		if !slices.Contains(modelrows.Settings(rows[0]), s) {
 			why += ", with what the client is known to add"
 		}
-		fmt.Fprintf(table, "  %s:\t%s\t%s\n", s.Key, s.Value, why)
+		settings.add("  "+s.Key+":", s.Value, why)
 	}
-	if err := table.Flush(); err != nil {
-		return err
-	}
+	var out strings.Builder
+	fmt.Fprintf(&out, "For %s:\n\n%s", matchOf(*r.Row), settings)
 	for _, row := range r.Rows {
 		if row.Source != "" {
-			fmt.Fprintf(w, "\nThe built-in row for %s is of %s.\nSource: %s.\n", matchOf(row), row.Date, row.Source)
+			fmt.Fprintf(&out, "\nThe built-in row for %s is of %s.\nSource: %s.\n", matchOf(row), row.Date, row.Source)
 		}
 	}
 	if r.Row.Model != "" && !modelrows.NameAModel(r.Rows) {
-		fmt.Fprintln(w, "\nNo row names this model. `mcpgate probe` finds the row for it.")
+		out.WriteString("\nNo row names this model. `mcpgate probe` finds the row for it.\n")
 	}
-	return nil
-}
-
-func printSeen(w io.Writer, seen []modelrows.SeenModel) error {
-	if len(seen) == 0 {
-		return nil
-	}
-	fmt.Fprint(w, "\nSeen in calls, without a row; `mcpgate probe` finds one:\n\n")
-	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	for _, m := range seen {
-		fmt.Fprintf(table, "  %s\tsince %s\n", printable.Line(m.Model), m.Since.Format("2006-01-02 15:04"))
-	}
-	return table.Flush()
+	return out.String()
 }

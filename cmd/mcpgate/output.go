@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -12,23 +13,56 @@ import (
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
-// show writes a report: as JSON if the command has --json set, or else as text.
+// toTheMinute is how a table writes a time.
+const toTheMinute = "2006-01-02 15:04"
+
+// wantsJSON reports whether --json was given.
+func wantsJSON(cmd *cobra.Command) bool {
+	asJSON, _ := cmd.Flags().GetBool("json")
+	return asJSON
+}
+
+// show writes a report: as JSON with --json, or else as text.
 func show(cmd *cobra.Command, value any, text string) error {
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
+	if wantsJSON(cmd) {
 		return printJSON(cmd.OutOrStdout(), value)
 	}
 	_, err := io.WriteString(cmd.OutOrStdout(), text)
 	return err
 }
 
-// conclude writes a line after a report. With --json it goes to stderr, so that
-// stdout stays valid JSON.
-func conclude(cmd *cobra.Command, format string, args ...any) {
-	out := cmd.OutOrStdout()
-	if asJSON, _ := cmd.Flags().GetBool("json"); asJSON {
-		out = cmd.ErrOrStderr()
+// aside returns where the text around a report goes. With --json that is stderr, so
+// that stdout stays valid JSON.
+func aside(cmd *cobra.Command) io.Writer {
+	if wantsJSON(cmd) {
+		return cmd.ErrOrStderr()
 	}
-	fmt.Fprintln(out, printable.Text(fmt.Sprintf(format, args...)))
+	return cmd.OutOrStdout()
+}
+
+// conclude writes a line after a report.
+func conclude(cmd *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(aside(cmd), printable.Text(fmt.Sprintf(format, args...)))
+}
+
+// A table is rows of cells, which may be other people's text.
+type table [][]any
+
+func (t *table) add(cells ...any) { *t = append(*t, cells) }
+
+// String escapes the cells, and aligns them in columns.
+func (t table) String() string {
+	var out strings.Builder
+	aligned := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	for _, row := range t {
+		cells := make([]string, len(row))
+		for i, cell := range row {
+			cells[i] = printable.Line(fmt.Sprint(cell))
+		}
+		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
+	}
+	_ = aligned.Flush() // Writing to a Builder cannot fail.
+	return out.String()
 }
 
 func printJSON(w io.Writer, value any) error {

@@ -19,7 +19,7 @@ type probeFlags struct {
 	viewFlags
 	format, baseURL string
 	only            []string
-	dryRun, json    bool
+	dryRun          bool
 }
 
 func newProbe() *cobra.Command {
@@ -51,7 +51,7 @@ row for the model. The exit code is 1 unless every tool is accepted and no such 
 	flags.StringVar(&f.baseURL, "base-url", "", "the API's `URL`, as its SDK takes it (default: the provider's own)")
 	flags.StringSliceVar(&f.only, "tool", nil, "try only the tools with these `names`, separated by commas")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "say how many requests it would send, and send none")
-	flags.BoolVar(&f.json, "json", false, "write every finding and the row as JSON")
+	flags.Bool("json", false, "write every finding and the row as JSON")
 	f.add(cmd)
 	return cmd
 }
@@ -76,10 +76,7 @@ func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
 		return errors.New("there are no tools to try")
 	}
 
-	progress := cmd.OutOrStdout()
-	if f.json {
-		progress = cmd.ErrOrStderr()
-	}
+	progress := aside(cmd)
 	r := probe.Report{Format: p.Format, Requests: len(tools) + 1, MayBeLocal: f.baseURL != ""}
 	verb := "Sending"
 	if f.dryRun {
@@ -90,7 +87,7 @@ func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
 	if !f.dryRun {
 		err = r.Run(ctx, p, tools, progress)
 	}
-	if f.json {
+	if wantsJSON(cmd) {
 		err = errors.Join(err, printJSON(cmd.OutOrStdout(), r))
 	} else if r.Row != nil {
 		printRow(cmd.OutOrStdout(), r.Row)

@@ -28,7 +28,6 @@ type sealFlags struct {
 	url, tool    string
 	headers, env []string
 	timeout      time.Duration
-	json         bool
 }
 
 func newSeal() *cobra.Command {
@@ -49,7 +48,7 @@ The model table is not read. The exit code is 1 if a tool is set aside.`,
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.tool, "tool", "", "show the tool with this `name` alone, as a diff of source and contract")
-	flags.BoolVar(&f.json, "json", false, "write every source, contract and change as JSON")
+	flags.Bool("json", false, "write every source, contract and change as JSON")
 	f.addSourceFlags(cmd)
 	return cmd
 }
@@ -117,7 +116,7 @@ func (f *sealFlags) run(cmd *cobra.Command, args []string) error {
 
 	var text string
 	switch {
-	case f.json:
+	case wantsJSON(cmd):
 		text, err = report.JSON(review, cfg.Profile)
 	case f.tool != "":
 		text, err = report.Diff(tools[0], cfg.Profile)

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -63,14 +62,12 @@ func (f *searchFlags) run(cmd *cobra.Command, words []string) error {
 		return usage.Errorf("%s", strings.TrimSpace(resultText(result)))
 	}
 	tools, _ := wire.ParseArray(result.Object("structuredContent").Get("tools"))
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	var rows table
 	for _, raw := range tools {
 		tool, _ := wire.ParseObject(raw)
-		fmt.Fprintf(table, "%s\t%.100s\n", tool.Text("name"), printable.Line(strings.Join(strings.Fields(tool.Text("description")), " ")))
+		rows.add(tool.Text("name"), fmt.Sprintf("%.100s", printable.Line(strings.Join(strings.Fields(tool.Text("description")), " "))))
 	}
-	_ = table.Flush() // Writing to a Builder cannot fail.
-	if err := show(cmd, found, out.String()); err != nil {
+	if err := show(cmd, found, rows.String()); err != nil {
 		return err
 	}
 	if len(tools) == 0 {

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -114,9 +113,7 @@ func (f *statsFlags) table(all []rates.Rate) string {
 	if len(all) == 0 {
 		return ""
 	}
-	var out strings.Builder
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
-	fmt.Fprintf(table, "%s\tCALLS\tFAILED (95%% INTERVAL)\tREJECTED\tREPAIRED\tRECOVERED\tRUNS\tINVENTED KEYS\n", strings.ToUpper(f.by))
+	rows := table{{strings.ToUpper(f.by), "CALLS", "FAILED (95% INTERVAL)", "REJECTED", "REPAIRED", "RECOVERED", "RUNS", "INVENTED KEYS"}}
 	for _, r := range all {
 		recovered, invented := "-", "-"
 		if r.Retried > 0 {
@@ -125,9 +122,7 @@ func (f *statsFlags) table(all []rates.Rate) string {
 		for _, key := range r.Invented[:min(3, len(r.Invented))] {
 			invented = strings.TrimPrefix(fmt.Sprintf("%s, %.40s (%d)", invented, key.Key, key.Calls), "-, ")
 		}
-		fmt.Fprintf(table, "%s\t%d\t%s (%s)\t%d\t%d\t%s\t%d\t%s\n",
-			printable.Line(r.Name), r.Calls, r.Percent(), r.Interval(), r.Rejected, r.Repaired, recovered, r.Runs, printable.Line(invented))
+		rows.add(r.Name, r.Calls, r.Percent()+" ("+r.Interval()+")", r.Rejected, r.Repaired, recovered, r.Runs, invented)
 	}
-	_ = table.Flush() // Writing to a Builder cannot fail.
-	return out.String()
+	return rows.String()
 }

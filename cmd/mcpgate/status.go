@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"text/tabwriter"
 
 	"github.com/spf13/cobra"
 
@@ -107,7 +106,7 @@ func statusText(s gateway.UpstreamStatus) string {
 	}
 	var out strings.Builder
 	fmt.Fprintf(&out, "%s answers in MCP %s, and %s.\n", name, printable.Line(s.Revision), pinned)
-	table := tabwriter.NewWriter(&out, 0, 0, 2, ' ', 0)
+	var tools table
 	for _, state := range []gateway.ToolState{gateway.ToolServed, gateway.ToolHidden, gateway.ToolSetAside, gateway.ToolWithheld} {
 		for _, tool := range s.Tools {
 			if tool.State == state {
@@ -115,11 +114,11 @@ func statusText(s gateway.UpstreamStatus) string {
 				if state == gateway.ToolServed {
 					detail = "as " + tool.ListedAs
 				}
-				fmt.Fprintf(table, "  %s\t%s\t%s\n", strings.ReplaceAll(string(state), "_", " "), printable.Line(tool.Name), printable.Line(detail))
+				tools.add("  "+strings.ReplaceAll(string(state), "_", " "), tool.Name, detail)
 			}
 		}
 	}
-	_ = table.Flush() // Writing to a Builder cannot fail.
+	out.WriteString(tools.String())
 	for _, note := range s.Notes {
 		fmt.Fprintf(&out, "  note: %s\n", printable.Line(note))
 	}

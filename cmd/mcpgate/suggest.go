@@ -13,8 +13,8 @@ import (
 )
 
 type suggestFlags struct {
-	query      explain.Query
-	apply, yes bool
+	query explain.Query
+	apply bool
 }
 
 func newSuggest() *cobra.Command {
@@ -35,7 +35,7 @@ replaying the stored calls. No upstream is started, and no call is sent.`,
 	}
 	flags := cmd.Flags()
 	flags.BoolVar(&f.apply, "apply", false, "write the changes to the configuration, after asking")
-	flags.BoolVarP(&f.yes, "yes", "y", false, "with --apply, do not ask")
+	flags.BoolP("yes", "y", false, "with --apply, do not ask")
 	flags.Bool("json", false, "write the report as JSON")
 	addQueryFlags(flags, &f.query)
 	f.query.Since, flags.Lookup("since").DefValue = suggestion.DefaultPeriod, suggestion.DefaultPeriod
@@ -48,7 +48,7 @@ func (f *suggestFlags) run(cmd *cobra.Command, _ []string) error {
 	switch {
 	case err != nil:
 		return usage.Errorf("--%v", err)
-	case f.yes && !f.apply:
+	case hasYes(cmd) && !f.apply:
 		return usage.Errorf("--yes goes with --apply, which writes the changes")
 	}
 	cfg, _, err := configureQuietly(cmd)

@@ -1,11 +1,10 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"strings"
-	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -15,7 +14,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/auth"
 	"github.com/mcpgate/mcpgate/internal/ledger"
-	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 func newToken() *cobra.Command {
@@ -39,7 +37,6 @@ func newToken() *cobra.Command {
 func newTokenCreate() *cobra.Command {
 	var token ledger.Token
 	var expires string
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "create NAME",
 		Short: "Show a new token once; from the first on, HTTP callers need one",
@@ -58,17 +55,17 @@ func newTokenCreate() *cobra.Command {
 				}
 				token.Expires = time.Now().Add(lifetime)
 			}
-			return createToken(cmd, token, asJSON)
+			return createToken(cmd, token)
 		},
 	}
 	cmd.Flags().StringSliceVar(&token.Groups, "group", nil, "a `group` that the caller is in, for the policy; may be repeated")
 	cmd.Flags().BoolVar(&token.Operator, "operator", false, "also open the console and /metrics")
 	cmd.Flags().StringVar(&expires, "expires", "", "how `long` it works, such as 90d or 12h (default for ever)")
-	cmd.Flags().BoolVar(&asJSON, "json", false, "print the token and its details as JSON")
+	cmd.Flags().Bool("json", false, "print the token and its details as JSON")
 	return cmd
 }
 
-func createToken(cmd *cobra.Command, token ledger.Token, asJSON bool) error {
+func createToken(cmd *cobra.Command, token ledger.Token) error {
 	cfg, _, err := configure(cmd)
 	if err != nil {
 		return err
@@ -86,15 +83,10 @@ func createToken(cmd *cobra.Command, token ledger.Token, asJSON bool) error {
 	if err != nil {
 		return err
 	}
+	shown := tokens.Describe(token)
+	shown.Token = secret
 	// Only the token goes to stdout, so that a script can capture it.
-	if asJSON {
-		shown := tokens.Describe(token)
-		shown.Token = secret
-		err = printJSON(cmd.OutOrStdout(), shown)
-	} else {
-		_, err = fmt.Fprintln(cmd.OutOrStdout(), secret)
-	}
-	if err != nil {
+	if err := show(cmd, shown, secret+"\n"); err != nil {
 		return fmt.Errorf("the token was made but could not be shown, so revoke it: %w", err)
 	}
 	cmd.PrintErrf("This token is not shown again. Send it in the header Authorization: Bearer TOKEN.\n"+
@@ -103,7 +95,6 @@ func createToken(cmd *cobra.Command, token ledger.Token, asJSON bool) error {
 }
 
 func newTokenList() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "list",
 		Short:   "List every token there has been, without its secret",
@@ -118,23 +109,14 @@ func newTokenList() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			shown := make([]tokens.Description, len(all))
-			for i, token := range all {
-				shown[i] = tokens.Describe(token)
-			}
-			switch {
-			case asJSON:
-				return printJSON(cmd.OutOrStdout(), struct {
-					Tokens []tokens.Description `json:"tokens"`
-				}{shown})
-			case len(shown) == 0:
+			if len(all) == 0 && !wantsJSON(cmd) {
 				cmd.PrintErrf("There are no tokens in %s; `mcpgate token create NAME` makes one.\n", where)
 				return nil
 			}
-			return printTokens(cmd.OutOrStdout(), shown)
+			return printTokens(cmd, all)
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
+	cmd.Flags().Bool("json", false, "write the report as JSON")
 	return cmd
 }
 
@@ -165,22 +147,20 @@ func newTokenRevoke() *cobra.Command {
 	}
 }
 
-func printTokens(out io.Writer, all []tokens.Description) error {
-	const minute = "2006-01-02 15:04"
-	table := tabwriter.NewWriter(out, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tSTATE\tROLE\tGROUPS\tCREATED\tEXPIRES")
-	for _, t := range all {
-		role, groups, expires := "caller", "-", "never"
+func printTokens(cmd *cobra.Command, all []ledger.Token) error {
+	var shown []tokens.Description
+	rows := table{{"NAME", "STATE", "ROLE", "GROUPS", "CREATED", "EXPIRES"}}
+	for _, token := range all {
+		t := tokens.Describe(token)
+		role, expires := "caller", "never"
 		if t.Operator {
 			role = "operator"
 		}
-		if len(t.Groups) > 0 {
-			groups = strings.Join(t.Groups, ",")
-		}
 		if !t.Expires.IsZero() {
-			expires = t.Expires.Local().Format(minute)
+			expires = t.Expires.Local().Format(toTheMinute)
 		}
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\n", printable.Line(t.Name), t.State, role, printable.Line(groups), t.Created.Local().Format(minute), expires)
+		shown = append(shown, t)
+		rows.add(t.Name, t.State, role, cmp.Or(strings.Join(t.Groups, ","), "-"), t.Created.Local().Format(toTheMinute), expires)
 	}
-	return table.Flush()
+	return show(cmd, map[string]any{"tokens": shown}, rows.String())
 }

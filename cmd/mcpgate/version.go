@@ -19,7 +19,6 @@ type build struct {
 }
 
 func newVersion() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:     "version",
 		Short:   "Print which build this is",
@@ -27,13 +26,13 @@ func newVersion() *cobra.Command {
 		Args:    cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			b := build{version.String(), runtime.Version(), runtime.GOOS + "/" + runtime.GOARCH, wire.Supported()}
-			if asJSON {
+			if wantsJSON(cmd) {
 				return json.NewEncoder(cmd.OutOrStdout()).Encode(b)
 			}
 			_, err := fmt.Fprintf(cmd.OutOrStdout(), "mcpgate %s (%s, %s)\n", b.Version, b.Go, b.Platform)
 			return err
 		},
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "write JSON, with the revisions of MCP that it speaks")
+	cmd.Flags().Bool("json", false, "write JSON, with the revisions of MCP that it speaks")
 	return cmd
 }

@@ -14,7 +14,6 @@ import (
 )
 
 func newWhy() *cobra.Command {
-	var asJSON bool
 	cmd := &cobra.Command{
 		Use:   "why [ID]",
 		Short: "Show what a call sent, what was wrong with it, and what came next",
@@ -25,19 +24,20 @@ this shows the latest rejection, and says if another configuration made it.`,
 		Example: `  mcpgate why
   mcpgate why 8430ef`,
 		Args: argCount(0, 1, "why takes at most one id"),
-		RunE: func(cmd *cobra.Command, args []string) error { return runWhy(cmd, strings.Join(args, ""), asJSON) },
+		RunE: runWhy,
 	}
-	cmd.Flags().BoolVar(&asJSON, "json", false, "write the report as JSON")
+	cmd.Flags().Bool("json", false, "write the report as JSON")
 	config.AddFlags(cmd.Flags(), "state_dir", "ledger")
 	return cmd
 }
 
-func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
+func runWhy(cmd *cobra.Command, args []string) error {
 	cfg, l, err := readLedger(cmd)
 	if err != nil {
 		return err
 	}
 	defer l.Close()
+	reference := strings.Join(args, "")
 	s, err := explain.Find(cmd.Context(), l, reference)
 	switch {
 	case errors.Is(err, ledger.ErrNotFound) && reference == "":
@@ -46,7 +46,7 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 		return fmt.Errorf("no call has the id or trace id %q in the ledger %s; it may be running still, or have been pruned; %s", reference, l.Name(), otherLedger)
 	case err != nil:
 		return err
-	case asJSON:
+	case wantsJSON(cmd):
 		err = printRecord(cmd.OutOrStdout(), s, "  ")
 	default:
 		_, err = io.WriteString(cmd.OutOrStdout(), s.Text())
@@ -56,7 +56,7 @@ func runWhy(cmd *cobra.Command, reference string, asJSON bool) error {
 		return err
 	case reference == "" && cfg.File != "" && s.Config != cfg.Scope():
 		return pointToOwnRejection(cmd, l, cfg)
-	case !asJSON && s.Reason == ledger.InvalidArguments:
+	case !wantsJSON(cmd) && s.Reason == ledger.InvalidArguments:
 		conclude(cmd, "\n%s looks for a change that would let such calls through.", commandLine(cmd, "suggest --tool "+s.Tool))
 	}
 	return nil
