@@ -7,11 +7,11 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/explain"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/provider"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
-	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -36,7 +36,7 @@ func addCompletion(root *cobra.Command) {
 	choices := config.Choices()
 	choices["profile"], choices["api"] = texts(seal.Profiles()), texts(provider.Formats())
 	choices["format"] = choices["api"]
-	choices["outcome"], choices["by"] = texts(ledger.Outcomes()), rates.AllGroupings()
+	choices["outcome"], choices["by"] = explain.Outcomes(), rates.AllGroupings()
 	for _, cmd := range root.Commands() {
 		completeValues(cmd, choices)
 	}

@@ -46,7 +46,7 @@ The entry goes to stdout, and where to paste it to stderr. CLIENT is one of
 func runConnect(cmd *cobra.Command, name string, launch clientconfig.Launch, remote clientconfig.Remote) error {
 	client, err := clientconfig.Named(name)
 	if err != nil {
-		return usage.Error{Err: err}
+		return err
 	}
 	connection, err := connectionFor(cmd, client, launch, remote)
 	if err != nil {

@@ -13,7 +13,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
@@ -47,7 +46,7 @@ func runImport(cmd *cobra.Command, args []string) error {
 	var client clientconfig.Client
 	if name, _ := cmd.Flags().GetString("client"); name != "" {
 		if client, err = clientconfig.Named(name); err != nil {
-			return usage.Error{Err: err}
+			return err
 		}
 	}
 	files, err := onboard.ReadClientFiles(cfg, client, args)

@@ -20,7 +20,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/lock"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -200,12 +199,10 @@ func readFileOrSuggest(cmd *cobra.Command, word string, cfg *config.Config) (too
 	}
 	names := survey.Names(cfg.Upstreams)
 	hint := "to start a server, write `mcpgate " + cmd.Name() + " -- COMMAND`"
-	if meant, ok := suggest.Closest(word, names); ok {
-		hint = fmt.Sprintf("did you mean %q?", meant)
-	} else if config.CheckURL(word) == nil {
+	if config.CheckURL(word) == nil {
 		hint = "put --url before an address"
 	} else if len(names) > 0 {
 		hint = fmt.Sprintf("%s has %s", cfg.File, strings.Join(names, ", "))
 	}
-	return nil, usage.Errorf("%q is neither a file nor a configured upstream; %s", word, hint)
+	return nil, usage.Errorf("%q is neither a file nor a configured upstream; %s", word, usage.Hint(word, names, hint))
 }

@@ -14,7 +14,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/rates"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/printable"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
 type statsFlags struct {
@@ -90,13 +89,11 @@ func (f *statsFlags) run(cmd *cobra.Command, names []string) error {
 	}
 	var pair []rates.Rate
 	for _, name := range names {
-		if i := slices.Index(known, name); i >= 0 {
-			pair = append(pair, all[i])
-		} else if meant, ok := suggest.Closest(name, known); ok {
-			return fmt.Errorf("the %s %q has no calls in the ledger %s; did you mean %q?", f.by, name, l.Name(), meant)
-		} else {
-			return fmt.Errorf("the %s %q has no calls in the ledger %s; leave --compare out to see which have", f.by, name, l.Name())
+		i := slices.Index(known, name)
+		if i < 0 {
+			return fmt.Errorf("the %s %q has no calls in the ledger %s; %s", f.by, name, l.Name(), usage.Hint(name, known, "leave --compare out to see which have"))
 		}
+		pair = append(pair, all[i])
 	}
 	comparison := rates.Compare(pair[0], pair[1])
 	return show(cmd, comparison, f.table(pair)+"\n"+printable.Line(comparison.Verdict())+"\n")

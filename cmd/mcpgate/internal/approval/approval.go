@@ -15,7 +15,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/printable"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -95,10 +94,8 @@ func (c *Comparison) Narrow(name string) error {
 	if c.Error != "" || len(c.Drift) > 0 || slices.Contains(names, name) {
 		return nil
 	}
-	if meant, ok := suggest.Closest(strings.TrimPrefix(name, c.Name+"__"), names); ok {
-		return usage.Errorf("%s has no tool named %q; did you mean %q?", c.Name, name, meant)
-	}
-	return usage.Errorf("%s has no tool named %q; `mcpgate status` lists the names", c.Name, name)
+	hint := usage.Hint(strings.TrimPrefix(name, c.Name+"__"), names, "`mcpgate status` lists the names")
+	return usage.Errorf("%s has no tool named %q; %s", c.Name, name, hint)
 }
 
 // IsNew reports whether there is something to approve.

@@ -3,9 +3,9 @@ package approval
 import (
 	"fmt"
 	"slices"
-	"strings"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/internal/lock"
@@ -90,9 +90,8 @@ func DescribeRestart(r survey.Restart) (text string, offerKeep bool) {
 
 // names lists the first few drifts.
 func names(drifts []lock.Drift) string {
-	const shown = 8
 	var list []string
-	for _, d := range drifts[:min(len(drifts), shown)] {
+	for _, d := range drifts {
 		switch d.Kind {
 		case lock.KindTool:
 			list = append(list, printable.Line(d.Name))
@@ -102,8 +101,5 @@ func names(drifts []lock.Drift) string {
 			list = append(list, "the instructions")
 		}
 	}
-	if len(drifts) > shown {
-		list = append(list, fmt.Sprintf("and %d more", len(drifts)-shown))
-	}
-	return strings.Join(list, ", ")
+	return report.FirstFew(list, 8)
 }

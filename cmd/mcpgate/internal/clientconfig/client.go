@@ -3,13 +3,12 @@
 package clientconfig
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
@@ -76,10 +75,7 @@ func Named(name string) (Client, error) {
 			return c, nil
 		}
 	}
-	if suggestion, ok := suggest.Closest(name, Names()); ok {
-		return Client{}, fmt.Errorf("unknown client %q; did you mean %q?", name, suggestion)
-	}
-	return Client{}, fmt.Errorf("unknown client %q; choose from %s", name, strings.Join(Names(), ", "))
+	return Client{}, usage.Errorf("unknown client %q; %s", name, usage.Choices(name, Names()))
 }
 
 func builtin(name string) Client {

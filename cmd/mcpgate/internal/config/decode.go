@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/login"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/suggest"
 )
@@ -124,16 +125,10 @@ func (d *decoder) decodeStruct(node *yaml.Node, at location, into any) {
 	for _, member := range d.members(node, at) {
 		if i := slices.Index(keys, member.name); i >= 0 {
 			d.decodeField(member.value, member.at, fields[i])
-			continue
-		}
-		switch suggestion, near := suggest.Closest(member.name, keys); {
-		case at.inClientFile && near:
-			d.warnf(member.at, "ignored; did you mean %q?", suggestion)
-		case at.inClientFile:
-		case near:
-			d.errorf(member.at, "unknown key; did you mean %q?", suggestion)
-		default:
-			d.errorf(member.at, "unknown key; the keys here are %s", strings.Join(keys, ", "))
+		} else if !at.inClientFile {
+			d.errorf(member.at, "unknown key; %s", usage.Hint(member.name, keys, "the keys here are "+strings.Join(keys, ", ")))
+		} else if meant, near := suggest.Closest(member.name, keys); near {
+			d.warnf(member.at, "ignored; did you mean %q?", meant)
 		}
 	}
 }
@@ -175,8 +170,8 @@ func (d *decoder) decodeScalar(node *yaml.Node, at location, into any, choices [
 		return
 	}
 	text, err := template(node.Value).expand(os.LookupEnv)
-	if err == nil {
-		err = checkChoice(text, choices)
+	if err == nil && choices != nil && !slices.Contains(choices, text) {
+		err = fmt.Errorf("unknown value %q; %s", text, usage.Choices(text, choices))
 	}
 	if err == nil {
 		err = d.parse(text, into)

@@ -6,13 +6,11 @@ import (
 	"net"
 	"net/url"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/loopback"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -39,16 +37,6 @@ func (d *decoder) parse(text string, into any) (err error) {
 		panic(fmt.Sprintf("config: a field of type %T needs a case in parse", into))
 	}
 	return err
-}
-
-func checkChoice(text string, choices []string) error {
-	if choices == nil || slices.Contains(choices, text) {
-		return nil
-	}
-	if suggestion, ok := suggest.Closest(text, choices); ok {
-		return fmt.Errorf("unknown value %q; did you mean %q?", text, suggestion)
-	}
-	return fmt.Errorf("unknown value %q; choose from %s", text, strings.Join(choices, ", "))
 }
 
 // Path is an absolute path, or "". It may be written relative to the file's

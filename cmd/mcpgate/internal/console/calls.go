@@ -45,12 +45,9 @@ type callsPage struct {
 
 func calls(r *http.Request, l *ledger.Ledger) (view, error) {
 	form := r.URL.Query()
-	page := &callsPage{Query: queryOf(form), Where: l.Name(), Misfit: form.Get("misfit") != ""}
+	page := &callsPage{Query: queryOf(form), Outcomes: explain.Outcomes(), Where: l.Name(), Misfit: form.Get("misfit") != ""}
 	page.Filtered = page.Misfit || page.Query != explain.Query{}
 	v := view{Title: "Calls", Section: "calls", Data: page, template: "calls"}
-	for _, outcome := range ledger.Outcomes() {
-		page.Outcomes = append(page.Outcomes, string(outcome))
-	}
 	filter, invalid := page.Filter(time.Now())
 	if invalid != nil {
 		page.Error, v.status = invalid.Error(), http.StatusBadRequest

@@ -20,7 +20,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/redact"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -171,13 +170,9 @@ func (v *View) CheckNames(flag string, named []string) error {
 		names[i] = tool.Name
 	}
 	for _, name := range named {
-		if slices.Contains(names, name) {
-			continue
+		if !slices.Contains(names, name) {
+			return usage.Errorf("%s: no tool is named %q; %s", flag, name, usage.Hint(name, names, "use the name as it is listed, with its prefix"))
 		}
-		if meant, ok := suggest.Closest(name, names); ok {
-			return usage.Errorf("%s: no tool is named %q; did you mean %q?", flag, name, meant)
-		}
-		return usage.Errorf("%s: no tool is named %q; use the name as it is listed, with its prefix", flag, name)
 	}
 	return nil
 }

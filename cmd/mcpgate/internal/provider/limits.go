@@ -4,9 +4,9 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/clientconfig"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -42,12 +42,9 @@ func (f Format) Warnings(tools []Tool, profile seal.Profile) []string {
 				long = append(long, tool.Name)
 			}
 		}
-		if more := len(long) - 3; more > 0 {
-			long = append(long[:3], fmt.Sprintf("and %d more", more))
-		}
 		if len(long) > 0 {
 			warnings = append(warnings, fmt.Sprintf("%s cuts names over %d characters, from a server called %q; give a shorter prefix to %s",
-				who, most, clientconfig.ServerName, strings.Join(long, ", ")))
+				who, most, clientconfig.ServerName, report.FirstFew(long, 3)))
 		}
 	}
 	length("Cursor", clientconfig.MaxNameInCursor)

@@ -53,7 +53,6 @@ func driftName(d lock.Drift) string {
 
 // breakingChanges names the first few, by their rule and a short form of their path.
 func breakingChanges(d lock.Drift) string {
-	const shown = 3
 	var parts []string
 	for _, c := range d.Changes {
 		if c.Class == lock.Breaking {
@@ -61,8 +60,5 @@ func breakingChanges(d lock.Drift) string {
 			parts = append(parts, strings.TrimSpace(c.Rule+" "+strings.TrimPrefix(place, "/")))
 		}
 	}
-	if more := len(parts) - shown; more > 0 {
-		parts = append(parts[:shown], fmt.Sprintf("and %d more", more))
-	}
-	return strings.Join(parts, ", ")
+	return FirstFew(parts, 3)
 }

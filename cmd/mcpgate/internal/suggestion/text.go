@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
@@ -53,7 +54,7 @@ func (s *search) advice(g *group, best trial) (advice []string) {
 
 // Heading counts the group's rejections, and names the models that made most of them.
 func (g Group) Heading() string {
-	heading := count(g.Rejections, "rejection")
+	heading := report.Count(g.Rejections, "rejection")
 	if !slices.Equal(g.Models, []string{ledger.Unnamed}) {
 		heading += " from " + strings.Join(g.Models[:min(3, len(g.Models))], ", ")
 	}
@@ -92,12 +93,12 @@ func (r *Report) Totals() string {
 	for _, g := range r.Groups {
 		saved += g.Evidence.Saved
 	}
-	totals := fmt.Sprintf("Of %s, these changes save %d.", count(r.Rejections, "rejection"), saved)
+	totals := fmt.Sprintf("Of %s, these changes save %d.", report.Count(r.Rejections, "rejection"), saved)
 	switch {
 	case r.Resolved == r.Rejections:
-		return fmt.Sprintf("There is nothing to change: the %s would pass by now.", count(r.Rejections, "rejected call"))
+		return fmt.Sprintf("There is nothing to change: the %s would pass by now.", report.Count(r.Rejections, "rejected call"))
 	case saved == 0:
-		totals = fmt.Sprintf("There is no change to suggest for %s.", count(r.Rejections-r.Resolved, "rejection"))
+		totals = fmt.Sprintf("There is no change to suggest for %s.", report.Count(r.Rejections-r.Resolved, "rejection"))
 	}
 	if r.Resolved > 0 {
 		totals += fmt.Sprintf(" Another %d would pass by now.", r.Resolved)
@@ -127,11 +128,4 @@ func (r *Report) Text() string {
 		line("", r.Totals())
 	}
 	return out.String()
-}
-
-func count(n int, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return fmt.Sprint(n, " ", noun)
 }

@@ -1,14 +1,12 @@
 package survey
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/gateway"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 )
 
 // Choose returns the upstreams of the given names, or all if there are none.
@@ -27,12 +25,10 @@ func Choose(cfg *config.Config, names []string) ([]gateway.Upstream, error) {
 func NoSuchUpstream(cfg *config.Config, name string) error {
 	names := Names(cfg.Upstreams)
 	hint := "it has " + strings.Join(names, ", ")
-	if meant, ok := suggest.Closest(name, names); ok {
-		hint = fmt.Sprintf("did you mean %q?", meant)
-	} else if len(names) == 0 {
+	if len(names) == 0 {
 		hint = "add one with `mcpgate add`"
 	}
-	return usage.Errorf("%s has no enabled upstream named %q; %s", cfg.File, name, hint)
+	return usage.Errorf("%s has no enabled upstream named %q; %s", cfg.File, name, usage.Hint(name, names, hint))
 }
 
 // Names returns the names of upstreams, in order.

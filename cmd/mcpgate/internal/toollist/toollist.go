@@ -13,9 +13,9 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/capability"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/usage"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/gateway"
-	"github.com/mcpgate/mcpgate/internal/suggest"
 	"github.com/mcpgate/mcpgate/seal"
 )
 
@@ -140,20 +140,14 @@ func (l List) Seal(opts seal.Options) {
 
 // Find returns the tool with the given name.
 func (l List) Find(name string) (Tool, error) {
-	names := make([]string, len(l))
-	for i, tool := range l {
-		if tool.Name == name {
-			return tool, nil
-		}
-		names[i] = tool.Name
+	names := l.Names()
+	if i := slices.Index(names, name); i >= 0 {
+		return l[i], nil
 	}
-	meant, ok := suggest.Closest(name, names)
+	hint := "without --tool, `mcpgate seal` lists the names"
 	// Callers know a tool by a longer name, such as files__edit_file.
-	if _, bare, prefixed := strings.Cut(name, "__"); !ok && prefixed {
-		meant, ok = suggest.Closest(bare, names)
+	if _, bare, prefixed := strings.Cut(name, "__"); prefixed {
+		hint = usage.Hint(bare, names, hint)
 	}
-	if ok {
-		return Tool{}, fmt.Errorf("no tool is named %q; did you mean %q?", name, meant)
-	}
-	return Tool{}, fmt.Errorf("no tool is named %q; without --tool, `mcpgate seal` lists the names", name)
+	return Tool{}, fmt.Errorf("no tool is named %q; %s", name, usage.Hint(name, names, hint))
 }
