@@ -110,22 +110,15 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := f.confine(cmd, cfg, name); err != nil {
 		return err
 	}
-	upstream, err := onboard.Preview(cfg, name, f.entry)
-	if err != nil {
-		return err
-	}
-	undoFolder := onboard.UndoFolder(upstream)
-	results, undoLogin, err := f.surveyNew(cmd, cfg, upstream, log)
+	listed, undo, err := f.surveyNew(cmd, cfg, name, log)
 	defer func() {
 		if err != nil {
-			undoLogin()
-			undoFolder()
+			undo()
 		}
 	}()
 	if err != nil {
 		return err
 	}
-	listed := results[0]
 	if listed.Err != nil {
 		return fmt.Errorf("%s did not start, so nothing was written: %w%s", name, listed.Err, f.folderHint(name))
 	}
@@ -135,7 +128,7 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err := show(cmd, comparison, comparison.Text(f.full)); err != nil {
 		return err
 	}
-	unstable, err := f.startAgain(cmd, results, log)
+	unstable, err := f.startAgain(cmd, []survey.Result{listed}, log)
 	if err != nil {
 		return err
 	}
@@ -195,30 +188,34 @@ func (f *addFlags) complete(cmd *cobra.Command, command []string, folder string)
 	return nil
 }
 
-// surveyNew reads the lists of a server that is not in the file yet, and offers to sign
-// in if it asks for that. undo deletes a login that was made here.
-func (f *addFlags) surveyNew(cmd *cobra.Command, cfg *config.Config, u gateway.Upstream, log *slog.Logger) (_ []survey.Result, undo func(), _ error) {
-	undo = func() {}
+// surveyNew reads the lists of the entry, which is not in the file yet, and offers to sign
+// in if the server asks for that. undo deletes a working folder and a login that were made here.
+func (f *addFlags) surveyNew(cmd *cobra.Command, cfg *config.Config, name string, log *slog.Logger) (listed survey.Result, undo func(), _ error) {
+	u, err := onboard.Preview(cfg, name, f.entry)
+	if err != nil {
+		return listed, func() {}, err
+	}
+	undoFolder := onboard.UndoFolder(u)
 	account, canSignIn := cfg.Account(u.Config)
 	if canSignIn {
 		u.RoundTripper = account.Transport()
 	}
 	results, err := f.survey(cmd, []gateway.Upstream{u}, log)
 	if err != nil || !is[*login.NeededError](results[0].Err) {
-		return results, undo, err
+		return results[0], undoFolder, err
 	}
 
 	typed := shareInput(cmd)
 	// A script must not be left waiting for a browser that it did not ask for.
 	unattended := hasYes(cmd) && !atTerminal()
 	if !f.login && (unattended || confirm(cmd, u.Name+" wants credentials (HTTP 401). Sign in with OAuth?") != nil) {
-		return nil, undo, fmt.Errorf("%s wants credentials (HTTP 401), so nothing was written; "+
+		return listed, undoFolder, fmt.Errorf("%s wants credentials (HTTP 401), so nothing was written; "+
 			"pass --login to sign in as `mcpgate login` does, or give an API key with --header", u.Name)
 	}
 	if err := signIn(cmd, account, typed, !f.noBrowser, nil); err != nil {
-		return nil, undo, errors.Join(err, errors.New("nothing was written"))
+		return listed, undoFolder, errors.Join(err, errors.New("nothing was written"))
 	}
 	u.RoundTripper = account.Transport()
 	results, err = f.survey(cmd, []gateway.Upstream{u}, log)
-	return results, func() { _, _ = account.SignOut() }, err
+	return results[0], func() { _, _ = account.SignOut() }, err // Only a url has a login, and it has no folder.
 }

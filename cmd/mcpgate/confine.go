@@ -84,22 +84,18 @@ func (f *addFlags) offerSandbox(cmd *cobra.Command, cfg *config.Config, reviewed
 	}
 
 	f.entry.Sandbox = sandbox
-	upstream, err := onboard.Preview(cfg, name, f.entry)
+	confined, _, err := f.surveyNew(cmd, cfg, name, log)
 	if err != nil {
 		return err
 	}
-	results, _, err := f.surveyNew(cmd, cfg, upstream, log)
-	if err != nil {
-		return err
+	if confined.Err == nil && steady && len(lock.Compare(reviewed.Found, confined.Found)) > 0 {
+		confined.Err = errors.New("its lists are not those that you saw; review them with --sandbox")
 	}
-	if results[0].Err == nil && steady && len(lock.Compare(reviewed.Found, results[0].Found)) > 0 {
-		results[0].Err = errors.New("its lists are not those that you saw; review them with --sandbox")
-	}
-	if results[0].Err == nil {
+	if confined.Err == nil {
 		return nil
 	}
 	f.entry.Sandbox = nil
-	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s did not work in the sandbox: %s\n", printable.Line(name), terminal.Indent(results[0].Err.Error()))
+	fmt.Fprintf(cmd.ErrOrStderr(), "\n%s did not work in the sandbox: %s\n", printable.Line(name), terminal.Indent(confined.Err.Error()))
 	fmt.Fprintln(cmd.ErrOrStderr(), "You can add it unconfined, and later write a `sandbox` with the paths that it needs into its entry.")
 	return confirm(cmd, "Go on without a sandbox?")
 }

@@ -43,23 +43,24 @@ func (f *surveyFlags) survey(cmd *cobra.Command, all []gateway.Upstream, log *sl
 	return survey.Run(ctx, all, f.timeout, log)
 }
 
-// viewFlags say whose tools a command looks at, and from where.
+// viewFlags say whose tools a command looks at, and from where. They describe the caller
+// for the policy without a credential.
 type viewFlags struct {
-	model, client, tools string
-	search               bool // whatever the configuration says
-	timeout              time.Duration
-	identity             identityFlags
+	offline.Options
+	claims string
 }
 
 func (f *viewFlags) add(cmd *cobra.Command, settings ...string) {
 	flags := cmd.Flags()
-	flags.StringVar(&f.model, "model", "", "`id` of the model, which picks its row")
-	flags.StringVar(&f.client, "client", "", "`name` of the client, which picks its row")
+	flags.StringVar(&f.Caller.Model, "model", "", "`id` of the model, which picks its row")
+	flags.StringVar(&f.Caller.Client, "client", "", "`name` of the client, which picks its row")
 	flags.String("toolset", "", "only the tools of the toolset with this `name`")
-	flags.StringVar(&f.tools, "tools", "", "take the tools from this `file`, instead of the upstreams")
-	flags.DurationVar(&f.timeout, "timeout", time.Minute, "how long the upstreams may take to list their tools")
-	f.identity.add(cmd)
-	config.AddFlags(flags, append(settings, "profile", "formats", "log_level")...)
+	flags.StringVar(&f.ToolsFile, "tools", "", "take the tools from this `file`, instead of the upstreams")
+	flags.DurationVar(&f.Timeout, "timeout", time.Minute, "how long the upstreams may take to list their tools")
+	flags.StringVar(&f.Caller.Name, "as", "", "apply the policy as to the caller of this `name`, with its token's groups")
+	flags.StringSliceVar(&f.Caller.Groups, "group", nil, "a `group` that the caller is in, instead of its token's; may be repeated")
+	flags.StringVar(&f.claims, "claims", "", "the claims of the caller's JWT, as a `JSON` object")
+	config.AddFlags(flags, append(settings, "state_dir", "profile", "formats", "log_level")...)
 }
 
 // open returns the view that the flags describe, which must be closed. If no row
@@ -69,55 +70,39 @@ func (f *viewFlags) open(ctx context.Context, cmd *cobra.Command, fallback seal.
 	if err != nil {
 		return nil, err
 	}
-	if cfg.LogLevel > slog.LevelDebug {
-		log = nil // The view's warnings say what the log would.
+	if cfg.LogLevel <= slog.LevelDebug { // Otherwise the view's warnings say what the log would.
+		f.Log = log
 	}
-	caller := gateway.Caller{Model: f.model, Client: f.client, Profile: profileFlag(cmd, cfg)}
-	if err := f.identity.identify(ctx, cmd, cfg, &caller); err != nil {
+	f.Caller.Profile, f.Fallback, f.Warnings = profileFlag(cmd, cfg), fallback, cmd.ErrOrStderr()
+	if err := f.identify(ctx, cmd, cfg); err != nil {
 		return nil, err
 	}
-	return offline.Open(ctx, cfg, offline.Options{
-		Caller: caller, Search: f.search, ToolsFile: f.tools, Fallback: fallback, Timeout: f.timeout, Warnings: cmd.ErrOrStderr(), Log: log,
-	})
+	return offline.Open(ctx, cfg, f.Options)
 }
 
-// identityFlags describe a caller for the policy, without a credential.
-type identityFlags struct {
-	name, claims string
-	groups       []string
-}
-
-func (f *identityFlags) add(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&f.name, "as", "", "apply the policy as to the caller of this `name`, with its token's groups")
-	flags.StringSliceVar(&f.groups, "group", nil, "a `group` that the caller is in, instead of its token's; may be repeated")
-	flags.StringVar(&f.claims, "claims", "", "the claims of the caller's JWT, as a `JSON` object")
-	config.AddSettingFlags(flags, "state_dir")
-}
-
-// identify fills in the caller. It warns of a name that has no token, since the
-// policy would take a misspelt name for another caller.
-func (f *identityFlags) identify(ctx context.Context, cmd *cobra.Command, cfg *config.Config, caller *gateway.Caller) error {
-	caller.Name, caller.Groups = f.name, f.groups
+// identify fills in the caller's claims and groups. It warns of a name that has no
+// token, since the policy would take a misspelt name for another caller.
+func (f *viewFlags) identify(ctx context.Context, cmd *cobra.Command, cfg *config.Config) error {
+	caller := &f.Caller
 	if f.claims != "" {
 		caller.Claims = json.RawMessage(f.claims)
 		if claims, err := jsontree.Parse(caller.Claims); err != nil || claims.Kind != jsontree.Object {
 			return usage.Errorf(`--claims takes a JSON object, such as '{"department": "support"}'`)
 		}
 	}
-	if f.name == "" || cmd.Flags().Changed("group") {
+	if caller.Name == "" || cmd.Flags().Changed("group") {
 		return nil
 	}
 	all, where, err := tokens.Read(ctx, cfg)
 	if err != nil {
 		return err
 	}
-	groups, ok := tokens.Groups(all, f.name)
+	groups, ok := tokens.Groups(all, caller.Name)
 	caller.Groups = groups
 	if !ok {
-		terminal.Linef(cmd.ErrOrStderr(), "warning: %s has no working token in %s, so is taken to be in no group; name any with --group", f.name, where)
+		terminal.Linef(cmd.ErrOrStderr(), "warning: %s has no working token in %s, so is taken to be in no group; name any with --group", caller.Name, where)
 	} else if len(groups) > 0 {
-		terminal.Linef(cmd.ErrOrStderr(), "The token of %s is in %s.", f.name, strings.Join(caller.Groups, ", "))
+		terminal.Linef(cmd.ErrOrStderr(), "The token of %s is in %s.", caller.Name, strings.Join(caller.Groups, ", "))
 	}
 	return nil
 }

@@ -10,7 +10,6 @@ import (
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/launcher"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/onboard"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
 	"github.com/mcpgate/mcpgate/internal/lock"
@@ -49,20 +48,15 @@ func (f *addFlags) offerVersion(cmd *cobra.Command, cfg *config.Config, reviewed
 func (f *addFlags) pinPackage(cmd *cobra.Command, cfg *config.Config, pkg launcher.Package, reviewed survey.Result, log *slog.Logger) (string, error) {
 	ctx, cancel := context.WithTimeout(cmd.Context(), f.timeout)
 	defer cancel()
-	u := reviewed.Upstream
-	version, err := pkg.Resolve(ctx, u.Env)
+	version, err := pkg.Resolve(ctx, reviewed.Upstream.Env)
 	if err != nil {
 		return "", err
 	}
 	f.entry.Args = pkg.Pin(f.entry.Args, version)
-	if u, err = onboard.Preview(cfg, u.Name, f.entry); err != nil {
-		return "", err
-	}
-	results, _, err := f.surveyNew(cmd, cfg, u, log)
+	pinned, _, err := f.surveyNew(cmd, cfg, reviewed.Upstream.Name, log)
 	if err != nil {
 		return "", err
 	}
-	pinned := results[0]
 	if pinned.Err != nil {
 		return "", fmt.Errorf("version %s does not start: %w", version, pinned.Err)
 	}

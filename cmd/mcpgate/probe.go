@@ -39,7 +39,7 @@ row for the model. The exit code is 1 unless every tool is accepted and no such 
 			if len(args) > 0 {
 				return fmt.Errorf("probe takes no arguments; name a file of tools with --tools %s", args[0])
 			}
-			if f.model == "" {
+			if f.Caller.Model == "" {
 				return errors.New("probe needs --model, with the provider's id for it")
 			}
 			return nil
@@ -57,7 +57,7 @@ row for the model. The exit code is 1 unless every tool is accepted and no such 
 }
 
 func (f *probeFlags) run(cmd *cobra.Command, _ []string) error {
-	p, err := probe.NewProber(f.model, f.format, f.baseURL, f.dryRun, cmd.ErrOrStderr())
+	p, err := probe.NewProber(f.Caller.Model, f.format, f.baseURL, f.dryRun, cmd.ErrOrStderr())
 	if err != nil {
 		return err
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/approval"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/survey"
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/terminal"
-	"github.com/mcpgate/mcpgate/gateway"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
@@ -19,20 +18,16 @@ func (f *surveyFlags) startAgain(cmd *cobra.Command, first []survey.Result, log 
 	if len(first) == 0 {
 		return nil, nil
 	}
-	all := make([]gateway.Upstream, len(first))
-	for i, r := range first {
-		all[i] = r.Upstream
-	}
 	ctx, stop := untilStopped(cmd)
 	defer stop()
-	done := terminal.Progress(cmd.ErrOrStderr(), survey.Names(all))
-	restarts, err := survey.StartAgain(ctx, first, f.timeout, log)
+	done := terminal.Progress(cmd.ErrOrStderr(), survey.Names(survey.Upstreams(first)))
+	second, err := survey.StartAgain(ctx, first, f.timeout, log)
 	done()
 	if err != nil {
 		return nil, err
 	}
-	for _, r := range restarts {
-		text, offer := approval.DescribeRestart(r)
+	for i, r := range second {
+		text, offer := approval.DescribeRestart(first[i], r)
 		fmt.Fprint(cmd.ErrOrStderr(), text)
 		if offer {
 			unstable = append(unstable, r.Upstream.Name)

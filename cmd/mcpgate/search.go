@@ -21,7 +21,8 @@ type searchFlags struct {
 }
 
 func newSearch() *cobra.Command {
-	f := searchFlags{view: viewFlags{search: true}}
+	var f searchFlags
+	f.view.Search = true
 	cmd := &cobra.Command{
 		Use:   "search WORDS...",
 		Short: "Show the tools that search_tools would give a model",

@@ -62,18 +62,19 @@ func ToStartAgain(all []Comparison) []survey.Result {
 
 // DescribeRestart says what differed between two starts, if that would have anything
 // withheld, and whether on_drift: keep is worth offering.
-func DescribeRestart(r survey.Restart) (text string, offerKeep bool) {
-	name := printable.Line(r.Upstream.Name)
-	if r.Err != nil {
-		return fmt.Sprintf("\n%s did not start a second time, so whether its definitions stay the same is not known: %s\n", name, terminal.Indent(r.Err.Error())), false
+func DescribeRestart(first, second survey.Result) (text string, offerKeep bool) {
+	u := first.Upstream
+	name := printable.Line(u.Name)
+	if second.Err != nil {
+		return fmt.Sprintf("\n%s did not start a second time, so whether its definitions stay the same is not known: %s\n", name, terminal.Indent(second.Err.Error())), false
 	}
 	var keepable, others []lock.Drift
-	for _, d := range r.Drift {
+	for _, d := range lock.Compare(first.Found, second.Found) {
 		switch {
-		case d.Kind == lock.KindTool && r.Upstream.Curation.Hides(d.Name) != "":
+		case d.Kind == lock.KindTool && u.Curation.Hides(d.Name) != "":
 		case !d.Keepable():
 			others = append(others, d)
-		case !r.Upstream.KeepOnDrift:
+		case !u.KeepOnDrift:
 			keepable = append(keepable, d)
 		}
 	}

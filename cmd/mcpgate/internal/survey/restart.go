@@ -11,38 +11,28 @@ import (
 	"github.com/mcpgate/mcpgate/internal/lock"
 )
 
-// A Restart says how a server's second start differed from its first.
-type Restart struct {
-	Upstream gateway.Upstream
-	Drift    []lock.Drift
-	Err      error // why it did not start again
-}
-
 // clockTime matches a time of day or a Unix time, either in whole seconds.
 var clockTime = regexp.MustCompile(`\d:\d\d:\d\d|\b[12]\d{9}\b`)
 
 // StartAgain starts the servers of the results a second time, to find the definitions
 // that no approval would last for, such as one with the time in it.
-func StartAgain(ctx context.Context, first []Result, timeout time.Duration, log *slog.Logger) ([]Restart, error) {
+func StartAgain(ctx context.Context, first []Result, timeout time.Duration, log *slog.Logger) ([]Result, error) {
 	if slices.ContainsFunc(first, mentionsTime) {
 		select { // A quick server could start twice within one second.
 		case <-time.After(time.Second):
 		case <-ctx.Done():
 		}
 	}
-	all := make([]gateway.Upstream, len(first))
-	for i, r := range first {
+	return Run(ctx, Upstreams(first), timeout, log)
+}
+
+// Upstreams returns those that gave the results.
+func Upstreams(results []Result) []gateway.Upstream {
+	all := make([]gateway.Upstream, len(results))
+	for i, r := range results {
 		all[i] = r.Upstream
 	}
-	second, err := Run(ctx, all, timeout, log)
-	restarts := make([]Restart, len(second))
-	for i, r := range second {
-		restarts[i] = Restart{Upstream: r.Upstream, Err: r.Err}
-		if r.Err == nil {
-			restarts[i].Drift = lock.Compare(first[i].Found, r.Found)
-		}
-	}
-	return restarts, err
+	return all
 }
 
 func mentionsTime(r Result) bool {
