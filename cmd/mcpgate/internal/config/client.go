@@ -2,7 +2,6 @@ package config
 
 import (
 	"cmp"
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -64,17 +63,13 @@ func (d *decoder) clientUpstream(e entry[clientEntry]) gateway.Upstream {
 	if u.Command == "" {
 		u.Args, u.Env, u.Cwd = nil, nil, "" // clients ignore these beside a url
 	}
-	if err := cmp.Or(e.value.unsupported(), u.check()); err != nil {
+	if e.value.IncludeTools != nil && e.value.Include != nil {
+		return u.unusable(e.name, e.at.errorf("has both include and includeTools; keep one of the two"))
+	}
+	if err := u.check(); err != nil {
 		return u.unusable(e.name, e.at.errorf("%v", err))
 	}
 	return d.resolve(entry[upstream]{e.name, e.at, u}, d.editorVariables())
-}
-
-func (c clientEntry) unsupported() error {
-	if c.IncludeTools != nil && c.Include != nil {
-		return errors.New("has both include and includeTools; keep one of the two")
-	}
-	return nil
 }
 
 // editorVariables are the ones that editors fill in themselves.

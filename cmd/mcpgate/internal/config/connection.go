@@ -41,6 +41,8 @@ func (c *Count) UnmarshalText(text []byte) error {
 	return nil
 }
 
+func (c *Count) orZero() int { return int(*cmp.Or(c, new(Count))) }
+
 func (c connection) check(isURL, perCaller bool) error {
 	switch {
 	case c.Transport != "" && !isURL:
@@ -62,18 +64,14 @@ func (c connection) apply(cfg gateway.Upstream) gateway.Upstream {
 	cfg.KeepOnDrift = c.OnDrift == "keep"
 	cfg.HideRoots = c.Roots != nil && !*c.Roots
 	if c.Isolation == "session" {
-		cfg.Isolation = &gateway.Isolation{MaxSessions: int(*cmp.Or(c.MaxSessions, new(Count))), IdleTimeout: time.Duration(c.IdleTimeout)}
+		cfg.Isolation = &gateway.Isolation{MaxSessions: c.MaxSessions.orZero(), IdleTimeout: time.Duration(c.IdleTimeout)}
 	}
 	cfg.SSE, cfg.Revision = c.Transport == "sse", c.Revision
 	cfg.Timeout, cfg.MaxTimeout = time.Duration(c.Timeout), time.Duration(c.MaxTimeout)
 	cfg.MaxResultBytes = int(min(c.MaxResultSize, math.MaxInt32-1))
-	if c.MaxConcurrent != nil {
-		cfg.MaxConcurrent = int(*c.MaxConcurrent)
-	}
+	cfg.MaxConcurrent = c.MaxConcurrent.orZero()
 	if c.MaxQueue != nil {
-		if cfg.MaxQueue = int(*c.MaxQueue); cfg.MaxQueue == 0 {
-			cfg.MaxQueue = -1 // To upstreams, zero means its default.
-		}
+		cfg.MaxQueue = cmp.Or(int(*c.MaxQueue), -1) // To upstreams, zero means its default.
 	}
 	return cfg
 }

@@ -116,8 +116,9 @@ func (d *decoder) decode(node *yaml.Node, at location, into any) {
 	}
 }
 
-func (d *decoder) decodeStruct(node *yaml.Node, at location, into any) {
-	fields := fieldsOf(into)
+// decodeStruct reports whether it found no mistake.
+func (d *decoder) decodeStruct(node *yaml.Node, at location, into any) bool {
+	fields, before := fieldsOf(into), len(d.errs)
 	keys := make([]string, len(fields))
 	for i, f := range fields {
 		keys[i] = f.key
@@ -131,6 +132,7 @@ func (d *decoder) decodeStruct(node *yaml.Node, at location, into any) {
 			d.warnf(member.at, "ignored; did you mean %q?", meant)
 		}
 	}
+	return len(d.errs) == before
 }
 
 func (d *decoder) decodeField(node *yaml.Node, at location, f field) {

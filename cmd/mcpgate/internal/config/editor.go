@@ -50,9 +50,7 @@ func (e *editor) decode(d *decoder, node *yaml.Node, at location) {
 		}
 		return
 	}
-	before := len(d.errs)
-	d.decodeStruct(node, at, e)
-	if len(d.errs) > before {
+	if !d.decodeStruct(node, at, e) {
 		return
 	}
 	if err := e.resolve().Validate(); err != nil {

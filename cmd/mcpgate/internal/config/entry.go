@@ -192,6 +192,11 @@ func Rebase(path, folder string) string {
 	if err != nil {
 		return path
 	}
+	return Relative(full, folder)
+}
+
+// Relative is [Rebase] for an absolute path.
+func Relative(full, folder string) string {
 	folder, _ = filepath.Abs(folder)
 	switch relative, err := filepath.Rel(folder, full); {
 	case err != nil || !filepath.IsLocal(relative):

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"cmp"
 	"strings"
 
 	"go.yaml.in/yaml/v3"
@@ -28,9 +27,7 @@ type modelRow struct {
 }
 
 func (r *modelRow) decode(d *decoder, node *yaml.Node, at location) {
-	before := len(d.errs)
-	d.decodeStruct(node, at, r)
-	if len(d.errs) > before {
+	if !d.decodeStruct(node, at, r) {
 		return
 	}
 	if r.MaxInstructions != nil && *r.MaxInstructions == 0 {
@@ -56,7 +53,7 @@ func (r *modelRow) row() gateway.ModelRow {
 		Shape:           gateway.Shape(r.Shape),
 		ToolSearch:      gateway.ToolSearch(r.ToolSearch),
 		DefersTools:     r.DefersTools,
-		MaxInstructions: int(*cmp.Or(r.MaxInstructions, new(Count))),
+		MaxInstructions: r.MaxInstructions.orZero(),
 	}
 }
 

@@ -41,10 +41,7 @@ func (t template) callerTemplate(expand func(template) string) string {
 // perCaller returns the upstream's headers that name the caller, and its grant,
 // or nil if its callers share one credential.
 func (u upstream) perCaller(expand func(template) string) *gateway.PerCaller {
-	p := &gateway.PerCaller{Headers: map[string]string{}, IdleTimeout: time.Duration(u.IdleTimeout)}
-	if u.MaxSessions != nil {
-		p.MaxSessions = int(*u.MaxSessions)
-	}
+	p := &gateway.PerCaller{Headers: map[string]string{}, MaxSessions: u.MaxSessions.orZero(), IdleTimeout: time.Duration(u.IdleTimeout)}
 	for _, h := range u.Headers {
 		if h.value.namesCaller() {
 			p.Headers[h.name] = h.value.callerTemplate(expand)

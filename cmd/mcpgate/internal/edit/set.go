@@ -118,7 +118,7 @@ func (f *yamlFile) rewrite(member *yaml.Node) {
 
 // splice replaces lines with those of a node. The first has the prefix, and the others as many spaces.
 func (f *yamlFile) splice(from, to int, prefix string, node *yaml.Node) {
-	text, _ := encode(node, 2) // If it fails the lines differ from the tree, which [yamlFile.text] finds.
+	text, _ := encode(node, f.step) // If it fails the lines differ from the tree, which [yamlFile.text] finds.
 	var lines []string
 	for line := range strings.Lines(string(text)) {
 		lines = append(lines, prefix+line)

@@ -19,10 +19,11 @@ type yamlFile struct {
 	lines    []string
 	document yaml.Node
 	top      *yaml.Node
+	step     int // by which new lines are indented at each level
 }
 
 func parseYAML(file userfile.File) (*yamlFile, error) {
-	f := &yamlFile{}
+	f := &yamlFile{step: 2}
 	for line := range strings.Lines(string(file.Text)) {
 		f.lines = append(f.lines, strings.TrimSuffix(line, "\n")+"\n")
 	}
@@ -56,22 +57,14 @@ func insertYAML(file userfile.File, section, name string, value any) ([]byte, er
 	if entries.Kind == yaml.AliasNode {
 		return nil, notEditable(file, section, name)
 	}
-	step := 2
 	if len(entries.Content) == 0 {
 		f.lines[key.Line-1] = emptyValue.ReplaceAllString(f.lines[key.Line-1], ":")
 		*entries = yaml.Node{Kind: yaml.MappingNode}
 	} else if entries.Style&yaml.FlowStyle == 0 {
-		step = max(entries.Content[0].Column-key.Column, 1)
+		f.step = max(entries.Content[0].Column-key.Column, 1)
 	}
-	text, err := encode(&entry, step)
-	if err != nil {
-		return nil, err
-	}
-	var added []string
-	for line := range strings.Lines(string(text)) {
-		added = append(added, strings.Repeat(" ", key.Column-1+step)+line)
-	}
-	f.lines = slices.Insert(f.lines, f.endOf(key), added...)
+	end := f.endOf(key)
+	f.splice(end, end, strings.Repeat(" ", key.Column-1+f.step), &entry)
 	entries.Content = append(entries.Content, entry.Content...)
 	return f.text(notEditable(file, section, name))
 }

@@ -72,7 +72,7 @@ func (p *planner) consider(value, spelled string, mayWrite bool) {
 
 func (p *planner) allow(path, spelled string, write bool) {
 	if !strings.HasPrefix(spelled, "${") || !filepath.IsAbs(os.ExpandEnv(spelled)) {
-		spelled = config.Literal(p.spell(path))
+		spelled = config.Literal(config.Relative(path, filepath.Dir(p.cfg.Path())))
 	}
 	if slices.ContainsFunc(p.cfg.StateFolders(), func(state string) bool { return holds(path, filepath.Join(state, "any")) }) {
 		p.notes = append(p.notes, fmt.Sprintf("It cannot use %s, since that holds mcpgate's state; name a folder inside it.", path))
@@ -89,13 +89,4 @@ func (p *planner) allow(path, spelled string, write bool) {
 	if !slices.Contains(*list, spelled) {
 		*list = append(*list, spelled)
 	}
-}
-
-// spell returns a path from the configuration's folder, if it lies within that.
-func (p *planner) spell(path string) string {
-	folder, _ := filepath.Abs(filepath.Dir(p.cfg.Path()))
-	if relative, err := filepath.Rel(folder, path); err == nil && filepath.IsLocal(relative) {
-		return strings.TrimSuffix("./"+filepath.ToSlash(relative), "/.")
-	}
-	return path
 }
