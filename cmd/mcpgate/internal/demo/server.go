@@ -18,6 +18,8 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 	"github.com/mark3labs/mcp-go/server"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/version"
 )
 
@@ -25,12 +27,13 @@ import (
 const Name = "notes"
 
 //go:embed tools.json
-var toolsJSON string
+var toolsJSON []byte
 
 // Server keeps one note. Like most servers, it ignores keys that it does not know.
 type Server struct {
 	URL string
 
+	tools   toollist.List
 	http    *http.Server
 	stopped chan error
 	calls   atomic.Int64
@@ -43,19 +46,14 @@ type Server struct {
 // Start serves streamable HTTP on a free loopback port.
 func Start() (*Server, error) {
 	s := &Server{text: "Lunch on Monday.", labels: map[string]string{}, stopped: make(chan error, 1)}
-	var declared struct {
-		Tools []struct {
-			Name, Description string
-			InputSchema       json.RawMessage
-		}
-	}
-	if err := json.Unmarshal([]byte(toolsJSON), &declared); err != nil {
+	var err error
+	if s.tools, err = toollist.Parse(userfile.File{Name: "tools.json", Text: toolsJSON}); err != nil {
 		return nil, err
 	}
 	handlers := map[string]func(arguments) (string, error){"edit_note": s.edit, "label_note": s.label, "read_note": s.read}
 	tools := server.NewMCPServer(Name, version.String())
-	for _, tool := range declared.Tools {
-		tools.AddTool(mcp.NewToolWithRawSchema(tool.Name, tool.Description, tool.InputSchema), s.handle(handlers[tool.Name]))
+	for _, tool := range s.tools {
+		tools.AddTool(mcp.NewToolWithRawSchema(tool.Name, tool.Description(), json.RawMessage(tool.Source)), s.handle(handlers[tool.Name]))
 	}
 
 	listener, err := net.Listen("tcp", "127.0.0.1:0")

@@ -12,8 +12,6 @@ import (
 	"github.com/mark3labs/mcp-go/mcp"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/toollist"
-	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/userfile"
 	"github.com/mcpgate/mcpgate/internal/version"
 	"github.com/mcpgate/mcpgate/seal"
 )
@@ -21,7 +19,12 @@ import (
 // Tour makes real calls to the server and to the gateway at gatewayURL, and
 // describes each on out. It fails if a call does not end as described.
 func (s *Server) Tour(ctx context.Context, out io.Writer, gatewayURL string, opts seal.Options) error {
-	diff, err := editDiff(opts)
+	s.tools.Seal(opts)
+	edit, err := s.tools.Find("edit_note")
+	if err != nil {
+		return err
+	}
+	diff, err := report.Diff(edit, opts.Profile)
 	if err != nil {
 		return err
 	}
@@ -59,19 +62,6 @@ func (s *Server) Tour(ctx context.Context, out io.Writer, gatewayURL string, opt
 	}
 	fmt.Fprint(out, "\nNow try a server of your own: mcpgate add NAME -- COMMAND\n")
 	return nil
-}
-
-func editDiff(opts seal.Options) (string, error) {
-	tools, err := toollist.Parse(userfile.File{Name: "tools.json", Text: []byte(toolsJSON)})
-	if err != nil {
-		return "", err
-	}
-	tools.Seal(opts)
-	edit, err := tools.Find("edit_note")
-	if err != nil {
-		return "", err
-	}
-	return report.Diff(edit, opts.Profile)
 }
 
 // call connects as any client would, and makes one call.

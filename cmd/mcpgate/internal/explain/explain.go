@@ -59,14 +59,10 @@ func Calls(records ...ledger.Record) []Call {
 }
 
 // Took gives the call's duration to two or three digits.
-func (c Call) Took() string { return formatDuration(time.Duration(c.Ms * float64(time.Millisecond))) }
+func (c Call) Took() string { return formatMs(c.Ms) }
 
-// upstreamTook gives the upstream's part of it, or "".
-func (c Call) upstreamTook() string {
-	if c.UpstreamMs == 0 {
-		return ""
-	}
-	return formatDuration(time.Duration(c.UpstreamMs * float64(time.Millisecond)))
+func formatMs(ms float64) string {
+	return formatDuration(time.Duration(ms * float64(time.Millisecond)))
 }
 
 func formatDuration(d time.Duration) string {

@@ -3,6 +3,7 @@ package explain
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 	"time"
@@ -104,11 +105,10 @@ type Fact struct {
 // Facts returns the details that the call has.
 func (e *Explanation) Facts() []Fact {
 	took := e.Took()
-	if e.upstreamTook() != "" {
-		took += ", " + e.upstreamTook() + " of it upstream"
+	if e.UpstreamMs != 0 {
+		took += ", " + formatMs(e.UpstreamMs) + " of it upstream"
 	}
-	var facts []Fact
-	for _, fact := range []Fact{
+	return slices.DeleteFunc([]Fact{
 		{"time", e.Time.Format(time.DateTime + " MST"), false}, {"took", took, false},
 		{"caller", e.Caller, false}, {"client", e.Client, false}, {"model", e.Model, false},
 		{"upstream", e.Upstream, false}, {"profile", e.Profile, false},
@@ -116,10 +116,5 @@ func (e *Explanation) Facts() []Fact {
 		{"first with its key", e.FirstID, true}, {"that call's digest", e.FirstDigest, false},
 		{"made for", e.Parent, true}, {"provider's call id", e.CallID, false}, {"thread", e.Thread, false},
 		{"trace", e.TraceID, false}, {"configuration", e.Config, false},
-	} {
-		if fact.Value != "" {
-			facts = append(facts, fact)
-		}
-	}
-	return facts
+	}, func(fact Fact) bool { return fact.Value == "" })
 }

@@ -3,46 +3,32 @@
 package modelrows
 
 import (
+	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/mcpgate/mcpgate/gateway"
+	"github.com/mcpgate/mcpgate/internal/jsontree"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
 
 // A Setting is a field that a row sets, as the configuration writes it.
 type Setting struct{ Key, Value string }
 
-// Settings returns the fields that a row sets.
-func Settings(row gateway.ModelRow) []Setting {
-	flag := func(set *bool) string {
-		if set == nil {
-			return ""
+// Settings returns the fields that a row sets. Its JSON has just those, under the
+// configuration's keys.
+func Settings(row gateway.ModelRow) (settings []Setting) {
+	row.Model, row.Client, row.Origin, row.Date, row.Source = "", "", "", "", ""
+	text, _ := json.Marshal(row) // A row holds only plain values.
+	fields, _ := jsontree.Parse(text)
+	for _, field := range fields.Members {
+		value := field.Value.Text
+		if field.Key == "ignore_fields" {
+			value = "[" + printable.Line(strings.Join(row.IgnoreFields, ", ")) + "]"
 		}
-		return strconv.FormatBool(*set)
+		settings = append(settings, Setting{field.Key, value})
 	}
-	ignored := ""
-	if row.IgnoreFields != nil {
-		ignored = "[" + printable.Line(strings.Join(row.IgnoreFields, ", ")) + "]"
-	}
-	maxInstructions := ""
-	if row.MaxInstructions > 0 {
-		maxInstructions = strconv.Itoa(row.MaxInstructions)
-	}
-	return slices.DeleteFunc([]Setting{
-		{"profile", string(row.Profile)},
-		{"strict", flag(row.Strict)},
-		{"on_mismatch", string(row.OnMismatch)},
-		{"ignore_fields", ignored},
-		{"hide_closedness", flag(row.HideClosedness)},
-		{"hide_formats", flag(row.HideFormats)},
-		{"restate_bounds", flag(row.RestateBounds)},
-		{"shape", string(row.Shape)},
-		{"max_instructions", maxInstructions},
-		{"tool_search", string(row.ToolSearch)},
-		{"defers_tools", flag(row.DefersTools)},
-	}, func(s Setting) bool { return s.Value == "" })
+	return settings
 }
 
 // WithKey returns those of the rows that set a key.

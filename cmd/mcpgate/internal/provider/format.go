@@ -56,15 +56,7 @@ func FormatFor(profile seal.Profile) (Format, bool) {
 }
 
 // Profile returns the profile that is made for the format's provider.
-func (f Format) Profile() seal.Profile {
-	switch f {
-	case Anthropic:
-		return seal.Anthropic
-	case Gemini:
-		return seal.Gemini
-	}
-	return seal.OpenAI
-}
+func (f Format) Profile() seal.Profile { return apis[f].profile }
 
 // A Tool is what a provider is told of one.
 type Tool struct {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -18,30 +19,27 @@ import (
 // anthropicVersion is the one that @anthropic-ai/sdk 1.25.0 sends.
 const anthropicVersion = "2026-10-21"
 
-// KeyVariable names the variable that the provider's own SDK reads its key from.
-func (f Format) KeyVariable() string {
-	switch f {
-	case Anthropic:
-		return "ANTHROPIC_API_KEY"
-	case Gemini:
-		return "GEMINI_API_KEY"
-	}
-	return "OPENAI_API_KEY"
+// apis says what sets each format's API apart.
+var apis = map[Format]struct {
+	profile               seal.Profile
+	keyVariable           string
+	base, version, method string
+	completionKeys        []string // of which a model's response has one
+}{
+	Anthropic:       {seal.Anthropic, "ANTHROPIC_API_KEY", "https://api.anthropic.com", "v1", "messages", []string{"content"}},
+	OpenAIResponses: {seal.OpenAI, "OPENAI_API_KEY", "https://api.openai.com", "v1", "responses", []string{"output"}},
+	OpenAIChat:      {seal.OpenAI, "OPENAI_API_KEY", "https://api.openai.com", "v1", "chat/completions", []string{"choices"}},
+	Gemini:          {seal.Gemini, "GEMINI_API_KEY", "https://generativelanguage.googleapis.com", "v1beta", "models/MODEL:generateContent", []string{"candidates", "usageMetadata"}},
 }
+
+// KeyVariable names the variable that the provider's own SDK reads its key from.
+func (f Format) KeyVariable() string { return apis[f].keyVariable }
 
 // Endpoint returns where a request for a model goes. The base is written as the
 // provider's SDK takes it, and is the provider's own if empty.
 func (f Format) Endpoint(base, model string) (*url.URL, error) {
-	own, version, method := "https://api.openai.com", "v1", "responses"
-	switch f {
-	case Anthropic:
-		own, method = "https://api.anthropic.com", "messages"
-	case OpenAIChat:
-		method = "chat/completions"
-	case Gemini:
-		own, version = "https://generativelanguage.googleapis.com", "v1beta"
-		method = "models/" + url.PathEscape(strings.TrimPrefix(model, "models/")) + ":generateContent"
-	}
+	own, version := apis[f].base, apis[f].version
+	method := strings.Replace(apis[f].method, "MODEL", url.PathEscape(strings.TrimPrefix(model, "models/")), 1)
 	u, err := url.Parse(cmp.Or(base, own))
 	if err != nil || u.Host == "" || u.Scheme != "http" && u.Scheme != "https" {
 		return nil, fmt.Errorf("not an address such as %s", own)
@@ -97,15 +95,8 @@ type reply struct {
 
 // isCompletion tells a model's response from any other page that comes with 200.
 func (a reply) isCompletion(f Format) bool {
-	keys := map[Format][]string{
-		Anthropic: {"content"}, OpenAIResponses: {"output"}, OpenAIChat: {"choices"}, Gemini: {"candidates", "usageMetadata"},
-	}
-	for _, key := range keys[f] {
-		if a.status == http.StatusOK && a.body.Get(key) != nil && wire.Absent(a.body.Get("error")) {
-			return true
-		}
-	}
-	return false
+	has := func(key string) bool { return a.body.Get(key) != nil }
+	return a.status == http.StatusOK && slices.ContainsFunc(apis[f].completionKeys, has) && wire.Absent(a.body.Get("error"))
 }
 
 // message returns the provider's message, which all three keep in one place. Ollama's is the error itself.
