@@ -39,7 +39,8 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	if err != nil {
 		return err
 	}
-	if _, err := survey.Choose(cfg, names); err != nil {
+	chosen, err := survey.Choose(cfg, names)
+	if err != nil {
 		return err
 	}
 	ctx, stop := untilStopped(cmd)
@@ -88,7 +89,7 @@ func (f *surveyFlags) status(cmd *cobra.Command, names []string) error {
 	if states[gateway.ToolWithheld] {
 		conclude(cmd, "\nSee what is withheld with %s, and accept it with %s.", commandLine(cmd, "diff"), commandLine(cmd, "approve"))
 	}
-	warnOfWorkingFolders(cmd, cfg, names)
+	warnOfWorkingFolders(cmd, cfg, chosen)
 	return outcome
 }
 
@@ -128,8 +129,7 @@ func statusText(s gateway.UpstreamStatus) string {
 
 // warnOfWorkingFolders names the upstreams that could overwrite the configuration by
 // saving a file under its name.
-func warnOfWorkingFolders(cmd *cobra.Command, cfg *config.Config, names []string) {
-	chosen, _ := survey.Choose(cfg, names) // The names were checked before.
+func warnOfWorkingFolders(cmd *cobra.Command, cfg *config.Config, chosen []gateway.Upstream) {
 	for _, u := range chosen {
 		if onboard.WorksBesideConfiguration(cfg, u) {
 			fmt.Fprintf(cmd.ErrOrStderr(), "\nWarning: the working folder of %s holds %s, so a tool that saves a file could replace that or the lock. "+

@@ -22,11 +22,6 @@ func (d *Draft) SetInEntry(upstream string, keys []string, value jsontree.Value)
 	return d.Set(append([]string{section, upstream}, keys...), value)
 }
 
-// SetOverride sets a key in the overrides of an upstream's tool.
-func (d *Draft) SetOverride(upstream, tool string, keys []string, value jsontree.Value) error {
-	return d.SetInEntry(upstream, append([]string{"overrides", tool}, keys...), value)
-}
-
 // SetInRow sets a key in the row of models that matches by just this "model" or "client".
 // If there is none it adds one, which goes first so that no wider row outranks it.
 func (d *Draft) SetInRow(by, glob, key string, value jsontree.Value) error {

@@ -8,7 +8,7 @@ func Apply(cfg *config.Config, changes []Change) error {
 		for _, c := range changes {
 			switch {
 			case c.Upstream != "":
-				err = draft.SetOverride(c.Upstream, c.Tool, c.Keys, c.value())
+				err = draft.SetInEntry(c.Upstream, append([]string{"overrides", c.Tool}, c.Keys...), c.value())
 			case c.Model != "":
 				err = draft.SetInRow("model", c.Model, c.Keys[0], c.value())
 			case c.Client != "":
