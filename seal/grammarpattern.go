@@ -17,6 +17,10 @@ import (
 // The first two match a pattern against JSON text rather than the string in it.
 // So nothing may match a character that JSON escapes, as ".", \s and [^a] do:
 // the model could then write a bare quote or line break.
+//
+// That also rules out padding a pattern that lacks an anchor. Padding that takes
+// a quote lets the model leave the string, and padding that does not refuses
+// valid values. ^P|P|P$ needs none, but xgrammar then loses the string's quotes.
 type grammarPattern struct {
 	expr   string
 	nested bool // a repetition is repeated

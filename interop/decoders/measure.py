@@ -2,10 +2,11 @@
 
 # Each schema that compiles gets random walks through its grammar, a byte at a time,
 # and the gateway judges the calls that result. An invented key is one that the schema
-# neither declares nor invites. The table in docs/reference/local.md rests on 6,255 calls
+# neither declares nor invites. The table in docs/reference/local.md rests on 6,252 calls
 # for each decoder under local, and on 6,021 to 6,180 under the sources, where some
-# schemas do not compile and some walks do not end. Its rates of rejection include
-# 0.2 to 0.3 points for exponents past 400, which every JSON grammar allows.
+# schemas do not compile and some walks do not end. The sources include one more tool,
+# which is for an app alone. The rates of rejection include 0.2 to 0.3 points for
+# exponents past 400, which every JSON grammar allows.
 
 import argparse
 import itertools
