@@ -74,8 +74,7 @@ func (g *Gateway) admit(ctx context.Context, p *peer.Peer, sent Call) (*catalog.
 func (g *Gateway) admitCall(ctx context.Context, p *peer.Peer, sent Call, wrapped bool) (*catalog.Catalog, *catalog.Call, error) {
 	meta, badMeta := metaOf(p, sent)
 	call := &catalog.Call{Name: sent.Name, Sent: sent.Arguments, Wrapped: wrapped, Meta: meta}
-	g.registry.Current().RefreshOwner(ctx, sent.Name)
-	c, err := g.registry.AwaitName(ctx, p, sent.Name, func(c *catalog.Catalog) bool { return badMeta != nil || c.CanCheck(sent.Name) })
+	c, err := g.registry.AwaitTool(ctx, p, sent.Name, func(c *catalog.Catalog) bool { return badMeta != nil || c.CanCheck(sent.Name) })
 	if badMeta != nil {
 		return c, call, outcome.InvalidRequest(fmt.Errorf("%w: %w", outcome.ErrBadMeta, badMeta))
 	}

@@ -37,8 +37,10 @@ func (g *Gateway) route(ctx context.Context, request *endpoint.Request) (json.Ra
 		return nil, err
 	}
 	g.sole.Observe(request)
-	if err := g.registry.Current().CheckToolset(p.Toolset); err != nil {
-		return nil, wire.Errorf(wire.CodeInvalidParams, "?toolset= in the URL: %v", err)
+	if p.Toolset != "" {
+		if err := g.registry.Current().CheckToolset(p.Toolset); err != nil {
+			return nil, wire.Errorf(wire.CodeInvalidParams, "?toolset= in the URL: %v", err)
+		}
 	}
 	const empty = "{}"
 	switch request.Method {

@@ -38,8 +38,24 @@ func (r *Registry) Await(ctx context.Context, p *peer.Peer, ready func(*catalog.
 // AwaitName is [Registry.Await] for a request that names a tool or a prompt. When the
 // timeout of the upstream that it waits for has passed, it returns the latest catalog.
 func (r *Registry) AwaitName(ctx context.Context, p *peer.Peer, name string, ready func(*catalog.Catalog) bool) (*catalog.Catalog, error) {
-	c := r.forPeer(r.Current(), p)
-	if ready(c) {
+	return r.awaitName(ctx, r.Current(), p, name, ready)
+}
+
+// AwaitTool is [Registry.AwaitName] for a call. It loads the catalog once, unless the
+// tool's upstream is still starting, or had a stale list that turns out to have changed.
+func (r *Registry) AwaitTool(ctx context.Context, p *peer.Peer, name string, ready func(*catalog.Catalog) bool) (*catalog.Catalog, error) {
+	latest := r.current.Load()
+	latest.RefreshOwner(ctx, name)
+	select {
+	case <-latest.replaced:
+		return r.AwaitName(ctx, p, name, ready)
+	default:
+		return r.awaitName(ctx, latest.Catalog, p, name, ready)
+	}
+}
+
+func (r *Registry) awaitName(ctx context.Context, c *catalog.Catalog, p *peer.Peer, name string, ready func(*catalog.Catalog) bool) (*catalog.Catalog, error) {
+	if c = r.forPeer(c, p); ready(c) {
 		return c, nil
 	}
 	c = r.awaitUntil(ctx, p, time.Now().Add(c.StartTimeout(name)), ready)
