@@ -125,6 +125,27 @@ func TestTwoAppsWithOneURIAndOneName(t *testing.T) {
 	}
 }
 
+func TestAnAppCannotReachAnAppThatIsNotOpen(t *testing.T) {
+	inEveryPairing(t, func(t *testing.T, client, server era) {
+		r, a, b := startApps(t, server, nil, toolWithUI("draw", `{"resourceUri":"ui://other/page.html"}`), toolWithUI("wipe", forAppOnly))
+		host := r.client(client, appHost)
+		host.wantReaches(t, a, "a__show", `{"n":null}`, `"name":"show"`)
+		host.wantReaches(t, a, "poll", `{}`, `"name":"poll"`)
+
+		// Neither of the first two, which the app of "a" can send, opens the other app.
+		host.ask(1, "resources/read", `"uri":"ui://other/page.html"`)
+		b.Answer(b.Expect(`…"resources/read"…`), `{"contents":[]}`)
+		host.next(t, `…"contents"…`)
+		host.wantRefused(t, "draw", `{}`, "…only other upstreams' apps…/mcp/b…")
+		host.wantRefused(t, "wipe", `{}`, "…only other upstreams' apps…/mcp/b…")
+		r.client(handshakeEra, appHost).wantReaches(t, b, "wipe", `{}`, `"name":"wipe"`) // This client has opened none.
+
+		host.wantReaches(t, b, "b__draw", `{"n":null}`, `"name":"draw"`)
+		host.wantReaches(t, b, "wipe", `{}`, `"name":"wipe"`)
+		host.wantReaches(t, a, "poll", `{}`, `"name":"poll"`)
+	})
+}
+
 func TestAnAppsCallNeverFallsToAnotherUpstream(t *testing.T) {
 	for name, tweak := range map[string]func(*Config){
 		"excluded":   func(c *Config) { c.Upstreams[0].Curation.Exclude = []string{"poll"} },

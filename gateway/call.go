@@ -92,6 +92,9 @@ func (g *Gateway) admitCall(ctx context.Context, p *peer.Peer, sent Call, wrappe
 			return c, call, err
 		}
 	}
+	if err := g.relay.AdmitForApp(ctx, call); err != nil {
+		return c, call, err
+	}
 	// Over HTTP, a stateless client repeats some arguments in headers, which must agree.
 	if p.Stateless() && p.Request.Header != nil && !wrapped {
 		if err := wire.ReadParamHeaders(call.Contract.Schema()).Check(p.Request.Header, sent.Arguments); err != nil {

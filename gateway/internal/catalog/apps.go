@@ -59,6 +59,8 @@ type apps struct {
 	// owners has, for a tool's own name, the upstreams whose apps may call by it. It counts
 	// tools that are not served, so that a call to one of those never goes to another upstream.
 	owners map[string][]*Upstream
+	// upstreams counts those that have an app.
+	upstreams int
 }
 
 // findApps returns nil if no upstream has an app.
@@ -73,6 +75,7 @@ func findApps(all []Upstream) *apps {
 		if found == nil {
 			found = &apps{resources: map[string]appResource{}, owners: map[string][]*Upstream{}}
 		}
+		found.upstreams++
 		for _, name := range u.ownNames() {
 			found.owners[name] = append(found.owners[name], u)
 		}

@@ -20,6 +20,15 @@ import (
 // servesApps reports whether the caller is a host of apps, and some upstream has one.
 func (v *View) servesApps() bool { return v.apps != nil && hostsApps(v.Peer) }
 
+// ServesSeveralApps reports whether the caller is a host of apps, and more than one upstream has one.
+func (v *View) ServesSeveralApps() bool { return v.servesApps() && v.apps.upstreams > 1 }
+
+// ForApp reports whether only an app calls a tool by the entry's name.
+func (e *Entry) ForApp() bool { return e.forApp }
+
+// OpensApp reports whether a host shows an app when its model calls the entry.
+func (e *Entry) OpensApp() bool { return !e.forApp && e.Tool.ForModel() && e.Tool.ui.resourceURI != "" }
+
 // appEntries returns, by their own names, the view's tools that an app may call. One whose
 // own name is also the model's name for it has the model's entry.
 func (v *View) appEntries() map[string]*Entry {

@@ -1,5 +1,5 @@
 // Package relay serves the parts of MCP that are not tools: prompts, resources,
-// completions and subscriptions. The policy applies to them, and they have no contracts.
+// completions, subscriptions and apps. The policy applies to them, and they have no contracts.
 package relay
 
 import (
