@@ -79,9 +79,12 @@ func waitsForTask(call *catalog.Call, request backend.Request) bool {
 	case catalog.TasksRequired:
 		return true
 	case catalog.TasksByServer, catalog.TasksUnknown:
-		// The extension prescribes what its server tells a stateless client that lacks
-		// it. One that asks for progress, though, has shown that it will wait.
-		return !request.Direct || !p.Stateless() || hasExtension(p) || !wire.Absent(p.Request.Meta.Get(wire.MetaProgress))
+		// The extension has its server refuse a stateless client that lacks it, and the
+		// conformance suite demands that refusal. So it is passed on where the gateway
+		// stands in for the server, under the server's own name for the tool, unless the
+		// client asks for progress and so shows that it will wait.
+		standsIn := request.Direct && call.Name == call.Entry.Tool.Name
+		return !standsIn || !p.Stateless() || hasExtension(p) || !wire.Absent(p.Request.Meta.Get(wire.MetaProgress))
 	}
 	return false
 }
