@@ -362,7 +362,7 @@ func TestTheGatewaysClientIDMetadataDocument(t *testing.T) {
 }
 
 // teamWithTasks has a server with tasks as its upstream "header".
-func teamWithTasks(t *testing.T, in era) (*team, *tasktest.Server) {
+func teamWithTasks(t *testing.T, in era, tweaks ...func(*PerCaller)) (*team, *tasktest.Server) {
 	jobs := &tasktest.Server{Stateless: in == statelessEra}
 	listener := httptest.NewServer(jobs)
 	t.Cleanup(listener.Close)
@@ -370,6 +370,9 @@ func teamWithTasks(t *testing.T, in era) (*team, *tasktest.Server) {
 	m := newTeam(t, func(cfg *Config) {
 		header := upstreamNamed(cfg, "header")
 		header.URL, header.PerCaller.Headers["X-Tenant"] = listener.URL, "${header:X-Tenant}"
+		for _, tweak := range tweaks {
+			tweak(header.PerCaller)
+		}
 		err = errors.Join(err, lock.Update(cfg.LockFile, func(file lock.File) error {
 			file["header"] = lock.NewPin(listed.Tools, listed.Prompts, "", redact.New())
 			return nil
@@ -377,6 +380,59 @@ func teamWithTasks(t *testing.T, in era) (*team, *tasktest.Server) {
 	})
 	m.check(err)
 	return m, jobs
+}
+
+// sendWithTasks sends a request with the extension to the first replica, and returns the body of the answer.
+func (p *person) sendWithTasks(method, name, params string, header ...string) string {
+	k := statelessRequest(method, name, params)
+	k.body = strings.Replace(k.body, `clientCapabilities":{}`, `clientCapabilities":`+withTasks, 1)
+	return strings.TrimPrefix(p.send(k, slices.Concat([]string{"Replica", "0", "X-Tenant", "acme-corp"}, header)...), "200 ")
+}
+
+// startTask calls a tool, and returns a function that gets its task.
+func (p *person) startTask(tool, arguments string, header ...string) (get func(header ...string) string) {
+	id := valueAt(p.sendWithTasks("tools/call", tool, `"name":"`+tool+`","arguments":`+arguments+",", header...), "result", "taskId")
+	return func(more ...string) string {
+		return p.sendWithTasks("tasks/get", strings.Trim(id, `"`), `"taskId":`+id+",", slices.Concat(header, more)...)
+	}
+}
+
+func TestNoCredentialIsStoredWithATasksQuestion(t *testing.T) {
+	const tenant = "3f2b8c1e-7a45-4d09-9c1b-5e6f7a8b9c0d"
+	for name, test := range map[string]struct {
+		headers          map[string]string
+		value, wantShown string
+	}{
+		"named like one":     {map[string]string{"X-Api-Key": "${header:X-Own}"}, "open-sesame", "[redacted]"},
+		"the only header":    {map[string]string{"X-Tickets": "${header:X-Own}"}, "open-sesame", "[redacted]"},
+		"written like one":   {map[string]string{"X-Api-Key": "${header:X-Tickets-Token}", "X-Sig": "${header:X-Own}"}, "c2lnbmF0dXJlMTIzNDU2", "[redacted]"},
+		"a tenant beside it": {map[string]string{"X-Api-Key": "${header:X-Tickets-Token}", "X-Org": "${header:X-Own}"}, tenant, tenant},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for _, in := range []era{handshakeEra, statelessEra} {
+				m, _ := teamWithTasks(t, in, func(p *PerCaller) { p.Headers = test.headers })
+				alice := m.withJWT("alice")
+				get := alice.startTask("header__confirm_delete", `{"filename":"`+test.value+`"}`, "X-Own", test.value)
+				eventuallyTrue(t, "the task asks", func() bool { return strings.Contains(get(), "inputRequests") })
+				wantMatch(t, get(), `…"Go on? `+test.wantShown+`"…`)
+				if test.wantShown != test.value {
+					wantMatch(t, alice.call("exchange"), "…I am alice.…")
+					m.wantNoSecrets(test.value)
+				}
+			}
+		})
+	}
+}
+
+func TestAnEvictedSessionIsDeletedWhenItsTaskEnds(t *testing.T) {
+	m, jobs := teamWithTasks(t, handshakeEra, func(p *PerCaller) { p.MaxSessions = 1 })
+	get, bob := m.withJWT("alice").startTask("header__count", `{"n":7,"seconds":3600}`), m.withJWT("bob")
+	eventuallyTrue(t, "bob takes alice's place", func() bool {
+		return strings.Contains(bob.sendWithTasks("tools/call", "header__greet", `"name":"header__greet",`), "Hello")
+	})
+	jobs.Finish()
+	eventuallyTrue(t, "the task has its result", func() bool { return strings.Contains(get(), `{"n":7,`) })
+	eventuallyTrue(t, "one session is open", func() bool { return jobs.Sessions() == 1 })
 }
 
 func TestAReplayThatBecomesATaskBelongsToItsCredential(t *testing.T) {
@@ -403,16 +459,7 @@ func TestATaskBelongsToTheCredentialThatMadeIt(t *testing.T) {
 	for _, in := range []era{handshakeEra, statelessEra} {
 		m, jobs := teamWithTasks(t, in)
 		alice := m.withJWT("alice")
-		send := func(method, name, params string, header ...string) string {
-			k := statelessRequest(method, name, params)
-			k.body = strings.Replace(k.body, `clientCapabilities":{}`, `clientCapabilities":`+withTasks, 1)
-			return strings.TrimPrefix(alice.send(k, append(header, "Replica", "0", "X-Tenant", "acme-corp")...), "200 ")
-		}
-		call := `"name":"header__count","arguments":{"n":9007199254740993,"seconds":3600,"note":"` + alice.key + ` of acme-corp"},`
-		id := valueAt(send("tools/call", "header__count", call), "result", "taskId")
-		get := func(header ...string) string {
-			return send("tasks/get", strings.Trim(id, `"`), `"taskId":`+id+",", header...)
-		}
+		get := alice.startTask("header__count", `{"n":9007199254740993,"seconds":3600,"note":"`+alice.key+` of acme-corp"}`)
 		until(t, m.replicas[0], "the server is known", func(c *catalog.Catalog) bool { return c.Upstream("header").Listing.Revision != "" })
 		wantMatch(t, get("X-Tickets-Token", "another"), "…you have no task…")
 		jobs.Finish()

@@ -249,6 +249,20 @@ func TestTaskIsRunForAClientThatKnowsNone(t *testing.T) {
 	})
 }
 
+func TestTaskIsRunForAClientThatAsksForNoProgress(t *testing.T) {
+	inEveryPairing(t, func(t *testing.T, client, upstream era) {
+		g, _ := taskGateway(t, upstream)
+		want := `…"structuredContent":{"n":1}…`
+		prefixed := *g
+		prefixed.cfg.Upstreams = []Upstream{{Config: g.cfg.Upstreams[0].Config}}
+		wantMatch(t, prefixed.replica().taskClient(client, "{}").request("tools/call", `"name":"jobs__count","arguments":{"n":1}`), want)
+		if client == statelessEra && upstream == statelessEra {
+			want = `…"code":-32021…` // The conformance suite demands it.
+		}
+		wantMatch(t, g.taskClient(client, "{}").request("tools/call", `"name":"count","arguments":{"n":1}`), want)
+	})
+}
+
 func TestTaskIsRunForACallFromGo(t *testing.T) {
 	for _, upstream := range []era{handshakeEra, statelessEra} {
 		g, server := taskGateway(t, upstream)
@@ -305,6 +319,37 @@ func TestTaskSurvivesARestart(t *testing.T) {
 		wantMatch(t, c.finish(misfit), `…does not fit the tool's output schema…`)
 		g.wantLedger(ledger.OK, ledger.ToolError)
 	})
+}
+
+func TestTheLastTaskDeletesASessionThatWasLeftOpen(t *testing.T) {
+	for name, leave := range map[string]func(*harness) *harness{
+		"restart": func(g *harness) *harness {
+			g.Close()
+			return g.replica()
+		},
+		"reload": func(g *harness) *harness {
+			defer g.registry.Current().Upstream("jobs").Backend.Close() // The reload would do so a moment later.
+			g.cfg.Upstreams[0].Headers = map[string]string{"X-Region": "north"}
+			if err := g.Reload(g.cfg); err != nil {
+				t.Fatal(err)
+			}
+			return g
+		},
+	} {
+		t.Run(name, func(t *testing.T) {
+			g, server := taskGateway(t, handshakeEra)
+			c := g.taskClient(statelessEra, withTasks)
+			first, endless := c.create(endlessTask), c.create(endlessTask)
+			c = leave(g).taskClient(statelessEra, withTasks)
+			eventuallyTrue(t, "there is a second session", func() bool { return server.Sessions() == 2 })
+			c.request("tasks/cancel", first)
+			c.until(first, "cancelled")
+			c.until(endless, "working")
+			server.Finish()
+			wantMatch(t, c.finish(endless), `…"n":9007199254740993…`)
+			eventuallyTrue(t, "the first session is deleted", func() bool { return server.Sessions() == 1 })
+		})
+	}
 }
 
 func TestTaskWorksOnAnyReplica(t *testing.T) {

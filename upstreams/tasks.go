@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	mathrand "math/rand/v2"
+	"net/http"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -31,6 +32,9 @@ type Task struct {
 	Lifetime context.Context
 	Notify   func(method string, params json.RawMessage)
 	Ask      func(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error)
+	// SessionLeft, if set, is called if that happens. A request about the task with the method
+	// DELETE then deletes the session.
+	SessionLeft func()
 }
 
 // taskRoutes say where the messages about a connection's tasks go.
@@ -39,6 +43,7 @@ type taskRoutes struct {
 	creating atomic.Int64 // calls in flight that may make a task
 	byID     sync.Map     // a task's id → *call
 	byToken  sync.Map     // the progress token of the call that made it → *call
+	made     sync.Map     // each *Task that was made in this session, and still lives
 	process  atomic.Pointer[string]
 }
 
@@ -62,6 +67,8 @@ func (s *Server) relayForTask(ctx context.Context, c *conn, r Request, timer *re
 	switch task := r.Task; {
 	case task.ID == "":
 		return c.createTask(ctx, r, timer)
+	case r.Method == http.MethodDelete:
+		return s.askInSession(ctx, r, timer)
 	case task.Session == "" || task.Session == c.taskSession():
 	case strings.HasPrefix(task.Session, processSession) || s.cfg.URL == "":
 		// The new process may have given the same id to another caller's task.
@@ -83,6 +90,8 @@ func (c *conn) createTask(ctx context.Context, r Request, timer *requestTimer) (
 	if created := c.revision.CreatedTask(result); created != nil {
 		r.Task.ID, r.Task.Session, r.Task.Revision = created.Text("taskId"), c.taskSession(), string(c.revision)
 		route(&c.tasks.byID, r.Task.ID, r)
+		c.tasks.made.Store(r.Task, nil)
+		context.AfterFunc(r.Task.Lifetime, func() { c.tasks.made.Delete(r.Task) })
 	}
 	return result, err
 }
@@ -108,11 +117,14 @@ func (s *Server) askInSession(ctx context.Context, r Request, timer *requestTime
 	}
 	defer c.close()
 	t := c.transport.(*streamable)
-	defer t.endSession(errClosed) // The session is not this connection's to delete.
 	c.revision = wire.Revision(r.Task.Revision)
 	c.lastID.Store(1<<32 + mathrand.Int64N(1<<50)) // Its owner may still be using the low ids.
 	t.setHeader(wire.HeaderSession, r.Task.Session)
 	t.setHeader(wire.HeaderRevision, r.Task.Revision)
+	if r.Method == http.MethodDelete {
+		return json.RawMessage("{}"), nil // Closing the connection does that.
+	}
+	defer t.endSession(errClosed) // The session is not this connection's to delete.
 
 	task := *r.Task
 	task.Lifetime, r.Task = c.workers.ctx, &task
@@ -134,9 +146,15 @@ func (c *conn) taskSession() string {
 // whose tasks are still running, since servers drop them with it.
 func (c *conn) keepSessionForTasks() {
 	t, ok := c.transport.(*streamable)
-	for _, origin := range c.tasks.byID.Range {
-		if ok && origin.(*call).ctx.Err() == nil {
+	if !ok || !t.inSession() || c.isLost() {
+		return
+	}
+	for made := range c.tasks.made.Range {
+		if task := made.(*Task); task.Lifetime.Err() == nil {
 			t.endSession(errClosed)
+			if task.SessionLeft != nil {
+				task.SessionLeft()
+			}
 		}
 	}
 }

@@ -77,6 +77,7 @@ func isSecretSetting(name string) bool {
 
 var (
 	keyCharacters = regexp.MustCompile(`^[\w.+=-]{16,}$`)
+	uuid          = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	// labelledSecret finds the likes of "Bearer X" and "API_KEY=X", as in the
 	// arguments of a bridge or of docker, or in a variable that holds JSON.
 	labelledSecret = regexp.MustCompile(`(?i)(?:bearer |basic |(?:token|key|secret|password|pwd)"?\s*[=:]\s*"?)([^\s"',;&]+)`)
@@ -84,6 +85,12 @@ var (
 
 func looksLikeKey(value string) bool {
 	return keyCharacters.MatchString(value) && strings.ContainsAny(value, "0123456789")
+}
+
+// LooksLikeCredential reports whether a value is written like a key, or in a well-known
+// form of credential. A UUID is not, since it is far more often an id.
+func LooksLikeCredential(value string) bool {
+	return looksLikeKey(value) && !uuid.MatchString(value) || credentialFormats().MatchString(value)
 }
 
 // inText returns the secrets that are part of a variable's value or of an argument.

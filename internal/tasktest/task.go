@@ -12,13 +12,18 @@ import (
 	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
-const question = `{"message":"Go on?","requestedSchema":{"type":"object","properties":{"name":{"type":"string"},"confirm":{"type":"boolean"}}}}`
+// question asks about a file, if there is one.
+func question(filename string) json.RawMessage {
+	return fmt.Appendf(nil, `{"message":%q,"requestedSchema":{"type":"object","properties":{"name":{"type":"string"},"confirm":{"type":"boolean"}}}}`,
+		strings.TrimSpace("Go on? "+filename))
+}
 
 // A task has no goroutine: its status follows from the time and from its answers.
 type task struct {
 	id, session  string
 	created, due time.Time
 	open         []string // the keys of its unanswered requests
+	filename     string   // what they are about
 	cancelled    bool
 	// text and structured make its result, unless err is set.
 	text       string
@@ -78,13 +83,13 @@ func (s *Server) callTool(in request) (json.RawMessage, error) {
 	case name == "protocol_error_job":
 		t.err = wire.Errorf(wire.CodeInternal, "the job broke")
 	case name == "confirm_delete":
-		t.open = []string{t.id + "-a"}
+		t.open, t.filename = []string{t.id + "-a"}, arguments.Text("filename")
 	case name == "multi_input":
 		t.open = []string{t.id + "-a", t.id + "-b"}
 	case name == "count":
 		t.structured = arguments.JSON()
 	case name == "test_tool_with_task" && in.params.Get("inputResponses") == nil:
-		return wire.Interim(inputRequests([]string{"user_name"}), "asked"), nil
+		return wire.Interim(inputRequests([]string{"user_name"}, ""), "asked"), nil
 	case name == "test_tool_with_task":
 		t.text = string(in.params.Get("inputResponses"))
 	}
@@ -104,9 +109,9 @@ func (s *Server) Finish() {
 	}
 }
 
-func inputRequests(keys []string) (requests wire.Object) {
+func inputRequests(keys []string, filename string) (requests wire.Object) {
 	for _, key := range keys {
-		requests = requests.With(key, json.RawMessage(`{"method":"elicitation/create","params":`+question+`}`))
+		requests = requests.With(key, fmt.Appendf(nil, `{"method":"elicitation/create","params":%s}`, question(filename)))
 	}
 	return requests
 }
@@ -151,7 +156,7 @@ func (t *task) describe(extension bool) wire.Object {
 	case t.cancelled:
 		status, detail = "cancelled", wire.Member{}
 	case len(t.open) > 0:
-		status, detail = "input_required", wire.Member{Key: "inputRequests", Value: inputRequests(t.open).JSON()}
+		status, detail = "input_required", wire.Member{Key: "inputRequests", Value: inputRequests(t.open, t.filename).JSON()}
 	case !t.ended():
 		status, detail = "working", wire.Member{}
 	case t.err != nil, t.isError && !extension:
@@ -169,7 +174,7 @@ func (s *Server) streamResult(w http.ResponseWriter, r *http.Request, in request
 	related := wire.Member{Key: "_meta", Value: fmt.Appendf(nil, `{%q:{"taskId":%q}}`, wire.MetaRelatedTask, t.id)}
 	w.Header().Set("Content-Type", "text/event-stream")
 	for _, key := range t.open {
-		sendEvent(w, wire.Message{ID: wire.String(key), Method: wire.MethodElicit, Params: wire.Append(json.RawMessage(question), related)})
+		sendEvent(w, wire.Message{ID: wire.String(key), Method: wire.MethodElicit, Params: wire.Append(question(t.filename), related)})
 	}
 	for !t.ended() && r.Context().Err() == nil {
 		s.mu.Unlock()

@@ -121,6 +121,19 @@ func (server *instance) redactAnswer(err error) error {
 	return err
 }
 
+// RedactQuestion takes the caller's credential out of a server's request that the ledger is to keep.
+func (b *Backend) RedactQuestion(ctx context.Context, p *peer.Peer, params json.RawMessage) (json.RawMessage, error) {
+	if b.Credentials() == nil {
+		return params, nil
+	}
+	server, release, err := b.instanceFor(ctx, p, nil)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
+	return server.transport.RedactAnswer(params), nil
+}
+
 // redactStored takes the caller's credential out of a result or a raw error that
 // the ledger is to keep. The state of a request for input must go back as it came.
 func (server *instance) redactStored(result json.RawMessage, err error) json.RawMessage {

@@ -110,22 +110,25 @@ func (s *Source) Secrets(p *peer.Peer) []string {
 	if s == nil {
 		return nil
 	}
-	return s.inboundValues(p, func(string) bool { return true })
+	return s.inboundValues(p, func(_, _ string) bool { return true })
 }
 
-// tokens returns the secrets that come or go in a header that is named like a
-// credential. Another may be a tenant's name, which a result must keep.
-func (s *Source) tokens(p *peer.Peer) []string { return s.inboundValues(p, redact.IsSecretHeader) }
+// tokens returns the secrets that may be credentials. That leaves out the likes of a
+// tenant's name or UUID, which a result must keep: a value that is sent beside a
+// credential, and is neither named nor written like one.
+func (s *Source) tokens(p *peer.Peer) []string {
+	return s.inboundValues(p, func(header, value string) bool {
+		return !s.namesCredential || redact.IsSecretHeader(header) || redact.LooksLikeCredential(value)
+	})
+}
 
-func (s *Source) inboundValues(p *peer.Peer, wanted func(header string) bool) (secrets []string) {
+func (s *Source) inboundValues(p *peer.Peer, wanted func(header, value string) bool) (secrets []string) {
 	for _, t := range s.headers {
 		for _, name := range t.inbound {
-			if !wanted(name) && !wanted(t.name) {
-				continue
-			}
 			for _, value := range headerOf(p)[name] {
-				_, token, _ := strings.Cut(value, " ")
-				secrets = append(secrets, value, token)
+				if _, token, _ := strings.Cut(value, " "); wanted(name, value) || wanted(t.name, value) {
+					secrets = append(secrets, value, token)
+				}
 			}
 		}
 	}

@@ -10,13 +10,16 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"maps"
 	"net/http"
 	"net/url"
+	"slices"
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/oauth"
+	"github.com/mcpgate/mcpgate/internal/redact"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -47,6 +50,8 @@ type Source struct {
 	origin   *url.URL // the only one that gets a credential
 	next     http.RoundTripper
 	headers  []headerTemplate
+	// namesCredential says that the upstream has a grant, or a header that is named like a credential.
+	namesCredential bool
 	// At most one of these is set.
 	exchanger *exchanger
 	logins    *Logins
@@ -65,6 +70,11 @@ func New(cfg Config, upstream upstreams.Config, l *ledger.Ledger, log *slog.Logg
 	if s.headers, err = parseHeaders(cfg.Headers); err != nil {
 		return nil, err
 	}
+	names := slices.AppendSeq(slices.Collect(maps.Keys(upstream.Headers)), maps.Keys(cfg.Headers))
+	for _, t := range s.headers {
+		names = append(names, t.inbound...)
+	}
+	s.namesCredential = cfg.Grant != "" || slices.ContainsFunc(names, redact.IsSecretHeader)
 	switch cfg.Grant {
 	case TokenExchange:
 		s.exchanger, err = newExchanger(cfg)
@@ -107,7 +117,7 @@ type Credential struct {
 	source  *Source
 	header  http.Header
 	secrets []string // the values that were taken from the caller's headers
-	tokens  []string // those of them that are named like credentials
+	tokens  []string // those of them that may be credentials
 	subject subject  // for a token exchange
 	login   login    // for a login
 }

@@ -155,6 +155,7 @@ func (f *follower) launch(t *task, record *audit.Record, call func() *catalog.Ca
 	m := f.m
 	close(f.stored)
 	m.count(f.key.Owner, 1)
+	m.holdSession(f.remote)
 	m.mu.Lock()
 	m.followers[f.key.ID] = f
 	m.mu.Unlock()
@@ -168,7 +169,11 @@ func (f *follower) launch(t *task, record *audit.Record, call func() *catalog.Ca
 		if call := call(); call != nil {
 			o = call.CheckOutput(record.ID(), o)
 		}
-		f.finish(ctx, t, record, o)
+		ended, cleanup := f.finish(ctx, t, record, o), context.WithoutCancel(ctx)
+		if ended {
+			f.clearHandOver(cleanup)
+		}
+		m.releaseSession(cleanup, f.remote, ended)
 
 		unhook()
 		f.stop(nil)
@@ -230,18 +235,19 @@ func (f *follower) apply(t *task, latest report) {
 	}
 }
 
-// finish records the outcome, and then shows it to the client.
-func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o outcome.Outcome) {
+// finish records the outcome, and then shows it to the client. It returns false if
+// the task is left to another process.
+func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o outcome.Outcome) bool {
 	stopped := errors.Is(context.Cause(ctx), errStopped) && o.Kind == ledger.Unknown
 	cleanup := context.WithoutCancel(ctx)
 	if _, err := f.update(cleanup, func(t *task) { t.Run.LeaseUntil = time.Now().Add(lease) }); errors.Is(err, errTakenOver) {
 		record.Disown(cleanup)
-		return
+		return false
 	}
 	if stopped {
 		record.FinishTask(cleanup, outcome.Failed(fmt.Errorf("%w: %w, and its caller has not had its result since", upstreams.ErrOutcomeUnknown, errStopped)))
 		_, _ = f.update(cleanup, func(t *task) { t.Run.LeaseUntil = time.Time{} }) // Failing that, the lease runs out.
-		return
+		return false
 	}
 	record.FinishTask(cleanup, o)
 	for {
@@ -259,13 +265,13 @@ func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o 
 			f.announce(ended)
 		}
 		if err == nil || errors.Is(err, errTakenOver) || errors.Is(err, ledger.ErrNoTask) {
-			return
+			return !errors.Is(err, errTakenOver)
 		}
 		f.m.Log.Error("cannot store the result of a task; mcpgate keeps trying", "id", record.ID(), "error", err)
 		select {
 		case <-time.After(lease):
 		case <-ctx.Done():
-			return
+			return false
 		}
 	}
 }

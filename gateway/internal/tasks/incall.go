@@ -42,6 +42,9 @@ func (m *Manager) runInCall(ctx context.Context, call *catalog.Call, record *aud
 		return o
 	}
 
+	m.holdSession(r)
+	defer m.releaseSession(context.WithoutCancel(ctx), r, true)
+
 	began := time.Now()
 	limited, cancel := context.WithTimeoutCause(ctx, maxLifetime, errTooLong)
 	defer cancel()

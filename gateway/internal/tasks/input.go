@@ -17,12 +17,18 @@ import (
 const maxInputs = 64
 
 // ask holds a request of a 2025-11-25 server open until the row has its answer.
-// The request is stored as it came, even if it echoes the caller's own token.
 func (f *follower) ask(ctx context.Context, method string, params json.RawMessage) (json.RawMessage, error) {
 	select {
 	case <-f.stored:
 	case <-ctx.Done():
 		return nil, context.Cause(ctx)
+	}
+	u, p, err := f.remote.route()
+	if err == nil {
+		params, err = u.Backend.RedactQuestion(ctx, p, params)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("mcpgate cannot keep the request for its client: %w", err)
 	}
 	key, full := "input_"+rand.Text(), false
 	request := wire.Object{{Key: "method", Value: wire.String(method)}, {Key: "params", Value: relateTo("", params)}}.JSON()

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/backend"
+	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/gateway/internal/registry"
@@ -43,6 +44,8 @@ type remote struct {
 	peer atomic.Pointer[peer.Peer]
 	// wake cuts the wait for the next poll short.
 	wake chan struct{}
+	// sessionLeft says that the task's session has no connection that would delete it.
+	sessionLeft atomic.Bool
 }
 
 // A report is what an upstream says of its task.
@@ -57,6 +60,7 @@ type report struct {
 
 func (m *Manager) newRemote(lifetime context.Context, upstream string, p *peer.Peer) *remote {
 	r := &remote{Task: upstreams.Task{Lifetime: lifetime}, registry: m.Registry, upstream: upstream, wake: make(chan struct{}, 1)}
+	r.SessionLeft = func() { r.sessionLeft.Store(true) }
 	r.peer.Store(p)
 	return r
 }
@@ -88,21 +92,30 @@ func (r *remote) read(task wire.Object) report {
 	}
 }
 
-// send finds the upstream anew for each request, since a task can outlast a reload.
-func (r *remote) send(ctx context.Context, timeout time.Duration, method string, params ...wire.Member) outcome.Outcome {
-	ctx, cancel := context.WithTimeout(ctx, timeout)
-	defer cancel()
+// route finds the upstream anew for each request, since a task can outlast a reload.
+// The peer is without its session once that has ended.
+func (r *remote) route() (*catalog.Upstream, *peer.Peer, error) {
 	u, p := r.registry.Current().Upstream(r.upstream), r.peer.Load()
 	if u == nil {
-		return outcome.Failed(&upstreams.RPCError{Code: wire.CodeInvalidParams, Message: "it is no longer in the configuration"})
+		return nil, nil, &upstreams.RPCError{Code: wire.CodeInvalidParams, Message: "it is no longer in the configuration"}
 	}
 	if session := p.Session(); session != nil && session.Context().Err() != nil {
 		if u.Backend.EndsWithSession() {
-			return outcome.Failed(&upstreams.RPCError{Code: wire.CodeInvalidParams, Message: "its process ended with the client's session"})
+			return nil, nil, &upstreams.RPCError{Code: wire.CodeInvalidParams, Message: "its process ended with the client's session"}
 		}
 		in := *p.Request
 		in.Session = nil
 		p = &peer.Peer{Caller: p.Caller, Request: &in}
+	}
+	return u, p, nil
+}
+
+func (r *remote) send(ctx context.Context, timeout time.Duration, method string, params ...wire.Member) outcome.Outcome {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	u, p, err := r.route()
+	if err != nil {
+		return outcome.Failed(err)
 	}
 	own, err := credentialAt(ctx, u, p)
 	if err != nil {

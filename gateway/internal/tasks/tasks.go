@@ -14,6 +14,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"log/slog"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -52,7 +53,7 @@ type Manager struct {
 	workers sync.WaitGroup
 
 	mu        sync.Mutex     // never held with another lock
-	running   map[string]int // by owner
+	running   map[string]int // by owner, and by upstream session
 	followers map[string]*follower
 	watchers  map[string][]chan struct{} // by task id
 }
@@ -67,6 +68,12 @@ func New(cfg Config) *Manager {
 // Close leaves the running tasks to the next process. The upstreams must be closed
 // first, since they keep a session open only for a task that is still followed.
 func (m *Manager) Close() {
+	m.mu.Lock()
+	followers := slices.Collect(maps.Values(m.followers))
+	m.mu.Unlock()
+	for _, f := range followers {
+		f.handOverSession()
+	}
 	m.mu.Lock()
 	m.stop()
 	m.mu.Unlock()
