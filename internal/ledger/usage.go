@@ -28,7 +28,7 @@ func (c *Calls) EmptySearches(ctx context.Context, f Filter, limit int) ([]Empty
 	where.add("c.detail LIKE ?", `{"reason":"`+NoMatch+`"%`)
 	found := []EmptySearch{}
 	positions := map[string]int{}
-	err := c.db.each(ctx, "SELECT c.detail FROM calls c"+where.String()+" ORDER BY c.at DESC LIMIT ?", append(where.args, limit), func(rows *sql.Rows) error {
+	err := c.db.each(ctx, fmt.Sprintf("SELECT c.detail FROM calls c%s ORDER BY c.at DESC LIMIT %d", where.String(), limit), where.args, func(rows *sql.Rows) error {
 		var text []byte
 		if err := rows.Scan(&text); err != nil {
 			return err
@@ -51,9 +51,9 @@ func (c *Calls) EmptySearches(ctx context.Context, f Filter, limit int) ([]Empty
 func (l *Ledger) UncalledTools(ctx context.Context, config string, f Filter) (names []string, served int, err error) {
 	where := f.conditions()
 	called := map[string]bool{}
-	query := "SELECT tool FROM routes r WHERE config = ? AND EXISTS (SELECT 1 FROM calls c%s)"
+	query := "SELECT tool FROM routes r WHERE config = $%d AND EXISTS (SELECT 1 FROM calls c%s)"
 	where.add("c.route = r.route")
-	err = l.Calls.db.each(ctx, fmt.Sprintf(query, where.String()), append([]any{config}, where.args...), func(rows *sql.Rows) error {
+	err = l.Calls.db.each(ctx, fmt.Sprintf(query, len(where.args)+1, where.String()), append(where.args, config), func(rows *sql.Rows) error {
 		var tool string
 		err := rows.Scan(&tool)
 		called[tool] = true
