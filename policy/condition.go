@@ -76,16 +76,8 @@ func (c *condition) needsRequest(t Target) bool {
 	return c != nil && (c.usesArgs && t.Kind != Resource || c.usesName && t.Kind == Template)
 }
 
-// holds evaluates the condition. CEL calls a variable's function only if it reads that variable.
-func (c *condition) holds(v *View, target Target, args func() ref.Val) (bool, error) {
-	result, _, err := c.program.Eval(map[string]any{
-		"args":     args,
-		"caller":   v.caller.Name,
-		"groups":   v.caller.Groups,
-		"claims":   func() ref.Val { return value(v.claims) },
-		"upstream": target.Upstream,
-		"name":     target.Name,
-	})
+func (c *condition) holds(a *activation) (bool, error) {
+	result, _, err := c.program.Eval(a)
 	if err != nil {
 		return false, err
 	}
@@ -94,6 +86,37 @@ func (c *condition) holds(v *View, target Target, args func() ref.Val) (bool, er
 		return false, errors.New("the condition is neither true nor false")
 	}
 	return bool(holds), nil
+}
+
+// An activation gives CEL a condition's variables, each converted only if it is read.
+type activation struct {
+	view   *View
+	target Target
+	args   func() ref.Val
+	claims ref.Val
+}
+
+func (a *activation) Parent() cel.Activation { return nil }
+
+func (a *activation) ResolveName(name string) (any, bool) {
+	switch name {
+	case "args":
+		return a.args(), true
+	case "caller":
+		return a.view.caller.Name, true
+	case "groups":
+		return a.view.caller.Groups, true
+	case "claims":
+		if a.claims == nil {
+			a.claims = value(a.view.claims)
+		}
+		return a.claims, true
+	case "upstream":
+		return a.target.Upstream, true
+	case "name":
+		return a.target.Name, true
+	}
+	return nil, false
 }
 
 var absolute = regexp.MustCompile(`^([A-Za-z]:)?[/\\]`)

@@ -126,7 +126,7 @@ func (v *View) apply(r *rule, target Target, args func() ref.Val) (Decision, boo
 	if r.condition == nil {
 		return r.decision(), true
 	}
-	holds, err := r.condition.holds(v, target, args)
+	holds, err := r.condition.holds(&activation{view: v, target: target, args: args})
 	if err != nil {
 		return Decision{Effect: Deny, Rule: r.Name, Message: r.Message, Err: err}, true
 	}
