@@ -164,9 +164,12 @@ func TestReloading(t *testing.T) {
 	child.Answer(s.call(child, "new_t"), `{}`)
 	s.wantAnswer()
 
+	s.configure("    prefix: new_\nlog_level: debug\ntool_search: auto\n")
+	s.waitForLog("reloaded the configuration…keys=[log_level]…reloaded the configuration")
+
 	// The file stays the same, so only the signal can bring this in.
 	s.upstream.Env["ROTATED"] = "yes"
-	s.configure("    prefix: new_\nlog_level: debug\n")
+	s.configure("    prefix: new_\nlog_level: debug\ntool_search: auto\n")
 	request := s.call(child, "new_t")
 	if err := s.Process.Signal(syscall.SIGHUP); err != nil {
 		t.Fatal(err)

@@ -67,7 +67,7 @@ func (r *Reloader) reload(gw *gateway.Gateway) error {
 
 // needRestart names the keys that differ in next, and that a reload leaves as they are.
 func (c *Config) needRestart(next *Config) []string {
-	reloaded := []string{"profile", "on_mismatch", "ignore_fields", "shape", "formats", "require_lock", "record_arguments", "call_id_keys", "login_key"}
+	reloaded := []string{"profile", "on_mismatch", "ignore_fields", "shape", "tool_search", "formats", "require_lock", "record_arguments", "call_id_keys", "login_key"}
 	var keys []string
 	after := fieldsOf(&next.Settings)
 	for i, before := range fieldsOf(&c.Settings) {
