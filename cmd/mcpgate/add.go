@@ -97,7 +97,7 @@ func (f *addFlags) run(cmd *cobra.Command, args []string) (err error) {
 	}
 	var log *slog.Logger
 	if cfg.LogLevel <= slog.LevelDebug {
-		log = slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), &slog.HandlerOptions{Level: cfg.LogLevel}))
+		log = newLogger(cmd, cfg)
 	}
 	pins, err := lock.Read(cfg.LockFile())
 	if err != nil {

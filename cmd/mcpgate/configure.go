@@ -24,16 +24,20 @@ func configure(cmd *cobra.Command) (*config.Config, *slog.Logger, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	options := &slog.HandlerOptions{Level: cfg.LogLevel}
-	log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
-	if cfg.LogFormat == "json" {
-		log = slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
-	}
+	log := newLogger(cmd, cfg)
 	otel.SetErrorHandler(otel.ErrorHandlerFunc(func(err error) { log.Warn("cannot export telemetry", "error", err) }))
 	for _, warning := range cfg.Warnings {
 		log.Warn(warning.Error())
 	}
 	return cfg, log, nil
+}
+
+func newLogger(cmd *cobra.Command, cfg *config.Config) *slog.Logger {
+	options := &slog.HandlerOptions{Level: cfg.LogLevel}
+	if cfg.LogFormat == "json" {
+		return slog.New(slog.NewJSONHandler(cmd.ErrOrStderr(), options))
+	}
+	return slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), options))
 }
 
 // configureQuietly is configure for a command that needs a file, and whose own
