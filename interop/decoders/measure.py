@@ -5,8 +5,7 @@
 # neither declares nor invites. The table in docs/reference/local.md rests on 6,252 calls
 # for each decoder under local, and on 6,021 to 6,180 under the sources, where some
 # schemas do not compile and some walks do not end. The sources include one more tool,
-# which is for an app alone. The rates of rejection include 0.2 to 0.3 points for
-# exponents past 400, which every JSON grammar allows.
+# which is for an app alone.
 
 import argparse
 import itertools
