@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"sync"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/audit"
 	"github.com/mcpgate/mcpgate/gateway/internal/authz"
@@ -26,7 +27,8 @@ type Relay struct {
 	Enforcer *authz.Enforcer
 	Audit    *audit.Auditor
 
-	subscriptions subscriptions
+	subscriptions sync.Map // from a subscription to the *context.CancelFunc that ends it
+	watchers      sync.WaitGroup
 }
 
 // send forwards the peer's request with other params, and returns the answer as a client is to get it.

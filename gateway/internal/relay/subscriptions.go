@@ -3,7 +3,6 @@ package relay
 import (
 	"context"
 	"encoding/json"
-	"sync"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/authz"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
@@ -13,14 +12,8 @@ import (
 	"github.com/mcpgate/mcpgate/policy"
 )
 
-// subscriptions are what the clients watch. Each has a goroutine, which follows
-// its resource across reloads.
-type subscriptions struct {
-	mu       sync.Mutex
-	cancels  map[subscription]*context.CancelFunc
-	watchers sync.WaitGroup
-}
-
+// A subscription is a resource that a client watches. Each has a goroutine, which
+// follows the resource across reloads.
 type subscription struct {
 	mailbox *endpoint.Mailbox
 	uri     string
@@ -38,9 +31,12 @@ func (r *Relay) Subscribe(ctx context.Context, p *peer.Peer) error {
 		return err
 	}
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx)) // It outlives the request.
-	r.subscriptions.swap(s, &cancel)
-	r.subscriptions.watchers.Go(func() {
-		defer r.subscriptions.remove(s, &cancel)
+	if old, ok := r.subscriptions.Swap(s, &cancel); ok {
+		(*old.(*context.CancelFunc))()
+	}
+	r.watchers.Go(func() {
+		defer r.subscriptions.CompareAndDelete(s, &cancel) // Another may have taken its place.
+		defer cancel()
 		defer context.AfterFunc(s.mailbox.Context(), cancel)()
 		for err := error(nil); err == nil; {
 			select {
@@ -59,10 +55,14 @@ func (r *Relay) Subscribe(ctx context.Context, p *peer.Peer) error {
 }
 
 // Unsubscribe answers resources/unsubscribe.
-func (r *Relay) Unsubscribe(p *peer.Peer) { r.subscriptions.swap(subscriptionOf(p), nil) }
+func (r *Relay) Unsubscribe(p *peer.Peer) {
+	if cancel, ok := r.subscriptions.LoadAndDelete(subscriptionOf(p)); ok {
+		(*cancel.(*context.CancelFunc))()
+	}
+}
 
 // Wait returns when the subscriptions have ended, which they do with their sessions.
-func (r *Relay) Wait() { r.subscriptions.watchers.Wait() }
+func (r *Relay) Wait() { r.watchers.Wait() }
 
 // isReplaced reports whether what a reload put in an upstream's place is ready.
 // One that is down is waited for, as it may yet come up.
@@ -91,30 +91,4 @@ func (r *Relay) watch(ctx context.Context, p *peer.Peer, s subscription) (owner 
 		return clientError(u, err)
 	})
 	return owner, stop, err
-}
-
-// swap ends a subscription, and puts another, if any, in its place.
-func (all *subscriptions) swap(s subscription, cancel *context.CancelFunc) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	if old := all.cancels[s]; old != nil {
-		(*old)()
-		delete(all.cancels, s)
-	}
-	if all.cancels == nil {
-		all.cancels = map[subscription]*context.CancelFunc{}
-	}
-	if cancel != nil {
-		all.cancels[s] = cancel
-	}
-}
-
-// remove ends a subscription, but leaves one that has taken its place.
-func (all *subscriptions) remove(s subscription, cancel *context.CancelFunc) {
-	all.mu.Lock()
-	defer all.mu.Unlock()
-	(*cancel)()
-	if all.cancels[s] == cancel {
-		delete(all.cancels, s)
-	}
 }
