@@ -45,7 +45,7 @@ type Options struct {
 	Described func(*Backend, upstreams.Listing)
 	// Sole is the gateway's only client, or nil if it may have many.
 	Sole *SoleClient
-	// SessionListed is given each listing of an isolated instance. It may be nil.
+	// SessionListed is given each listing of an isolated instance.
 	SessionListed func(*Backend, upstreams.Listing)
 }
 

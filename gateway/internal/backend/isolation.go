@@ -110,7 +110,7 @@ func (b *Backend) startIsolated(key string, in *endpoint.Request, c *credential.
 	own.instance = b.startInstance(sole, wire.WithoutExtension(in.Client.Capabilities, wire.ExtensionTasks).JSON(), transport, func(listing upstreams.Listing, err error) {
 		if c != nil { // What one credential is shown must not reach the catalog.
 			b.noteReport(own, listing, err)
-		} else if err == nil && b.opts.SessionListed != nil && b.current.Err() == nil {
+		} else if err == nil && b.current.Err() == nil {
 			b.opts.SessionListed(b, listing)
 		}
 		if err != nil && !credential.IsRefusal(err) {

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/mcpgate/mcpgate/internal/atomicfile"
+	"github.com/mcpgate/mcpgate/internal/lock"
 	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
@@ -70,11 +71,7 @@ func readLastSeen(path string) (listing upstreams.Listing, err error) {
 	return listing, err
 }
 
-type listed interface {
-	upstreams.Tool | upstreams.Prompt
-}
-
-func parseList[T listed](list json.RawMessage) ([]T, error) {
+func parseList[T lock.Listed](list json.RawMessage) ([]T, error) {
 	definitions, err := wire.ParseArray(list)
 	entries := make([]T, len(definitions))
 	for i, definition := range definitions {
@@ -87,7 +84,7 @@ func parseList[T listed](list json.RawMessage) ([]T, error) {
 	return entries, err
 }
 
-func formatList[T listed](entries []T) json.RawMessage {
+func formatList[T lock.Listed](entries []T) json.RawMessage {
 	definitions := make([]json.RawMessage, len(entries))
 	for i, entry := range entries {
 		definitions[i] = upstreams.Tool(entry).Definition

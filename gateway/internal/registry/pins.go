@@ -65,9 +65,9 @@ func (p *Pins) apply(u *catalog.Upstream) {
 }
 
 // describe takes in what a caller's session says of a server that is listed from its pin.
-func (r *Registry) describe(name string, b *backend.Backend, listing upstreams.Listing) {
-	r.update(name, func(u *catalog.Upstream) {
-		if u.Backend == b && u.ListedFromPin() {
+func (r *Registry) describe(b *backend.Backend, listing upstreams.Listing) {
+	r.update(b, func(u *catalog.Upstream) {
+		if u.ListedFromPin() {
 			u.ReportPin(listing)
 		}
 	})
@@ -84,7 +84,7 @@ func (r *Registry) rereadPins() {
 		return
 	}
 	for _, u := range r.Current().Upstreams {
-		r.update(u.Name, pins.apply)
+		r.update(u.Backend, pins.apply) // A reload gives a new backend its pin.
 	}
 	r.cfg.Log.Info("the lock has changed", "file", pins.path)
 }

@@ -98,7 +98,7 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 	log, connection := r.cfg.Log.With("upstream", cfg.Name), cfg.Backend.Config
 	runtime := &runtimeRecorder{record: lock.RuntimeRecordOf(r.cfg.StateDir, r.cfg.Pins.path, cfg.Name), redact: connection.Redactor(), log: log}
 	b := backend.New(cfg.Backend, backend.Options{
-		Described:     func(b *backend.Backend, listing upstreams.Listing) { r.describe(cfg.Name, b, listing) },
+		Described:     r.describe,
 		SessionListed: r.sessionListed(cfg.Name, runtime),
 		Log:           r.cfg.Log, Telemetry: r.cfg.Audit.Telemetry, Sole: r.cfg.Sole, ListTimeout: max(r.cfg.ListWait, time.Second),
 	})
@@ -128,9 +128,9 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 			log.Info("upstream listed its tools", "tools", len(listing.Tools))
 			runtime.observe(listing, true)
 		}
-		r.update(cfg.Name, func(u *catalog.Upstream) {
+		r.update(b, func(u *catalog.Upstream) {
 			switch {
-			case u.Backend != b || u.ListedFromPin(): // A reload or a pin came between.
+			case u.ListedFromPin(): // A pin came between.
 			case err != nil:
 				u.Phase, u.Err = catalog.Down, err
 			default:
@@ -145,12 +145,12 @@ func (r *Registry) start(cfg Upstream) catalog.Upstream {
 	return u
 }
 
-// update changes one upstream, and tells clients which of their lists are now
-// stale, or are said to be by the server.
-func (r *Registry) update(name string, change func(*catalog.Upstream), announced ...string) {
+// update changes a backend's upstream, unless a reload has replaced the backend. It
+// tells clients which of their lists are now stale, or are said to be by the server.
+func (r *Registry) update(b *backend.Backend, change func(*catalog.Upstream), announced ...string) {
 	var was, is catalog.Upstream // They stay empty while it is down, when callers see nothing of it.
 	r.replace(func(u *catalog.Upstream) {
-		if u.Name != name {
+		if u.Backend != b {
 			return
 		}
 		if u.Phase != catalog.Down {

@@ -48,15 +48,11 @@ func (r *Registry) sessionListed(name string, runtime *runtimeRecorder) func(*ba
 		if u := r.Current().Upstream(name); u == nil || !u.HasNewSessionTools(listing) {
 			return // Most sessions list what the last one did, and need no new catalog.
 		}
-		r.update(name, func(u *catalog.Upstream) {
-			if u.Backend == b {
-				u.ReportSession(listing)
-			}
-		})
+		r.update(b, func(u *catalog.Upstream) { u.ReportSession(listing) })
 	}
 }
 
-func namesOnly[T listed](items []T) []lock.Item {
+func namesOnly[T lock.Listed](items []T) []lock.Item {
 	names := make([]lock.Item, len(items))
 	for i, item := range items {
 		names[i].Name = lock.Item(item).Name
