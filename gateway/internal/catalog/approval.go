@@ -5,9 +5,7 @@ import (
 	"reflect"
 	"slices"
 
-	"github.com/mcpgate/mcpgate/gateway/internal/outcome"
 	"github.com/mcpgate/mcpgate/internal/lock"
-	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -115,10 +113,4 @@ func (u *Upstream) Unmatched() []string {
 		found = append(found, u.Extension.Check(u.Tools)...)
 	}
 	return found
-}
-
-// Unapproved rejects a call to a withheld tool. It quotes nothing of the new definition.
-func (e *Entry) Unapproved() error {
-	cause := outcome.Cause{Reason: "withheld", Headline: "`{tool}` is withheld", Advice: "Do not call it again until then.", Origin: "lock"}
-	return cause.Reject(seal.Violation{Rule: "unapproved", Message: "Its server has changed its definition since it was approved. " + e.howToApprove()})
 }

@@ -43,7 +43,8 @@ func (c *Call) CheckPin(tools map[string]json.RawMessage) error {
 	}
 	text, listed := tools[e.Tool.Name]
 	if !listed {
-		return notListed()
+		return withhold("`{tool}` is not available", "Do not call it again until the server offers it.",
+			"Its server does not list it in this session at present. Another of its tools may have to switch it on first.")
 	}
 	keep, assertFormats := e.Upstream.KeepOnDrift, c.View.Sealing.AssertFormats
 	live := e.Tool.live.Load()
@@ -60,7 +61,9 @@ func (c *Call) CheckPin(tools map[string]json.RawMessage) error {
 	// The arguments are in the server's shape by now, which is what Encode checks.
 	_, err := live.contract.Encode(c.Arguments)
 	if _, rejected := errors.AsType[*seal.Rejection](err); rejected {
-		return e.misfit()
+		// The violations are left out, since they would quote the keys, values and patterns of the unapproved schema.
+		return withhold("this call to `{tool}` is withheld", "Do not send the same arguments again until then.",
+			"The arguments fit the approved schema, but not the one that the server has now. "+e.howToApprove())
 	} else if err != nil {
 		e.Tool.logBug(err)
 		return errors.New("mcpgate could not check the arguments against the server's changed schema")
@@ -89,11 +92,9 @@ func (e *Entry) admit(live *liveDefinition) error {
 	return nil
 }
 
-// misfit rejects a call that fits only the approved schema. The violations are left
-// out, since they would quote the keys, values and patterns of the unapproved one.
-func (e *Entry) misfit() error {
-	cause := outcome.Cause{Reason: "withheld", Headline: "this call to `{tool}` is withheld", Advice: "Do not send the same arguments again until then.", Origin: "lock"}
-	return cause.Reject(seal.Violation{Rule: "unapproved", Message: "The arguments fit the approved schema, but not the one that the server has now. " + e.howToApprove()})
+// Unapproved rejects a call to a withheld tool. It quotes nothing of the new definition.
+func (e *Entry) Unapproved() error {
+	return withhold("`{tool}` is withheld", "Do not call it again until then.", "Its server has changed its definition since it was approved. "+e.howToApprove())
 }
 
 func (e *Entry) howToApprove() string {
@@ -101,8 +102,8 @@ func (e *Entry) howToApprove() string {
 		shell.Quote(e.Upstream.Name), shell.Quote(e.Upstream.Redact(e.Tool.Name)))
 }
 
-// notListed rejects a call to an approved tool that the caller's instance does not have.
-func notListed() error {
-	cause := outcome.Cause{Reason: "withheld", Headline: "`{tool}` is not available", Advice: "Do not call it again until the server offers it.", Origin: "lock"}
-	return cause.Reject(seal.Violation{Rule: "unapproved", Message: "Its server does not list it in this session at present. Another of its tools may have to switch it on first."})
+// withhold rejects a call that the pin does not let through.
+func withhold(headline, advice, message string) error {
+	cause := outcome.Cause{Reason: "withheld", Headline: headline, Advice: advice, Origin: "lock"}
+	return cause.Reject(seal.Violation{Rule: "unapproved", Message: message})
 }

@@ -66,11 +66,11 @@ func (c *Call) CheckOutput(id string, o outcome.Outcome) outcome.Outcome {
 	}
 	if unchecked {
 		t.log.Warn("a result is withheld, since it could not be checked", "id", id, "tool", c.Entry.Name, "reason", err.Error())
-		return outcome.UncheckedOutput(id, err.Error())
+		return outcome.BadOutput(id, "mcpgate could not check it against the tool's output schema: "+err.Error())
 	}
 	t.log.Warn("a result does not fit its tool's output schema", "id", id, "tool", c.Entry.Name, "rejected", reject, "reason", err.Error())
 	if reject {
-		return outcome.BadOutput(id, err.Error())
+		return outcome.BadOutput(id, "it does not fit the tool's output schema: "+err.Error())
 	}
 	return o
 }

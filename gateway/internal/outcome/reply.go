@@ -100,17 +100,8 @@ func (o Outcome) unanswered(call Call) json.RawMessage {
 	return failureResult(call.ID, string(o.Kind), fmt.Sprintf("The call to upstream %q failed, %v.\n%s", call.Upstream, o.Err, advice))
 }
 
-// BadOutput is the outcome of a call whose result is withheld for not fitting its output schema.
+// BadOutput is the outcome of a call whose result is withheld on account of its output schema.
 func BadOutput(id, why string) Outcome {
-	return withheld(id, "it does not fit the tool's output schema: "+why)
-}
-
-// UncheckedOutput is [BadOutput] for a result on which there is no verdict.
-func UncheckedOutput(id, why string) Outcome {
-	return withheld(id, "mcpgate could not check it against the tool's output schema: "+why)
-}
-
-func withheld(id, why string) Outcome {
 	because := "withheld, since " + why
 	text := "The tool ran, but its result is " + because + ".\nCheck the tool's effects before you call it again."
 	return Outcome{Kind: ledger.ToolError, Result: failureResult(id, "bad_output", text), ErrorType: toolError, Withheld: "the result was " + because}
