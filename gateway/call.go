@@ -101,7 +101,7 @@ func (g *Gateway) admitCall(ctx context.Context, p *peer.Peer, sent Call, wrappe
 			return c, &catalog.Call{Name: sent.Name, Meta: meta}, outcome.InvalidRequest(err)
 		}
 	}
-	return c, call, check(ctx, call, sent.Arguments)
+	return c, call, limitMemory(ctx, call.Sent, call.Check)
 }
 
 // metaOf reads a call's _meta, unless the endpoint has done so.
@@ -113,11 +113,6 @@ func metaOf(p *peer.Peer, sent Call) (wire.Object, error) {
 		return nil, nil
 	}
 	return wire.ParseObject(sent.Meta)
-}
-
-// check holds the arguments to the call's contract.
-func check(ctx context.Context, call *catalog.Call, arguments json.RawMessage) error {
-	return limitMemory(ctx, arguments, func() error { return call.Check(arguments) })
 }
 
 // decide puts the call to the policy.

@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -114,7 +113,7 @@ func (b *Backend) capabilitiesOf(in *endpoint.Request) wire.Object {
 	if !b.cfg.HideRoots {
 		return in.Client.Capabilities
 	}
-	return slices.DeleteFunc(slices.Clone(in.Client.Capabilities), func(m wire.Member) bool { return m.Key == "roots" })
+	return in.Client.Capabilities.Without("roots")
 }
 
 // syncRoots returns when a server that wants its sole client's roots has the current ones.

@@ -154,16 +154,16 @@ func (c *Call) CheckForModel() error {
 
 // chooseContract settles whose call it is, where an app and the model have one name for a tool.
 // It is the app's if it fits the server's own shape, and not the model's contract.
-func (c *Call) chooseContract(arguments json.RawMessage) {
+func (c *Call) chooseContract() {
 	v, e := c.View, c.Entry
 	if c.Wrapped || e.forApp || !v.servesApps() || v.appEntries()[c.Name] != e {
 		return
 	}
-	if _, err := c.Contract.Check(arguments); err == nil {
+	if _, err := c.Contract.Check(c.Sent); err == nil {
 		return
 	}
 	if own := e.Tool.Contract(v.appSealing()); own != nil {
-		if _, err := own.Check(arguments); err == nil {
+		if _, err := own.Check(c.Sent); err == nil {
 			c.Contract = own
 		}
 	}

@@ -67,15 +67,14 @@ type InnerCall struct {
 // Check holds the arguments that the caller sent to the contract, repairs them if the
 // tool's override or else the caller's row allows, and restores them.
 // A bug met on the way is not the caller's fault.
-func (c *Call) Check(arguments json.RawMessage) (err error) {
-	c.chooseContract(arguments)
-	tolerance := c.View.Row.Tolerance()
-	tolerance.OnMismatch = cmp.Or(c.Entry.Tool.Override.OnMismatch, tolerance.OnMismatch)
+func (c *Call) Check() (err error) {
+	c.chooseContract()
+	tolerance := seal.Tolerance{OnMismatch: cmp.Or(c.Entry.Tool.Override.OnMismatch, c.View.Row.OnMismatch), IgnoreFields: c.View.Row.IgnoreFields}
 	if c.Entry.WrapsCall && tolerance.OnMismatch == seal.MismatchForgive {
 		tolerance.OnMismatch = seal.MismatchRepair // An unknown key may be an argument of the inner call.
 	}
 	tolerance.ToolNames = []string{c.Entry.Name, c.Entry.Tool.Name}
-	c.Arguments, c.Repairs, err = c.Contract.Repair(arguments, tolerance)
+	c.Arguments, c.Repairs, err = c.Contract.Repair(c.Sent, tolerance)
 	if c.Entry.Tool.logBug(err) {
 		return fmt.Errorf("%w: mcpgate met a bug of its own while it checked the arguments, and its log has the details", upstreams.ErrNotSent)
 	}

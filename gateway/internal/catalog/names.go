@@ -26,11 +26,11 @@ func assignNames(entries []*Entry, reserved ...string) {
 		if _, ok := rank[e.Upstream]; !ok {
 			rank[e.Upstream] = len(rank)
 		}
-		e.Name = legalName(e.Upstream.Prefix + e.Tool.stem())
+		e.Name = legalName(e.Upstream.Prefix + e.Tool.Stem())
 		if len(e.Name) > maxNameBytes {
 			e.Name = e.withSuffix(0)
 		}
-		if !strings.HasSuffix(e.Name, e.Tool.stem()) {
+		if !strings.HasSuffix(e.Name, e.Tool.Stem()) {
 			altered[e] = 1
 		} else if e.Tool.Override.Rename != "" {
 			altered[e] = -1 // The user's choice of a name beats the server's.
@@ -62,7 +62,7 @@ func assignNames(entries []*Entry, reserved ...string) {
 // withSuffix returns a name that ends in a hash of where the tool comes from.
 func (e *Entry) withSuffix(attempt int) string {
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %d", e.Upstream.Name, e.Tool.Name, attempt))
-	return fmt.Sprintf("%.*s_%x", maxStemBytes, legalName(e.Upstream.Prefix+e.Tool.stem()), sum[:4])
+	return fmt.Sprintf("%.*s_%x", maxStemBytes, legalName(e.Upstream.Prefix+e.Tool.Stem()), sum[:4])
 }
 
 // legalName returns name as a letter followed by letters, digits, "_" and "-".
@@ -88,5 +88,5 @@ func (u *Upstream) couldOwn(name string) bool {
 		u.hasApp() && slices.ContainsFunc(u.Tools, func(t *Tool) bool { return t.Name == name })
 }
 
-// stem is what follows the prefix in the tool's listed name.
-func (t *Tool) stem() string { return cmp.Or(t.Override.Rename, t.Name) }
+// Stem is what follows the prefix in the tool's listed name.
+func (t *Tool) Stem() string { return cmp.Or(t.Override.Rename, t.Name) }

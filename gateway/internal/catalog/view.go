@@ -154,7 +154,7 @@ func (v *View) CheckListed(name string) error {
 			target = known.Target
 		}
 		switch {
-		case v.Rules.Foresee(target).Effect == policy.Deny:
+		case !authz.Visible(v.Rules, target):
 		case u.Phase.Starting():
 			return &outcome.UnlistedError{Upstream: u.Name, Why: fmt.Sprintf("the server was still starting after %v, the upstream's timeout", u.Backend.Timeout())}
 		// Without a prefix, any misspelt name could be this upstream's.

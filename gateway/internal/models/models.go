@@ -222,8 +222,3 @@ func (t *Table) Sealing(row Row) seal.Options {
 		RestateBounds:  on(row.RestateBounds),
 	}
 }
-
-// Tolerance says which mismatches the calls of a resolved row may have.
-func (r Row) Tolerance() seal.Tolerance {
-	return seal.Tolerance{OnMismatch: r.OnMismatch, IgnoreFields: r.IgnoreFields}
-}

@@ -59,7 +59,7 @@ func purposeOf(u *catalog.Upstream, tools []*catalog.Tool, room int) string {
 	var words []string
 	counts := map[string]int{}
 	for _, t := range tools {
-		name := cmp.Or(t.Override.Rename, t.Name)
+		name := t.Stem()
 		parts := bm25.Words(name)
 		for _, word := range parts {
 			if len(word) < 3 || slices.Contains(common, word) || len(parts) > 1 && word == strings.ToLower(name) {

@@ -1,7 +1,6 @@
 package search
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 	"unicode"
@@ -29,7 +28,7 @@ func newIndex(all []*catalog.Entry) *index {
 		if e.Tool.Withheld {
 			continue
 		}
-		name := cmp.Or(e.Tool.Override.Rename, e.Tool.Name)
+		name := e.Tool.Stem()
 		fields := e.Tool.Fields
 		documents = append(documents, []string{name, e.Upstream.Name, fields.Text("title") + " " + fields.Text("description"), parameterText(e.Tool)})
 		x.entries = append(x.entries, e)

@@ -6,7 +6,6 @@ import (
 	"net/http"
 	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/mcpgate/mcpgate/gateway/internal/credential"
@@ -31,12 +30,6 @@ type pending struct {
 	LinkID string `json:"link_id"`
 	// Link is set while they sign in to the upstream.
 	Link credential.Link `json:"link"`
-}
-
-// upstreamIn returns the name that follows the random part of a state.
-func upstreamIn(state string) string {
-	_, name, _ := strings.Cut(state, ".")
-	return name
 }
 
 func (v visit) pendingKey(redirectURL, state string) ledger.SessionKey {

@@ -56,7 +56,7 @@ func Handler(gate *auth.Gate, logins func(upstream string) *credential.Logins, n
 		mux.HandleFunc(pattern, func(w http.ResponseWriter, r *http.Request) {
 			upstream := r.PathValue("upstream")
 			if upstream == "" {
-				upstream = upstreamIn(r.URL.Query().Get("state"))
+				_, upstream, _ = strings.Cut(r.URL.Query().Get("state"), ".") // The name follows the random part.
 			}
 			v := visit{p, p.logins(upstream), w, r}
 			if v.Logins == nil {
