@@ -10,6 +10,7 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/backend"
 	"github.com/mcpgate/mcpgate/gateway/internal/catalog"
 	"github.com/mcpgate/mcpgate/gateway/internal/registry"
+	"github.com/mcpgate/mcpgate/internal/statedir"
 	"github.com/mcpgate/mcpgate/policy"
 	"github.com/mcpgate/mcpgate/seal"
 	"github.com/mcpgate/mcpgate/upstreams"
@@ -186,4 +187,22 @@ func (u Upstream) internal() registry.Upstream {
 		cfg.Extension = u.Editor.internal()
 	}
 	return registry.Upstream{UpstreamConfig: cfg, Backend: backend.Config{Config: u.Config, Isolation: (*backend.Isolation)(u.Isolation), HideRoots: u.HideRoots}, Err: u.Err}
+}
+
+// sandboxOf returns an upstream's sandbox with the gateway's own files out of its reach.
+func (cfg Config) sandboxOf(u Upstream) *upstreams.Sandbox {
+	if u.Sandbox == nil {
+		return nil
+	}
+	sandbox := *u.Sandbox
+	if cfg.LockFile != "" {
+		sandbox.Protected = append(slices.Clip(sandbox.Protected), cfg.LockFile)
+	}
+	if cfg.StateDir != "" {
+		sandbox.Hidden = append(slices.Clip(sandbox.Hidden), cfg.StateDir)
+	}
+	if sandbox.Home == "" {
+		sandbox.Home = statedir.SandboxHome(cfg.StateDir, cfg.LockFile, u.Name)
+	}
+	return &sandbox
 }

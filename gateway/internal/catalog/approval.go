@@ -2,10 +2,12 @@ package catalog
 
 import (
 	"bytes"
+	"encoding/json"
 	"reflect"
 	"slices"
 
 	"github.com/mcpgate/mcpgate/internal/lock"
+	"github.com/mcpgate/mcpgate/internal/wire"
 	"github.com/mcpgate/mcpgate/upstreams"
 )
 
@@ -14,6 +16,26 @@ import (
 func (u *Upstream) Report(listing upstreams.Listing) {
 	u.Reported = &listing
 	u.Review()
+}
+
+// ListedFromPin reports whether the upstream's pin is all that is known of it. That
+// is so if each caller has their own credential, as one caller's list must not be another's.
+func (u *Upstream) ListedFromPin() bool { return u.Pinned && u.Backend.Credentials() != nil }
+
+// ReportPin takes the pin for what the upstream lists, with the revision and the
+// capabilities in server, if those are known yet. Each caller's own session is
+// still held to the pin by [Call.CheckPin], and says whether it has resources.
+func (u *Upstream) ReportPin(server upstreams.Listing) {
+	u.Backend.StopListing()
+	u.Phase, u.Err = Live, nil
+	capabilities, _ := wire.ParseObject(server.Capabilities)
+	if capabilities == nil {
+		capabilities = wire.Object{{Key: "completions", Value: json.RawMessage("{}")}}
+	}
+	u.Report(upstreams.Listing{
+		Tools: fromPin[upstreams.Tool](u.Pin.Tools), Prompts: fromPin[upstreams.Prompt](u.Pin.Prompts), Instructions: u.Pin.Instructions,
+		Revision: server.Revision, Capabilities: capabilities.With("resources", json.RawMessage(`{"subscribe":true}`)).JSON(),
+	})
 }
 
 // Review works out what is served, from what the upstream listed, its pin and its curation.

@@ -207,6 +207,19 @@ func (c *Catalog) PolicyFor(p *peer.Peer) *policy.View {
 	return c.Policy.For(policy.Caller{Name: p.Name, Groups: p.Groups, Claims: p.Claims})
 }
 
+// RedactFor is [Catalog.Redact], and also takes out the credentials that a request carries for upstreams.
+func (c *Catalog) RedactFor(p *peer.Peer) redact.Redactor {
+	var secrets []string
+	for i := range c.Upstreams {
+		secrets = append(secrets, c.Upstreams[i].Backend.Credentials().Secrets(p)...)
+	}
+	if secrets == nil {
+		return c.Redact
+	}
+	own := redact.New(secrets...)
+	return func(text string) string { return c.Redact(own(text)) }
+}
+
 // UnmatchedRules describes, a line each, the policy's globs that match no tool.
 // It says nothing while some upstream's tools are not known.
 func (c *Catalog) UnmatchedRules() string {

@@ -132,3 +132,8 @@ func UnmatchedOverrides(contract *seal.Contract) []string {
 	}
 	return texts
 }
+
+// Tokens estimates what the tool costs in each request to a model, at four bytes a token.
+func (e *Entry) Tokens(contract *seal.Contract) int {
+	return (len(e.Name) + len(e.Tool.Fields.Text("description")) + len(contract.Schema()) + 3) / 4
+}

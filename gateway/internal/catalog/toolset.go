@@ -10,7 +10,6 @@ import (
 	"github.com/mcpgate/mcpgate/gateway/internal/peer"
 	"github.com/mcpgate/mcpgate/internal/glob"
 	"github.com/mcpgate/mcpgate/internal/suggest"
-	"github.com/mcpgate/mcpgate/seal"
 )
 
 // CheckToolset returns an error for a name that is neither empty nor that of a toolset.
@@ -42,9 +41,4 @@ func (c *Catalog) forToolset(p *peer.Peer) (*Catalog, error) {
 		}
 		return c.WithEntries(slices.DeleteFunc(slices.Clone(c.Entries), func(e *Entry) bool { return !chosen[e.Tool] }))
 	}), nil
-}
-
-// Tokens estimates what the tool costs in each request to a model, at four bytes a token.
-func (e *Entry) Tokens(contract *seal.Contract) int {
-	return (len(e.Name) + len(e.Tool.Fields.Text("description")) + len(contract.Schema()) + 3) / 4
 }
