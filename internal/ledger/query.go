@@ -27,7 +27,8 @@ type Filter struct {
 	TraceID, Parent             string
 	// Since is inclusive, and Until is not.
 	Since, Until time.Time
-	// Partial lets a name that no call has select the names that contain it, in any letter case.
+	// Partial lets a name that no call has select the names that contain it, in any letter
+	// case. Only [Calls.List], [Calls.Count] and [Calls.Latest] heed it.
 	Partial bool
 	// Misfit selects the calls that a [Tally] counts as rejected or repaired.
 	Misfit bool
@@ -74,14 +75,11 @@ func (f Filter) conditions() conditions {
 	var where conditions
 	var terms []string
 	var names []any
-	for _, by := range [][2]string{{"tool", f.Tool}, {"model", f.Model}, {"client", f.Client}, {"caller", f.Caller}} {
-		switch column, name := by[0], clip(by[1], maxName+len("…")); {
-		case name == "":
-		case name == Unnamed:
+	for _, by := range f.names() {
+		switch column, name := by.column, asStored(*by.name); name {
+		case "":
+		case Unnamed:
 			terms, names = append(terms, column+" IN ('', ?)"), append(names, name)
-		case f.Partial:
-			terms = append(terms, fmt.Sprintf(`(%s = ? OR LOWER(%[1]s) LIKE LOWER(?) ESCAPE '!' AND NOT EXISTS (SELECT 1 FROM routes WHERE %[1]s = ?))`, column))
-			names = append(names, name, "%"+strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(name)+"%", name)
 		default:
 			terms, names = append(terms, column+" = ?"), append(names, name)
 		}
@@ -147,7 +145,10 @@ func (c *Calls) count(ctx context.Context, where conditions) (n int, err error) 
 
 // matching is [Filter.conditions] with those that take a query.
 func (c *Calls) matching(ctx context.Context, f Filter) (conditions, error) {
-	where := f.conditions()
+	where, err := c.matchingNames(ctx, f)
+	if err != nil {
+		return where, err
+	}
 	if f.Before != "" {
 		last, err := c.Find(ctx, f.Before)
 		if err != nil {

@@ -1,7 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 )
@@ -12,6 +14,43 @@ func TestAPartOfANameSelectsUnlessItIsAWholeName(t *testing.T) {
 	for name, want := range map[string]int{"gpt-5": 1, "GPT": 2, "mini": 1, "_": 1, "%": 0, `\`: 0} {
 		if got, err := l.Calls.Count(t.Context(), Filter{Model: name, Partial: true}); got != want || err != nil {
 			t.Errorf("%q selects %d, %v; want %d", name, got, err, want)
+		}
+	}
+}
+
+func TestAPartOfANameSelectsInAnyAlphabetAndCase(t *testing.T) {
+	l := newTestDB(t).open()
+	store(t, l, Record{Route: Route{Caller: "Émile", Model: "gpt-5"}}, Record{Route: Route{Caller: "Émile", Model: "other"}}, Record{Route: Route{Caller: "Жанна"}})
+	for name, want := range map[string]int{"Émi": 2, "émi": 2, "ÉMILE": 2, "жАН": 1, "emi": 0} {
+		if got := calls(t, l, Filter{Caller: name, Partial: true}); len(got) != want {
+			t.Errorf("%q selects %d, want %d", name, len(got), want)
+		}
+	}
+	if got := calls(t, l, Filter{Caller: "émi", Model: "GPT", Partial: true, Since: time.Now().Add(-time.Hour)}); len(got) != 1 {
+		t.Errorf("two parts select %d", len(got))
+	}
+}
+
+func TestALongNameSelectsAsItWasSentAndAsItIsShown(t *testing.T) {
+	l, long := newTestDB(t).open(), strings.Repeat("é", maxName)
+	store(t, l, Record{Route: Route{Model: long}})
+	for _, name := range []string{long, calls(t, l, Filter{})[0].Model} {
+		if got := calls(t, l, Filter{Model: name}); len(got) != 1 {
+			t.Errorf("the name of %d bytes selects %d", len(name), len(got))
+		}
+	}
+}
+
+func TestRecoveryIsTheFirstLaterCallThatWasNotRefused(t *testing.T) {
+	l, route := newTestDB(t).open(), Route{Tool: "edit", Caller: "a"}
+	all := store(t, l, Record{Route: route, Outcome: Rejected}, Record{Route: route, Outcome: Denied}, Record{Route: Route{Tool: "edit", Caller: "b"}},
+		Record{Route: route}, Record{Route: route, Outcome: Rejected}, Record{Route: route, Outcome: Rejected})
+	for from, want := range map[int]string{0: all[3].ID, 4: ""} {
+		r, err := l.Calls.Find(t.Context(), all[from].ID)
+		check(t, err)
+		got, refused, err := l.Calls.Recovery(t.Context(), r)
+		if cmp.Or(got, &Record{}).ID != want || refused != 1 || err != nil {
+			t.Errorf("from call %d: got %+v after %d refusals, %v", from, got, refused, err)
 		}
 	}
 }
