@@ -56,7 +56,7 @@ func configureQuietly(cmd *cobra.Command) (*config.Config, *slog.Logger, error) 
 	return cfg, log, nil
 }
 
-const otherLedger = "if the gateway has another state_dir, name its configuration with --config"
+const otherLedger = "if the gateway has another state_dir or ledger, name its configuration with --config"
 
 // readLedger loads the configuration, and opens the ledger that its gateways write.
 func readLedger(cmd *cobra.Command) (*config.Config, *ledger.Ledger, error) {

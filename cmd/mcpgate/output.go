@@ -87,13 +87,22 @@ func printRecord(w io.Writer, value any, indent string) error {
 	return err
 }
 
-// commandLine writes a command for the user to run next, on the same configuration.
+// commandLine writes a command for the user to run next, on the same configuration and ledger.
 // A path with a space gets double quotes, since cmd.exe takes no others.
 func commandLine(cmd *cobra.Command, words string) string {
-	if path, _ := cmd.Flags().GetString("config"); strings.Contains(path, " ") {
-		words += ` --config "` + path + `"`
-	} else if path != "" {
-		words += " --config " + path
+	next, _, _ := cmd.Root().Find(strings.Fields(words)) // It returns a command even with an error.
+	for _, name := range []string{"config", "state-dir", "ledger"} {
+		flag := cmd.Flags().Lookup(name)
+		if flag == nil || flag.Value.String() == "" || name != "config" && (!flag.Changed || next.Flags().Lookup(name) == nil) {
+			continue
+		}
+		value := flag.Value.String()
+		if name == "ledger" {
+			value = "URL" // The real one may hold a password.
+		} else if strings.Contains(value, " ") {
+			value = `"` + value + `"`
+		}
+		words += " --" + name + " " + value
 	}
 	return "`mcpgate " + words + "`"
 }
