@@ -31,14 +31,20 @@ func TestMain(m *testing.M) {
 }
 
 func TestScripts(t *testing.T) {
+	params := scriptParams(t)
+	params.Dir = "testdata"
+	testscript.Run(t, params)
+}
+
+// scriptParams has the variables and commands that scripts can use.
+func scriptParams(t *testing.T) testscript.Params {
 	fixtures, err := filepath.Abs(filepath.Join(repository, "testdata", "thirdparty"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	readme := readFile(t, repository+"/README.md")
 	manual := readFile(t, repository+"/docs/reference/lint.md")
-	testscript.Run(t, testscript.Params{
-		Dir:                 "testdata",
+	return testscript.Params{
 		RequireExplicitExec: true,
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("MCPGATE_DRAIN_TIMEOUT", "1m") // Scripts end stdin at once, and upstreams take time to start.
@@ -58,12 +64,14 @@ func TestScripts(t *testing.T) {
 			},
 			"eventually": eventually,
 			"exits":      exits,
+			"get":        get,
+			"post":       post,
 			"start":      start,
 			"write": func(ts *testscript.TestScript, _ bool, args []string) {
 				ts.Check(os.WriteFile(ts.MkAbs(args[0]), []byte(args[1]), 0o600))
 			},
 		},
-	})
+	}
 }
 
 func TestReadmeCommandsAreScripted(t *testing.T) {

@@ -31,7 +31,7 @@ func (ls *Logins) Put(ctx context.Context, l Login) error {
 	return ls.db.write(ctx, survivesPowerLoss, func(tx *sql.Tx) error {
 		_, err := tx.ExecContext(ctx, `INSERT INTO logins VALUES ($1, $2, $3, $4, $5, $6, 0, $7) ON CONFLICT (account, owner)
 			DO UPDATE SET id = excluded.id, created = excluded.created, lease_until = 0, body = excluded.body`,
-			l.ID, l.Account, l.Owner, l.Upstream, l.Caller, l.Created.UnixMicro(), l.Body)
+			l.ID, l.Account, l.Owner, storable(l.Upstream), storable(l.Caller), l.Created.UnixMicro(), l.Body)
 		if err == nil {
 			_, err = tx.ExecContext(ctx, deleteEndedLogins, time.Now().UnixMicro())
 		}

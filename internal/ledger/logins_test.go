@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"errors"
 	"strings"
 	"testing"
 	"time"
@@ -59,4 +60,12 @@ func TestLoginsEndWithTheirToken(t *testing.T) {
 	wantCallers("bc")
 	check(t, l.db.prune(ctx, time.Now().Add(2*time.Hour)))
 	wantCallers("c")
+}
+
+func TestACallersNameMayHoldAnyByte(t *testing.T) {
+	l, ctx, name := newTestDB(t).open(), t.Context(), "a\x00\xff"
+	check(t, l.Logins.Put(ctx, Login{ID: "1", Account: "tickets", Owner: "owner", Caller: name, Body: []byte("body")}))
+	if err := l.Tokens.Revoke(ctx, name); !errors.Is(err, ErrNoToken) {
+		t.Errorf("revoking got %v", err)
+	}
 }

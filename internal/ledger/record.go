@@ -1,12 +1,14 @@
 package ledger
 
 import (
+	"bytes"
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"time"
 
@@ -102,6 +104,13 @@ type Detail struct {
 	FirstDigest string `json:"first_digest,omitempty"`
 }
 
+// Replayable reports whether the arguments were kept well enough to be checked again.
+// Broken Unicode is stored as U+FFFD, which takes away the fault that got it rejected.
+func (d *Detail) Replayable() bool {
+	unparsed := slices.ContainsFunc(d.Violations, func(v Violation) bool { return v.Rule == "invalid-json" })
+	return d.Arguments != nil && !d.Truncated && (!unparsed || !bytes.Contains(d.Arguments, []byte("\uFFFD")))
+}
+
 // A Violation is a rule that a call broke, or that repaired it.
 type Violation struct {
 	Path    string `json:"path"`
@@ -168,10 +177,15 @@ func (r Route) id() int64 {
 // maxName bounds the names that callers choose.
 const maxName = 200
 
-// clip makes text fit a column: PostgreSQL takes neither NUL nor bad UTF-8.
+// clip makes text fit a column.
 func clip(text string, limit int) string {
 	if len(text) > limit {
 		text = strings.ToValidUTF8(text[:limit], "") + "…"
 	}
+	return storable(text)
+}
+
+// storable replaces NUL and bad UTF-8, which PostgreSQL takes neither in a row nor in a query.
+func storable(text string) string {
 	return strings.ReplaceAll(strings.ToValidUTF8(text, "\uFFFD"), "\x00", "\uFFFD")
 }

@@ -62,7 +62,7 @@ func (ts *Tokens) Add(ctx context.Context, t Token) error {
 func (ts *Tokens) Revoke(ctx context.Context, name string) error {
 	now := time.Now().UnixMicro()
 	return ts.db.write(ctx, survivesPowerLoss, func(tx *sql.Tx) error {
-		err := tx.QueryRowContext(ctx, "UPDATE tokens SET revoked = $1 WHERE name = $2 AND revoked = 0 RETURNING hash", now, name).Scan(new(string))
+		err := tx.QueryRowContext(ctx, "UPDATE tokens SET revoked = $1 WHERE name = $2 AND revoked = 0 RETURNING hash", now, storable(name)).Scan(new(string))
 		if errors.Is(err, sql.ErrNoRows) {
 			return ErrNoToken
 		}

@@ -5,8 +5,11 @@ import (
 	"database/sql"
 	"encoding/json"
 	"slices"
+	"strings"
 	"sync"
 	"time"
+
+	"github.com/mcpgate/mcpgate/internal/wire"
 )
 
 // Stopped is the state of an upstream whose gateways have all ended or died.
@@ -32,6 +35,25 @@ func (u *Upstream) merge(other Upstream) {
 	if order := []string{"up", "down"}; slices.Index(order, other.State) > slices.Index(order, u.State) {
 		u.State, u.Error, u.Since = other.State, other.Error, other.Since
 	}
+}
+
+// ListedNames maps each name by which a record may know one of its tools to that [Tool.Name].
+// At an upstream's own endpoint names have no prefix, so calls made there are recorded without.
+func (u *Upstream) ListedNames() map[string]string {
+	names := map[string]string{}
+	// Each loop outranks those before it. The first is for a prefix other than the default.
+	for _, tool := range u.Tools {
+		if definition, err := wire.ParseObject(tool.Definition); err == nil && definition.Text("name") != "" {
+			names[definition.Text("name")] = tool.Name
+		}
+	}
+	for _, tool := range u.Tools {
+		names[strings.TrimPrefix(tool.Name, u.Name+"__")] = tool.Name
+	}
+	for _, tool := range u.Tools {
+		names[tool.Name] = tool.Name
+	}
+	return names
 }
 
 // A Tool holds what it takes to seal a tool again as its gateway did.

@@ -23,10 +23,14 @@ type EmptySearch struct {
 // EmptySearches returns the queries that found no tool, the most frequent first.
 // It reads the latest limit of them.
 func (c *Calls) EmptySearches(ctx context.Context, f Filter, limit int) ([]EmptySearch, error) {
-	f.Tool = "search_tools"
+	const searchTool = "search_tools"
+	found := []EmptySearch{}
+	if f.Tool != "" && f.Tool != searchTool {
+		return found, nil
+	}
+	f.Tool = searchTool
 	where := f.conditions()
 	where.add("c.detail LIKE ?", `{"reason":"`+NoMatch+`"%`)
-	found := []EmptySearch{}
 	positions := map[string]int{}
 	err := c.db.each(ctx, fmt.Sprintf("SELECT c.detail FROM calls c%s ORDER BY c.at DESC LIMIT %d", where.String(), limit), where.args, func(rows *sql.Rows) error {
 		var text []byte
@@ -50,27 +54,36 @@ func (c *Calls) EmptySearches(ctx context.Context, f Filter, limit int) ([]Empty
 // no call of the filter names. It also returns how many were served.
 func (l *Ledger) UncalledTools(ctx context.Context, config string, f Filter) (names []string, served int, err error) {
 	where := f.conditions()
-	called := map[string]bool{}
-	query := "SELECT tool FROM routes r WHERE config = $%d AND EXISTS (SELECT 1 FROM calls c%s)"
+	called := map[string][]string{} // by upstream
+	query := "SELECT DISTINCT upstream, tool FROM routes r WHERE config = $%d AND EXISTS (SELECT 1 FROM calls c%s)"
 	where.add("c.route = r.route")
 	err = l.Calls.db.each(ctx, fmt.Sprintf(query, len(where.args)+1, where.String()), append(where.args, config), func(rows *sql.Rows) error {
-		var tool string
-		err := rows.Scan(&tool)
-		called[tool] = true
+		var upstream, tool string
+		err := rows.Scan(&upstream, &tool)
+		called[upstream] = append(called[upstream], tool)
 		return err
 	})
 	if err != nil {
 		return nil, 0, err
 	}
 	upstreams, err := l.Upstreams.List(ctx)
+	upstreams = slices.DeleteFunc(upstreams, func(u Upstream) bool { return u.Config != config })
+	used := map[string]bool{}
+	for _, name := range called[""] { // These were refused before their upstream was known.
+		used[name] = true
+	}
 	names = []string{}
 	for _, u := range upstreams {
+		listed := u.ListedNames()
+		for _, name := range called[u.Name] {
+			used[listed[name]] = true
+		}
 		for _, tool := range u.Tools {
-			if u.Config != config || tool.Withheld {
+			if tool.Withheld {
 				continue
 			}
 			served++
-			if !called[tool.Name] {
+			if !used[tool.Name] {
 				names = append(names, tool.Name)
 			}
 		}

@@ -173,12 +173,8 @@ func addressOfTool(ctx context.Context, l *ledger.Ledger, c explain.Call) (strin
 		if u.Config != c.Config || u.Name != c.Upstream {
 			continue
 		}
-		i := slices.IndexFunc(u.Tools, func(t ledger.Tool) bool { return t.Name == c.Tool })
-		if i < 0 { // At an upstream's own endpoint, names have no prefix.
-			i = slices.IndexFunc(u.Tools, func(t ledger.Tool) bool { return t.Name == u.Name+"__"+c.Tool })
-		}
-		if i >= 0 {
-			return address(upstream{u, keyOf(u)}.ToolURL(u.Tools[i].Name), nil, url.Values{"profile": {c.Profile}}), err
+		if name, ok := u.ListedNames()[c.Tool]; ok {
+			return address(upstream{u, keyOf(u)}.ToolURL(name), nil, url.Values{"profile": {c.Profile}}), err
 		}
 	}
 	return "", err

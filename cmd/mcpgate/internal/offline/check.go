@@ -91,6 +91,7 @@ func (v *View) check(ctx context.Context, call provider.Call) (Verdict, error) {
 			return Verdict{Name: call.Name, Verdict: verdictSkipped}, nil
 		}
 		caller = v.callerOf(call.Recorded)
+		call.Name = cmp.Or(v.listedAs[[2]string{call.Recorded.Upstream, call.Name}], call.Name)
 	}
 	checked, err := v.CheckCall(ctx, caller, gateway.Call{Name: call.Name, Arguments: call.Arguments})
 	out := Verdict{Name: call.Name, Verdict: verdictOK, Rule: checked.Rule, Arguments: jsontext.Value(checked.Arguments), Repairs: checked.Repairs}

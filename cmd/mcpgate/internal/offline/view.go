@@ -9,6 +9,7 @@ import (
 	"io"
 	"log/slog"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/config"
@@ -51,6 +52,8 @@ type View struct {
 
 	policy *policy.Policy
 	redact redact.Redactor
+	// listedAs has the listed name of each tool, by its upstream and the name that a record may have.
+	listedAs map[[2]string]string
 }
 
 // Open starts the upstreams and lists their tools. The view must be closed.
@@ -78,7 +81,7 @@ func Open(ctx context.Context, cfg *config.Config, opts Options) (_ *View, err e
 		return nil, err
 	}
 	if err = v.resolve(opts.Fallback); err == nil {
-		err = v.list(ctx, opts.Warnings, opts.Timeout)
+		err = v.list(ctx, settings.Upstreams, opts.Warnings, opts.Timeout)
 	}
 	if err != nil {
 		_ = v.Close() // The first error is the one to report.
@@ -113,13 +116,14 @@ func (v *View) resolve(fallback seal.Profile) error {
 	return err
 }
 
-func (v *View) list(ctx context.Context, warnings io.Writer, timeout time.Duration) error {
+func (v *View) list(ctx context.Context, configured []gateway.Upstream, warnings io.Writer, timeout time.Duration) error {
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	statuses, err := v.Status(limited, v.Caller)
 	if err = cmp.Or(err, context.Cause(ctx)); err != nil {
 		return err
 	}
+	v.listedAs = listedNames(configured, statuses)
 	served := 0
 	var known []policy.Target
 	for _, upstream := range statuses {
@@ -161,6 +165,23 @@ func (v *View) list(ctx context.Context, warnings io.Writer, timeout time.Durati
 		terminal.Linef(warnings, "This caller has %s; the upstreams serve %d.", report.Count(len(v.Tools), "tool"), served)
 	}
 	return nil
+}
+
+// listedNames returns [View.listedAs]. A call at an upstream's own endpoint is recorded without the prefix.
+func listedNames(configured []gateway.Upstream, statuses []gateway.UpstreamStatus) map[[2]string]string {
+	prefixes, names := map[string]string{}, map[[2]string]string{}
+	for _, u := range configured {
+		prefixes[u.Name] = *cmp.Or(u.Prefix, new(u.Name+"__"))
+	}
+	for _, u := range statuses {
+		for _, tool := range u.Tools {
+			names[[2]string{u.Name, strings.TrimPrefix(tool.ListedAs, prefixes[u.Name])}] = tool.ListedAs
+		}
+		for _, tool := range u.Tools {
+			names[[2]string{u.Name, tool.ListedAs}] = tool.ListedAs
+		}
+	}
+	return names
 }
 
 // CheckNames refuses a flag that names a tool which the caller does not have.

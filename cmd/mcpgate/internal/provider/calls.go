@@ -23,10 +23,10 @@ type Call struct {
 	Recorded *Recorded
 }
 
-// Recorded is who made a call from the ledger, and for which profile.
+// Recorded is who made a call from the ledger, to which upstream, and for which profile.
 type Recorded struct {
-	Model, Client string
-	Profile       seal.Profile
+	Model, Client, Upstream string
+	Profile                 seal.Profile
 }
 
 // maxNesting is twice the depth of a call in a line of OpenAI's batch output.
@@ -174,9 +174,11 @@ func (r *recordReader) addRecorded(o wire.Object) {
 		}
 		return ""
 	}
-	call := Call{Name: o.Text("tool"), Recorded: &Recorded{name("model"), name("client"), seal.Profile(o.Text("profile"))}}
-	if string(o.Get("arguments_truncated")) != "true" {
-		call.Arguments = o.Get("arguments")
+	call := Call{Name: o.Text("tool"), Recorded: &Recorded{name("model"), name("client"), o.Text("upstream"), seal.Profile(o.Text("profile"))}}
+	detail := ledger.Detail{Arguments: o.Get("arguments"), Truncated: string(o.Get("arguments_truncated")) == "true"}
+	_ = json.Unmarshal(o.Get("violations"), &detail.Violations) // Most calls have none.
+	if detail.Replayable() {
+		call.Arguments = detail.Arguments
 	}
 	r.calls = append(r.calls, call)
 }

@@ -15,16 +15,17 @@ type Usage struct {
 	UncalledTools []string             `json:"uncalled_tools"`
 	EmptySearches []ledger.EmptySearch `json:"empty_searches"`
 
-	served int
+	served   int
+	filtered bool
 }
 
 // ReadUsage looks at the tools of one configuration.
 func ReadUsage(ctx context.Context, l *ledger.Ledger, config string, f ledger.Filter) (u Usage, err error) {
 	const latestSearches = 10_000
+	u.filtered = f.Model != "" || f.Client != "" || f.Caller != "" || !f.Since.IsZero() || !f.Until.IsZero()
 	if f.Tool != "" { // Every other tool would count as uncalled.
-		return Usage{UncalledTools: []string{}, EmptySearches: []ledger.EmptySearch{}}, nil
-	}
-	if u.UncalledTools, u.served, err = l.UncalledTools(ctx, config, f); err != nil {
+		u.UncalledTools = []string{}
+	} else if u.UncalledTools, u.served, err = l.UncalledTools(ctx, config, f); err != nil {
 		return u, err
 	}
 	u.EmptySearches, err = l.Calls.EmptySearches(ctx, f, latestSearches)
@@ -34,7 +35,11 @@ func ReadUsage(ctx context.Context, l *ledger.Ledger, config string, f ledger.Fi
 func (u Usage) String() string {
 	var text strings.Builder
 	if len(u.UncalledTools) > 0 {
-		fmt.Fprintf(&text, "\nNobody called %d of the %d served tools: %s\n", len(u.UncalledTools), u.served, firstFew(u.UncalledTools))
+		subject := "Nobody called"
+		if u.filtered {
+			subject = "The calls that match left out"
+		}
+		fmt.Fprintf(&text, "\n%s %d of the %d served tools: %s\n", subject, len(u.UncalledTools), u.served, firstFew(u.UncalledTools))
 	}
 	var queries []string
 	for _, search := range u.EmptySearches {

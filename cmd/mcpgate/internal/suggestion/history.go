@@ -71,15 +71,22 @@ type history struct {
 // A conversation is one caller's calls to one tool.
 type conversation struct{ caller, client, model, tool string }
 
-func readHistory(ctx context.Context, l *ledger.Ledger, scope string, filter ledger.Filter, tools map[string]*tool) (*history, error) {
+func readHistory(ctx context.Context, l *ledger.Ledger, scope string, filter ledger.Filter, tools map[string]*tool, listed listedNames) (*history, error) {
 	h := &history{
 		filter: filter, tools: tools, groups: map[[2]string]*group{}, passed: map[*ledger.Route]*passedCalls{},
 		clients: map[string]*clientKeys{}, next: map[conversation]string{},
 	}
+	// A tool's calls belong together, by whichever of its names they were made.
+	renamed := map[*ledger.Route]*ledger.Route{}
 	return h, l.Calls.Scan(ctx, scope, ledger.Filter{Since: filter.Since, Until: filter.Until}, func(call *ledger.Scanned) error {
+		called := call.Route
+		if call.Route = renamed[called]; call.Route == nil {
+			call.Route = new(*called)
+			call.Tool, renamed[called] = listed.of(called), call.Route
+		}
 		switch {
 		case call.Outcome == ledger.Rejected:
-			return h.addRejected(call)
+			return h.addRejected(call, h.selects(called) || h.selects(call.Route))
 		case call.Outcome != ledger.Denied && call.Contract != "":
 			return h.addPassed(call)
 		}
@@ -119,7 +126,7 @@ func (h *history) addPassed(call *ledger.Scanned) error {
 	return nil
 }
 
-func (h *history) addRejected(call *ledger.Scanned) error {
+func (h *history) addRejected(call *ledger.Scanned, selected bool) error {
 	detail, err := call.Detail()
 	if err != nil {
 		return err
@@ -129,7 +136,7 @@ func (h *history) addRejected(call *ledger.Scanned) error {
 		cause = causeOf(detail.Violations)
 		h.client(call.Client).add(call.Route, h.tools[call.Tool], detail.Violations)
 	}
-	if !h.selects(call.Route) {
+	if !selected {
 		return nil
 	}
 	h.rejections++
@@ -145,7 +152,7 @@ func (h *history) addRejected(call *ledger.Scanned) error {
 	g.count++
 	g.models[cmp.Or(call.Model, ledger.Unnamed)]++
 	hasRoom := len(g.samples) < reservedPerGroup || len(g.samples) < maxSamples && h.rejectedBytes < maxSampleBytes
-	if invalid && hasRoom && detail.Arguments != nil && !detail.Truncated {
+	if invalid && hasRoom && detail.Replayable() {
 		h.rejectedBytes += len(detail.Arguments)
 		g.samples = append(g.samples, sample{
 			Route: call.Route, id: call.ID(), arguments: detail.Arguments, next: h.next[conversationOf(call.Route)],

@@ -24,8 +24,8 @@ func Opening(ctx context.Context, l *ledger.Ledger, r ledger.Record) (*Change, e
 	if schema, _ := jsontree.Parse(contract); err != nil || len(propertyNames(nil, schema)) > 0 {
 		return nil, err
 	}
-	tools, err := servedTools(ctx, l, r.Config)
-	t := tools[r.Tool]
+	tools, listed, err := servedTools(ctx, l, r.Config)
+	t := tools[listed.of(&r.Route)]
 	if t == nil {
 		return nil, err
 	}

@@ -27,7 +27,7 @@ type Report struct {
 
 // A Group is the rejections of one tool for one cause, and what to do about them.
 type Group struct {
-	// Tool is the name that callers use.
+	// Tool is the listed name, which has its prefix even if the calls were made without.
 	Tool       string   `json:"tool"`
 	Cause      string   `json:"cause"`
 	Rejections int      `json:"rejections"`
@@ -55,7 +55,7 @@ type Evidence struct {
 // Find looks at the rejections that the filter selects among the calls of cfg's gateway.
 // The evidence comes from all calls in the filter's period, whoever made them.
 func Find(ctx context.Context, l *ledger.Ledger, cfg gateway.Config, filter ledger.Filter) (*Report, error) {
-	tools, err := servedTools(ctx, l, cfg.Ledger.Scope)
+	tools, listed, err := servedTools(ctx, l, cfg.Ledger.Scope)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +63,7 @@ func Find(ctx context.Context, l *ledger.Ledger, cfg gateway.Config, filter ledg
 	if err != nil {
 		return nil, err
 	}
-	h, err := readHistory(ctx, l, cfg.Ledger.Scope, filter, tools)
+	h, err := readHistory(ctx, l, cfg.Ledger.Scope, filter, tools, listed)
 	if err != nil {
 		return nil, err
 	}

@@ -54,7 +54,7 @@ func newProject(tb testing.TB, settings string) *project {
 	p.ledger, err = ledger.Start(tb.Context(), p.cfg.Ledger())
 	p.check(err)
 	tb.Cleanup(func() { p.check(p.ledger.Close()) })
-	tools, err := servedTools(tb.Context(), p.ledger, p.cfg.Scope())
+	tools, _, err := servedTools(tb.Context(), p.ledger, p.cfg.Scope())
 	p.check(err)
 	p.checker, err = newReplayer(p.cfg.Gateway(nil), tools)
 	p.check(err)

@@ -1,6 +1,7 @@
 package suggestion
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"slices"
@@ -18,19 +19,29 @@ type tool struct {
 	keys     []string
 }
 
-// servedTools returns a configuration's tools by the names that callers use.
-func servedTools(ctx context.Context, l *ledger.Ledger, scope string) (map[string]*tool, error) {
+// servedTools returns a configuration's tools by their listed names, and the way to those from a record.
+func servedTools(ctx context.Context, l *ledger.Ledger, scope string) (map[string]*tool, listedNames, error) {
 	upstreams, err := l.Upstreams.List(ctx)
-	tools := map[string]*tool{}
+	tools, listed := map[string]*tool{}, listedNames{}
 	for _, u := range upstreams {
+		if u.Config != scope {
+			continue
+		}
+		listed[u.Name] = u.ListedNames()
 		for _, t := range u.Tools {
-			if definition, err := wire.ParseObject(t.Definition); err == nil && u.Config == scope && definition.Text("name") != "" {
+			if definition, err := wire.ParseObject(t.Definition); err == nil && definition.Text("name") != "" {
 				tools[t.Name] = &tool{upstream: u.Name, name: definition.Text("name"), schema: definition.Get("inputSchema")}
 			}
 		}
 	}
-	return tools, err
+	return tools, listed, err
 }
+
+// listedNames has [ledger.Upstream.ListedNames] for each upstream.
+type listedNames map[string]map[string]string
+
+// of returns the listed name of a route's tool or, if that is not served, the name that was called.
+func (l listedNames) of(r *ledger.Route) string { return cmp.Or(l[r.Upstream][r.Tool], r.Tool) }
 
 // declaredKeys returns the names of the properties at every depth.
 func (t *tool) declaredKeys() []string {
