@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"strconv"
@@ -23,6 +24,12 @@ func asStored(name string) string {
 		return clip(name, maxName+len("…"))
 	}
 	return clip(name, maxName)
+}
+
+// SelectsRoute reports whether a stored route has the filter's names, as a query would.
+func (f Filter) SelectsRoute(r *Route) bool {
+	is := func(wanted, name string) bool { return wanted == "" || asStored(wanted) == cmp.Or(name, Unnamed) }
+	return is(f.Tool, r.Tool) && is(f.Model, r.Model) && is(f.Client, r.Client) && is(f.Caller, r.Caller)
 }
 
 // matchingNames is [Filter.conditions] that heeds [Filter.Partial].

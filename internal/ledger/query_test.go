@@ -35,7 +35,7 @@ func TestALongNameSelectsAsItWasSentAndAsItIsShown(t *testing.T) {
 	l, long := newTestDB(t).open(), strings.Repeat("é", maxName)
 	store(t, l, Record{Route: Route{Model: long}})
 	for _, name := range []string{long, calls(t, l, Filter{})[0].Model} {
-		if got := calls(t, l, Filter{Model: name}); len(got) != 1 {
+		if got := calls(t, l, Filter{Model: name}); len(got) != 1 || !(Filter{Model: name}).SelectsRoute(&got[0].Route) {
 			t.Errorf("the name of %d bytes selects %d", len(name), len(got))
 		}
 	}

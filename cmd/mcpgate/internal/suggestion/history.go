@@ -56,8 +56,7 @@ type passedCalls struct {
 
 // A history is what one pass over the ledger keeps of a period, which it reads backwards.
 type history struct {
-	filter ledger.Filter
-	tools  map[string]*tool
+	tools map[string]*tool
 
 	rejections int
 	groups     map[[2]string]*group // by tool and cause
@@ -73,7 +72,7 @@ type conversation struct{ caller, client, model, tool string }
 
 func readHistory(ctx context.Context, l *ledger.Ledger, scope string, filter ledger.Filter, tools map[string]*tool, listed listedNames) (*history, error) {
 	h := &history{
-		filter: filter, tools: tools, groups: map[[2]string]*group{}, passed: map[*ledger.Route]*passedCalls{},
+		tools: tools, groups: map[[2]string]*group{}, passed: map[*ledger.Route]*passedCalls{},
 		clients: map[string]*clientKeys{}, next: map[conversation]string{},
 	}
 	// A tool's calls belong together, by whichever of its names they were made.
@@ -86,7 +85,7 @@ func readHistory(ctx context.Context, l *ledger.Ledger, scope string, filter led
 		}
 		switch {
 		case call.Outcome == ledger.Rejected:
-			return h.addRejected(call, h.selects(called) || h.selects(call.Route))
+			return h.addRejected(call, filter.SelectsRoute(called) || filter.SelectsRoute(call.Route))
 		case call.Outcome != ledger.Denied && call.Contract != "":
 			return h.addPassed(call)
 		}
@@ -160,11 +159,6 @@ func (h *history) addRejected(call *ledger.Scanned, selected bool) error {
 		})
 	}
 	return nil
-}
-
-func (h *history) selects(r *ledger.Route) bool {
-	is := func(wanted, name string) bool { return wanted == "" || wanted == cmp.Or(name, ledger.Unnamed) }
-	return is(h.filter.Tool, r.Tool) && is(h.filter.Model, r.Model) && is(h.filter.Client, r.Client) && is(h.filter.Caller, r.Caller)
 }
 
 func (h *history) largestGroups() []*group {
