@@ -178,6 +178,9 @@ func TestAToolsetOnlyNarrows(t *testing.T) {
 	wantMatch(t, <-callAsync(t, g, Caller{Toolset: "reviw"}, "files__delete_file", "{}"), `unknown toolset "reviw"; did you mean "review"?`)
 	wantSilence(files)
 
+	statuses, err := g.Status(t.Context(), reviewer)
+	wantMatch(t, fmt.Sprintf("%+v %v", statuses, err), "…{Name:delete_file ListedAs: State:hidden…not in the toolset…{Name:read_file ListedAs:files__read_file State:served…<nil>")
+
 	web := httptest.NewServer(g.Handler())
 	defer web.Close()
 	if alone := postStateless(t, web.URL+"/mcp/files?toolset=review", "tools/list", ""); !strings.Contains(alone, `"read_file"`) || strings.Contains(alone, "delete_file") {

@@ -25,7 +25,7 @@ type ToolState string
 // The states of a tool.
 const (
 	ToolServed   ToolState = "served"
-	ToolHidden   ToolState = "hidden"    // by a [Curation]
+	ToolHidden   ToolState = "hidden"    // by a [Curation] or a toolset
 	ToolSetAside ToolState = "set_aside" // it cannot be sealed
 	ToolWithheld ToolState = "withheld"  // until it is approved
 )
@@ -73,7 +73,7 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 		s := UpstreamStatus{Name: u.Name, State: UpstreamState(u.Phase.State()), Pinned: u.Pinned, Tools: []ToolStatus{}, Notes: []string{}}
 		if s.State == UpstreamUp {
 			s.Revision = u.Listing.Revision
-			s.describeTools(u, view)
+			s.describeTools(u, c, view)
 			s.addNotes(u)
 		} else if s.State == UpstreamDown && u.Err != nil {
 			s.Error = u.Err.Error()
@@ -83,9 +83,9 @@ func (g *Gateway) Status(ctx context.Context, caller Caller) ([]UpstreamStatus, 
 	return statuses, nil
 }
 
-func (s *UpstreamStatus) describeTools(u *catalog.Upstream, view *catalog.View) {
+func (s *UpstreamStatus) describeTools(u *catalog.Upstream, c *catalog.Catalog, view *catalog.View) {
 	own, opts := map[string]*catalog.Entry{}, view.Sealing
-	for _, e := range view.Entries {
+	for _, e := range c.Entries {
 		if e.Upstream == u {
 			own[e.Tool.Name] = e
 		}
@@ -101,6 +101,8 @@ func (s *UpstreamStatus) describeTools(u *catalog.Upstream, view *catalog.View) 
 			t.Reason = "it is new since its upstream was approved"
 		case e.Tool.Withheld:
 			t.Reason = "it has changed since it was approved"
+		case !view.Has(e.Name):
+			t.State, t.Reason = ToolHidden, "it is not in the toolset"
 		case e.Tool.Contract(opts) == nil:
 			_, err := e.Tool.Seal(opts)
 			t.State, t.Reason = ToolSetAside, u.Redact(err.Error())
