@@ -150,6 +150,9 @@ func (cfg Config) parse() ([]registry.Upstream, catalog.Settings, error) {
 	if err != nil {
 		return nil, catalog.Settings{}, err
 	}
+	if !slices.Contains([]Recording{"", RecordNone, RecordRejected, RecordAll}, cfg.Ledger.RecordArguments) {
+		return nil, catalog.Settings{}, fmt.Errorf("RecordArguments is %q; choose from none, rejected and all", cfg.Ledger.RecordArguments)
+	}
 	settings := catalog.Settings{
 		Models: &table.table, Policy: cfg.Policy, Toolsets: cfg.Toolsets, Toolset: cfg.Toolset,
 		LedgerScope: cfg.Ledger.Scope, RecordArguments: string(cfg.Ledger.RecordArguments), CallIDKeys: cfg.Ledger.CallIDKeys,

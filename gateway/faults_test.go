@@ -245,6 +245,13 @@ func TestEndlessCursorBlocksNobodyElse(t *testing.T) {
 	r.wantLedger(ledger.OK, ledger.OK, ledger.OK)
 }
 
+func TestAReloadChecksWhatIsRecorded(t *testing.T) {
+	g, _ := start(t, Config{})
+	if err := g.Reload(Config{Ledger: LedgerConfig{RecordArguments: "None"}}); err == nil || !strings.Contains(err.Error(), "choose from none") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestReload(t *testing.T) {
 	r := newHarness(t, nil, "same", "changed", "removed")
 	same, changed, removed := r.server("same", handshakeEra), r.server("changed", handshakeEra), r.server("removed", handshakeEra)

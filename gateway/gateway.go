@@ -10,11 +10,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -65,9 +63,6 @@ func New(cfg Config) (*Gateway, error) {
 	all, settings, err := cfg.parse()
 	if err != nil {
 		return nil, err
-	}
-	if !slices.Contains([]Recording{"", RecordNone, RecordRejected, RecordAll}, cfg.Ledger.RecordArguments) {
-		return nil, fmt.Errorf("RecordArguments is %q; choose from none, rejected and all", cfg.Ledger.RecordArguments)
 	}
 	pins, err := registry.ReadPins(cfg.LockFile, cfg.RequireLock)
 	if err != nil {
