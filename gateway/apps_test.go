@@ -138,12 +138,25 @@ func TestAnAppCannotReachAnAppThatIsNotOpen(t *testing.T) {
 		host.next(t, `…"contents"…`)
 		host.wantRefused(t, "draw", `{}`, "…only other upstreams' apps…/mcp/b…")
 		host.wantRefused(t, "wipe", `{}`, "…only other upstreams' apps…/mcp/b…")
+		host.wantRefused(t, "b__wipe", `{"n":null}`, "…only other upstreams' apps…")
 		r.client(handshakeEra, appHost).wantReaches(t, b, "wipe", `{}`, `"name":"wipe"`) // This client has opened none.
 
 		host.wantReaches(t, b, "b__draw", `{"n":null}`, `"name":"draw"`)
 		host.wantReaches(t, b, "wipe", `{}`, `"name":"wipe"`)
 		host.wantReaches(t, a, "poll", `{}`, `"name":"poll"`)
 	})
+}
+
+func TestAnAppStaysOpenWhenAnotherUpstreamGetsOne(t *testing.T) {
+	r, a, b := startApps(t, handshakeEra, func(c *Config) { c.Upstreams[1].Curation.Exclude = []string{"draw"} }, toolWithUI("draw", appPage))
+	host := r.client(handshakeEra, appHost)
+	host.wantReaches(t, a, "a__show", `{"n":null}`, `"name":"show"`)
+	r.cfg.Upstreams[1].Curation.Exclude = nil
+	if err := r.Reload(r.cfg); err != nil {
+		t.Fatal(err)
+	}
+	host.wantReaches(t, b, "b__draw", `{"n":null}`, `"name":"draw"`)
+	host.wantReaches(t, a, "poll", `{}`, `"name":"poll"`)
 }
 
 func TestAnAppsCallNeverFallsToAnotherUpstream(t *testing.T) {

@@ -15,19 +15,24 @@ import (
 
 // This file has the tools as apps call them: by their servers' own names, and in their
 // servers' own shape. A call does not say which app made it, or even that one did, so
-// only the name tells. A host refuses its apps what is listed for the model alone.
+// only the name tells. A host must refuse its apps what is listed for the model alone.
 
 // servesApps reports whether the caller is a host of apps, and some upstream has one.
 func (v *View) servesApps() bool { return v.apps != nil && hostsApps(v.Peer) }
 
-// ServesSeveralApps reports whether the caller is a host of apps, and more than one upstream has one.
-func (v *View) ServesSeveralApps() bool { return v.servesApps() && v.apps.upstreams > 1 }
+// AppUpstreams returns how many upstreams have an app, or 0 if the caller is no host of apps.
+func (v *View) AppUpstreams() int {
+	if !v.servesApps() {
+		return 0
+	}
+	return v.apps.upstreams
+}
 
 // ForApp reports whether only an app calls a tool by the entry's name.
-func (e *Entry) ForApp() bool { return e.forApp }
+func (e *Entry) ForApp() bool { return e.forApp || e.Tool.ui.notForModel }
 
 // OpensApp reports whether a host shows an app when its model calls the entry.
-func (e *Entry) OpensApp() bool { return !e.forApp && e.Tool.ForModel() && e.Tool.ui.resourceURI != "" }
+func (e *Entry) OpensApp() bool { return !e.ForApp() && e.Tool.ui.resourceURI != "" }
 
 // appEntries returns, by their own names, the view's tools that an app may call. One whose
 // own name is also the model's name for it has the model's entry.
@@ -146,7 +151,7 @@ func (v *View) WithUI(e *Entry, definition wire.Object) wire.Object {
 
 // CheckForModel returns an error if the call's tool is one that only an app has by that name.
 func (c *Call) CheckForModel() error {
-	if e := c.Entry; e != nil && (e.forApp || e.Tool.ui.notForModel) {
+	if e := c.Entry; e != nil && e.ForApp() {
 		return c.View.unknown(c.Name)
 	}
 	return nil

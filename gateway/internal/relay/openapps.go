@@ -12,8 +12,8 @@ import (
 )
 
 // A call does not say which app made it, but it can come only from one that the client
-// shows. So where several upstreams have apps, the ledger notes whose a client has opened.
-// Only the model's call of a tool opens its app, since an app can read another's page.
+// shows. So the ledger notes whose apps a client has opened. Only a call of a tool by
+// the model's name for it opens an app, since a host lets an app read another's page.
 
 const (
 	// openFor is how long an app counts as open.
@@ -25,19 +25,22 @@ const (
 // AdmitForApp notes a call that opens an app. It refuses an app's call to an upstream
 // whose own app the client has not opened, if the client has opened another's.
 func (r *Relay) AdmitForApp(ctx context.Context, call *catalog.Call) error {
-	if !call.View.ServesSeveralApps() || call.Wrapped || r.Audit.Ledger == nil {
+	served := call.View.AppUpstreams()
+	if served == 0 || call.Wrapped || r.Audit.Ledger == nil {
 		return nil
 	}
-	u, allowed := call.Entry.Upstream, true
-	var err error
-	switch {
-	case call.Entry.OpensApp():
-		err = r.noteOpen(ctx, call.View, u.Name)
-	case call.Entry.ForApp():
-		allowed, err = r.mayReach(ctx, call.View, u.Name)
+	u := call.Entry.Upstream
+	if call.Entry.OpensApp() { // Even if it is the only one, since another upstream may yet start.
+		if err := r.noteOpen(ctx, call.View, u.Name); err != nil {
+			u.Log.Warn("cannot note that an app is open, so its calls may be refused", "error", err)
+		}
 	}
+	if served == 1 || !call.Entry.ForApp() {
+		return nil
+	}
+	allowed, err := r.mayReach(ctx, call.View, u.Name)
 	if err != nil {
-		u.Log.Error("cannot keep track of a client's open apps, so its call is refused", "error", err)
+		u.Log.Error("cannot read which apps are open, so an app's call is refused", "error", err)
 		return fmt.Errorf("%w: the gateway cannot reach its ledger, and its log says why", upstreams.ErrNotSent)
 	}
 	if !allowed {
@@ -48,7 +51,7 @@ func (r *Relay) AdmitForApp(ctx context.Context, call *catalog.Call) error {
 }
 
 func (r *Relay) noteOpen(ctx context.Context, view *catalog.View, upstream string) error {
-	for _, name := range []string{anyUpstream, upstream} {
+	for _, name := range []string{upstream, anyUpstream} {
 		if err := r.Audit.Ledger.Sessions.Put(ctx, openKey(view, name), []byte("open"), time.Now().Add(openFor)); err != nil {
 			return err
 		}
