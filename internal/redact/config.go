@@ -76,7 +76,7 @@ func isSecretSetting(name string) bool {
 }
 
 var (
-	keyCharacters = regexp.MustCompile(`^[\w.+=-]{16,}$`)
+	keyCharacters = regexp.MustCompile(`^[\w.+=-]+$`)
 	uuid          = regexp.MustCompile(`^(?i)[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$`)
 	// labelledSecret finds the likes of "Bearer X" and "API_KEY=X", as in the
 	// arguments of a bridge or of docker, or in a variable that holds JSON.
@@ -84,13 +84,17 @@ var (
 )
 
 func looksLikeKey(value string) bool {
-	return keyCharacters.MatchString(value) && strings.ContainsAny(value, "0123456789")
+	return len(value) >= MinKeyBytes && keyCharacters.MatchString(value) && strings.ContainsAny(value, "0123456789")
 }
 
-// LooksLikeCredential reports whether a value is written like a key, or in a well-known
-// form of credential. A UUID is not, since it is far more often an id.
+// MinKeyBytes is the least length of a value that is taken for a key by its looks.
+const MinKeyBytes = 16
+
+// LooksLikeCredential reports whether a header's value is written like a key, after any
+// scheme, or in a well-known form of credential. A UUID is far more often an id.
 func LooksLikeCredential(value string) bool {
-	return looksLikeKey(value) && !uuid.MatchString(value) || credentialFormats().MatchString(value)
+	key := strings.ReplaceAll(value[strings.LastIndex(value, " ")+1:], "/", "+") // Both are in base64.
+	return looksLikeKey(key) && !uuid.MatchString(value) || credentialFormats().MatchString(value)
 }
 
 // inText returns the secrets that are part of a variable's value or of an argument.

@@ -114,11 +114,11 @@ func (s *Source) Secrets(p *peer.Peer) []string {
 }
 
 // tokens returns the secrets that may be credentials. That leaves out the likes of a
-// tenant's name or UUID, which a result must keep: a value that is sent beside a
-// credential, and is neither named nor written like one.
+// tenant's name, which a result must keep. A UUID is taken for a tenant's too, unless
+// the upstream has nothing else that could be its credential.
 func (s *Source) tokens(p *peer.Peer) []string {
 	return s.inboundValues(p, func(header, value string) bool {
-		return !s.namesCredential || redact.IsSecretHeader(header) || redact.LooksLikeCredential(value)
+		return redact.IsSecretHeader(header) || redact.LooksLikeCredential(value) || !s.namesCredential && len(value) >= redact.MinKeyBytes
 	})
 }
 
