@@ -181,7 +181,7 @@ func (d *dispatch) Forward(ctx context.Context) outcome.Outcome {
 	call, tool := d.call, d.call.Entry.Tool.Name
 	request := backend.Request{
 		Peer: call.View.Peer, Method: wire.MethodCallTool, Tool: tool, Meta: call.Meta,
-		Credential: d.credential, Direct: d.direct, Keyed: d.claim != nil, BeforeSend: d.beforeSend,
+		Credential: d.credential, Direct: d.direct, Stored: d.claim != nil, BeforeSend: d.beforeSend,
 		// The params are built afresh. A member that was merely passed along, such
 		// as "Arguments", could be read in place of the ones that were checked.
 		Params: wire.Object{{Key: "name", Value: wire.String(tool)}, {Key: "arguments", Value: call.Arguments}},

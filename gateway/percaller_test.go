@@ -404,8 +404,9 @@ func TestNoCredentialIsStoredWithATasksQuestion(t *testing.T) {
 		value, wantShown string
 	}{
 		"named like one":     {map[string]string{"X-Api-Key": "${header:X-Own}"}, "open-sesame", "[redacted]"},
-		"the only header":    {map[string]string{"X-Tickets": "${header:X-Own}"}, "open-sesame", "[redacted]"},
-		"written like one":   {map[string]string{"X-Api-Key": "${header:X-Tickets-Token}", "X-Sig": "${header:X-Own}"}, "c2lnbmF0dXJlMTIzNDU2", "[redacted]"},
+		"the only header":    {map[string]string{"X-Tickets": "${header:X-Own}"}, tenant, "[redacted]"},
+		"only a tenant":      {map[string]string{"X-Org": "${header:X-Own}"}, "staging", "staging"},
+		"written like one":   {map[string]string{"X-Api-Key": "${header:X-Tickets-Token}", "X-Sig": "${header:X-Own}"}, "Sig c2lnbmF0/XJlMTIzNDU2", "[redacted]"},
 		"a tenant beside it": {map[string]string{"X-Api-Key": "${header:X-Tickets-Token}", "X-Org": "${header:X-Own}"}, tenant, tenant},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -421,6 +422,16 @@ func TestNoCredentialIsStoredWithATasksQuestion(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestAResultThatIsNotStoredIsNotRedacted(t *testing.T) {
+	for _, in := range []era{handshakeEra, statelessEra} {
+		m, _ := teamWithTasks(t, in)
+		alice := m.withJWT("alice")
+		call := statelessRequest("tools/call", "header__count", `"name":"header__count","arguments":{"n":1,"note":"`+alice.key+`"},`)
+		wantMatch(t, alice.send(call, "X-Tenant", "acme-corp"), `…"note":"`+alice.key+`"…`)
+		wantMatch(t, alice.send(call, "X-Tenant", "acme-corp", "Idempotency-Key", "1"), `…"note":"[redacted]"…`)
 	}
 }
 

@@ -251,11 +251,17 @@ func TestTaskIsRunForAClientThatKnowsNone(t *testing.T) {
 
 func TestTaskIsRunForAClientThatAsksForNoProgress(t *testing.T) {
 	inEveryPairing(t, func(t *testing.T, client, upstream era) {
-		g, _ := taskGateway(t, upstream)
+		g, server := taskGateway(t, upstream)
 		want := `…"structuredContent":{"n":1}…`
 		prefixed := *g
 		prefixed.cfg.Upstreams = []Upstream{{Config: g.cfg.Upstreams[0].Config}}
-		wantMatch(t, prefixed.replica().taskClient(client, "{}").request("tools/call", `"name":"jobs__count","arguments":{"n":1}`), want)
+		c := prefixed.replica().taskClient(client, "{}")
+		wantMatch(t, c.request("tools/call", `"name":"jobs__slow_compute"`), `…"Done"…`)
+		wantStatuses(t, server) // That tool can do without a task.
+		for range 2 {
+			wantMatch(t, c.request("tools/call", `"name":"jobs__count","arguments":{"n":1}`, keyOfTask), want)
+		}
+		wantStatuses(t, server, "completed")
 		if client == statelessEra && upstream == statelessEra {
 			want = `…"code":-32021…` // The conformance suite demands it.
 		}
@@ -377,9 +383,10 @@ func TestTaskThatIsTakenOverKeepsOneRecord(t *testing.T) {
 		t.Fatal(err)
 	}
 	second.until(task, "working")
+	untilLogged(t, g.log, "has taken a task over", 1)
+	g.Close() // It must leave the session open.
 	server.Finish()
 	wantMatch(t, second.finish(task), `…"n":9007199254740993…`)
-	g.Close()
 	g.replica().wantLedger(ledger.OK)
 }
 

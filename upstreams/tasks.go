@@ -37,13 +37,18 @@ type Task struct {
 	SessionLeft func()
 }
 
+// runs reports whether the task is still followed, by this process or by one that took it over.
+func (t *Task) runs() bool {
+	return t.Lifetime.Err() == nil || errors.Is(context.Cause(t.Lifetime), wire.ErrTaskTakenOver)
+}
+
 // taskRoutes say where the messages about a connection's tasks go.
 type taskRoutes struct {
 	used     atomic.Bool
 	creating atomic.Int64 // calls in flight that may make a task
 	byID     sync.Map     // a task's id → *call
 	byToken  sync.Map     // the progress token of the call that made it → *call
-	made     sync.Map     // each *Task that was made in this session, and still lives
+	made     sync.Map     // each *Task that was made in this session, and may still run
 	process  atomic.Pointer[string]
 }
 
@@ -91,7 +96,11 @@ func (c *conn) createTask(ctx context.Context, r Request, timer *requestTimer) (
 		r.Task.ID, r.Task.Session, r.Task.Revision = created.Text("taskId"), c.taskSession(), string(c.revision)
 		route(&c.tasks.byID, r.Task.ID, r)
 		c.tasks.made.Store(r.Task, nil)
-		context.AfterFunc(r.Task.Lifetime, func() { c.tasks.made.Delete(r.Task) })
+		context.AfterFunc(r.Task.Lifetime, func() {
+			if !r.Task.runs() {
+				c.tasks.made.Delete(r.Task)
+			}
+		})
 	}
 	return result, err
 }
@@ -150,7 +159,7 @@ func (c *conn) keepSessionForTasks() {
 		return
 	}
 	for made := range c.tasks.made.Range {
-		if task := made.(*Task); task.Lifetime.Err() == nil {
+		if task := made.(*Task); task.runs() {
 			t.endSession(errClosed)
 			if task.SessionLeft != nil {
 				task.SessionLeft()

@@ -1,11 +1,16 @@
 package wire
 
 import (
+	"encoding/json"
+	"errors"
 	"slices"
 )
 
 // ExtensionTasks is the id of the extension that has tasks in the stateless revision.
 const ExtensionTasks = "io.modelcontextprotocol/tasks"
+
+// ErrTaskTakenOver ends the following of a task that still runs, and still needs its session.
+var ErrTaskTakenOver = errors.New("another process follows the task")
 
 // ExtensionApps is the id of MCP Apps, and AppsSettings are what mcpgate declares of it.
 const (
@@ -45,6 +50,14 @@ func WithoutExtension(capabilities Object, id string) Object {
 		return capabilities.With("extensions", others.JSON())
 	}
 	return capabilities.Without("extensions")
+}
+
+// IsMissingExtension reports whether an error object refuses a request for lack of an
+// extension. Servers should say which capability is missing, but need not.
+func IsMissingExtension(errorObject json.RawMessage, id string) bool {
+	fields, _ := ParseObject(errorObject)
+	required := fields.Object("data").Object("requiredCapabilities")
+	return ReadError(errorObject).Code == CodeMissingCapability && (required == nil || HasExtension(required, id))
 }
 
 // MissingExtension returns the error for a request that needs an extension which

@@ -32,8 +32,8 @@ type Request struct {
 	BeforeSend func(tools map[string]json.RawMessage) error
 	// Task, if set, is the task that the request is about, or that it may make.
 	Task *upstreams.Task
-	// Keyed says that the answer will be stored under an idempotency key.
-	Keyed bool
+	// Stored says that the ledger will keep the answer, under an idempotency key or for a task.
+	Stored bool
 	// Tool and Revision are only for the span.
 	Tool, Revision string
 }
@@ -59,7 +59,7 @@ func (b *Backend) send(ctx context.Context, r Request, meta wire.Object) (result
 		return nil, err
 	}
 	defer release()
-	if r.Keyed || r.Task != nil {
+	if r.Stored {
 		defer func() { result = server.redactStored(result, err) }()
 	}
 	if r.Task == nil || r.Task.ID == "" { // A poll must not wait for a client whose call is over.

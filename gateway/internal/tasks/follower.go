@@ -26,9 +26,8 @@ import (
 const lease = 10 * time.Second
 
 var (
-	errStopped   = errors.New("the gateway stopped while the task ran")
-	errTakenOver = errors.New("another process follows the task")
-	errTooLong   = fmt.Errorf("the task ran for %v, which is the limit", maxLifetime)
+	errStopped = errors.New("the gateway stopped while the task ran")
+	errTooLong = fmt.Errorf("the task ran for %v, which is the limit", maxLifetime)
 )
 
 // A follower keeps a task's row in step with its remote.
@@ -47,7 +46,7 @@ type follower struct {
 func (m *Manager) newFollower(ctx context.Context, p *peer.Peer, key ledger.TaskKey, upstream string) *follower {
 	ctx, stop := context.WithCancelCause(context.WithoutCancel(ctx))
 	f := &follower{m: m, id: rand.Text(), key: key, remote: m.newRemote(ctx, upstream, p), stop: stop, stored: make(chan struct{})}
-	f.remote.Ask = f.ask
+	f.remote.Ask, f.remote.stored = f.ask, true
 	f.remote.deliver(func(method string, params json.RawMessage) {
 		if fields, err := wire.ParseObject(params); err == nil && !p.Stateless() && p.Session() != nil {
 			if method == wire.MethodProgress { // The call's token lasts as long as its task.
@@ -122,7 +121,7 @@ func (m *Manager) adopt(ctx context.Context, p *peer.Peer, key ledger.TaskKey, t
 	r.ID, r.Session, r.Revision, r.credential = t.Run.ID, t.Run.Session, t.Run.Revision, t.Credential
 	taken, err := m.update(r.Lifetime, key, func(t *task) error {
 		if t.Run == nil || time.Now().Before(t.Run.LeaseUntil) {
-			return errTakenOver
+			return wire.ErrTaskTakenOver
 		}
 		t.Run.Follower, t.Run.LeaseUntil = f.id, time.Now().Add(lease)
 		if !r.extension() {
@@ -169,14 +168,15 @@ func (f *follower) launch(t *task, record *audit.Record, call func() *catalog.Ca
 		if call := call(); call != nil {
 			o = call.CheckOutput(record.ID(), o)
 		}
-		ended, cleanup := f.finish(ctx, t, record, o), context.WithoutCancel(ctx)
-		if ended {
+		// A task that is left to another process still needs its session.
+		left := f.finish(ctx, t, record, o)
+		if cleanup := context.WithoutCancel(ctx); left == nil {
 			f.clearHandOver(cleanup)
+			m.releaseSession(cleanup, f.remote)
 		}
-		m.releaseSession(cleanup, f.remote, ended)
 
 		unhook()
-		f.stop(nil)
+		f.stop(left)
 		watching.Wait()
 		m.count(f.key.Owner, -1)
 		m.mu.Lock()
@@ -189,7 +189,7 @@ func (f *follower) launch(t *task, record *audit.Record, call func() *catalog.Ca
 func (f *follower) update(ctx context.Context, change func(*task)) (*task, error) {
 	return f.m.update(ctx, f.key, func(t *task) error {
 		if t.Run == nil || t.Run.Follower != f.id {
-			return errTakenOver
+			return wire.ErrTaskTakenOver
 		}
 		change(t)
 		return nil
@@ -235,19 +235,20 @@ func (f *follower) apply(t *task, latest report) {
 	}
 }
 
-// finish records the outcome, and then shows it to the client. It returns false if
-// the task is left to another process.
-func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o outcome.Outcome) bool {
+// finish records the outcome, and then shows it to the client. If the task is left
+// to another process instead, it returns the reason.
+func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o outcome.Outcome) error {
 	stopped := errors.Is(context.Cause(ctx), errStopped) && o.Kind == ledger.Unknown
 	cleanup := context.WithoutCancel(ctx)
-	if _, err := f.update(cleanup, func(t *task) { t.Run.LeaseUntil = time.Now().Add(lease) }); errors.Is(err, errTakenOver) {
+	if _, err := f.update(cleanup, func(t *task) { t.Run.LeaseUntil = time.Now().Add(lease) }); errors.Is(err, wire.ErrTaskTakenOver) {
+		f.m.Log.Info("another process has taken a task over", "id", record.ID())
 		record.Disown(cleanup)
-		return false
+		return wire.ErrTaskTakenOver
 	}
 	if stopped {
 		record.FinishTask(cleanup, outcome.Failed(fmt.Errorf("%w: %w, and its caller has not had its result since", upstreams.ErrOutcomeUnknown, errStopped)))
 		_, _ = f.update(cleanup, func(t *task) { t.Run.LeaseUntil = time.Time{} }) // Failing that, the lease runs out.
-		return false
+		return errStopped
 	}
 	record.FinishTask(cleanup, o)
 	for {
@@ -261,17 +262,20 @@ func (f *follower) finish(ctx context.Context, t *task, record *audit.Record, o 
 				end(row)
 			})
 		}
-		if err == nil {
+		switch {
+		case err == nil:
 			f.announce(ended)
-		}
-		if err == nil || errors.Is(err, errTakenOver) || errors.Is(err, ledger.ErrNoTask) {
-			return !errors.Is(err, errTakenOver)
+			return nil
+		case errors.Is(err, ledger.ErrNoTask):
+			return nil
+		case errors.Is(err, wire.ErrTaskTakenOver):
+			return err
 		}
 		f.m.Log.Error("cannot store the result of a task; mcpgate keeps trying", "id", record.ID(), "error", err)
 		select {
 		case <-time.After(lease):
 		case <-ctx.Done():
-			return false
+			return context.Cause(ctx)
 		}
 	}
 }
@@ -285,7 +289,7 @@ func (f *follower) watchRow(ctx context.Context) {
 			f.stop(err)
 			return
 		case t.Run == nil || t.Run.Follower != f.id:
-			f.stop(errTakenOver)
+			f.stop(wire.ErrTaskTakenOver)
 			return
 		case time.Until(t.Run.LeaseUntil) < lease*2/3:
 			_, _ = f.update(ctx, func(t *task) { t.Run.LeaseUntil = time.Now().Add(lease) }) // The next round tries again.

@@ -36,16 +36,19 @@ func isReference(result json.RawMessage) bool {
 	return bytes.HasPrefix(result, []byte(`{"`+referenceKey+`":`))
 }
 
-// Forward sends a call of a tool that supports tasks, once. If the client is to get
+// Forward has a tool that supports tasks run once. If the client is to get
 // a task, the outcome is Running, and the record is finished when the task ends.
 // Otherwise it is the call's own, and its result has been checked.
 func (m *Manager) Forward(ctx context.Context, call *catalog.Call, record *audit.Record, request backend.Request) outcome.Outcome {
 	p, u := call.View.Peer, call.Entry.Upstream
 	detach := request.Direct && m.takesTask(p)
-	if !detach && !waitsForTask(call, request) {
+	// A client that takes no task gets a plain call wherever the server allows one.
+	if !detach && call.Entry.Tasks != catalog.TasksRequired {
 		o, took := u.Send(ctx, request)
 		record.AddUpstreamTime(took)
-		return call.CheckOutput(record.ID(), o)
+		if !retriesAsTask(call, request, o) {
+			return call.CheckOutput(record.ID(), o)
+		}
 	}
 	owner := ownerOf(call.View.Catalog, p)
 	defer m.count(owner, -1)
@@ -72,21 +75,16 @@ func (m *Manager) Forward(ctx context.Context, call *catalog.Call, record *audit
 	return o
 }
 
-// waitsForTask reports whether the gateway should run a task for a client that takes none.
-func waitsForTask(call *catalog.Call, request backend.Request) bool {
-	p := request.Peer
-	switch call.Entry.Tasks {
-	case catalog.TasksRequired:
-		return true
-	case catalog.TasksByServer, catalog.TasksUnknown:
-		// The extension has its server refuse a stateless client that lacks it, and the
-		// conformance suite demands that refusal. So it is passed on where the gateway
-		// stands in for the server, under the server's own name for the tool, unless the
-		// client asks for progress and so shows that it will wait.
-		standsIn := request.Direct && call.Name == call.Entry.Tool.Name
-		return !standsIn || !p.Stateless() || hasExtension(p) || !wire.Absent(p.Request.Meta.Get(wire.MetaProgress))
+// retriesAsTask reports whether a plain call was refused for lack of the extension, and
+// is to be sent again with it. The conformance suite demands that a stateless client gets
+// that refusal. So it is passed on where the gateway stands in for the server, under the
+// server's own name for the tool, unless the client asks for progress and so will wait.
+func retriesAsTask(call *catalog.Call, request backend.Request, o outcome.Outcome) bool {
+	if o.RPCError == nil || !wire.IsMissingExtension(o.RPCError.Raw, wire.ExtensionTasks) {
+		return false
 	}
-	return false
+	p, standsIn := request.Peer, request.Direct && call.Name == call.Entry.Tool.Name
+	return !standsIn || !p.Stateless() || hasExtension(p) || !wire.Absent(p.Request.Meta.Get(wire.MetaProgress))
 }
 
 // requestedTask returns the "task" of a call in 2025-11-25, with the client's ttl if it gave one.
@@ -107,7 +105,8 @@ func replyOf(call *catalog.Call, record *audit.Record) outcome.Call {
 
 // create sends the call. It returns no report unless the upstream made a task.
 func (r *remote) create(ctx context.Context, call *catalog.Call, record *audit.Record, request backend.Request) (*report, outcome.Outcome) {
-	request.Task, r.credential = &r.Task, idOf(request.Credential)
+	r.credential, r.stored = idOf(request.Credential), r.stored || request.Stored
+	request.Task, request.Stored = &r.Task, r.stored
 	o, took := call.Entry.Upstream.Send(ctx, request)
 	record.AddUpstreamTime(took)
 	if r.ID == "" || o.Err != nil {

@@ -43,7 +43,7 @@ func (m *Manager) runInCall(ctx context.Context, call *catalog.Call, record *aud
 	}
 
 	m.holdSession(r)
-	defer m.releaseSession(context.WithoutCancel(ctx), r, true)
+	defer m.releaseSession(context.WithoutCancel(ctx), r)
 
 	began := time.Now()
 	limited, cancel := context.WithTimeoutCause(ctx, maxLifetime, errTooLong)

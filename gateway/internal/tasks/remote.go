@@ -40,6 +40,7 @@ type remote struct {
 	registry   *registry.Registry
 	upstream   string
 	credential string // as in [task]
+	stored     bool   // as in [backend.Request]
 	// peer is on whose behalf the upstream is asked.
 	peer atomic.Pointer[peer.Peer]
 	// wake cuts the wait for the next poll short.
@@ -125,7 +126,8 @@ func (r *remote) send(ctx context.Context, timeout time.Duration, method string,
 		return outcome.Failed(&upstreams.RPCError{Code: wire.CodeInvalidParams, Message: "the credential that it was made with is gone"})
 	}
 	o, _ := u.Send(ctx, backend.Request{
-		Peer: p, Credential: own, Method: method, Task: &r.Task, Params: append(wire.Object{{Key: "taskId", Value: wire.String(r.ID)}}, params...),
+		Peer: p, Credential: own, Method: method, Task: &r.Task, Stored: r.stored,
+		Params: append(wire.Object{{Key: "taskId", Value: wire.String(r.ID)}}, params...),
 	})
 	return o
 }

@@ -34,15 +34,15 @@ func (f *follower) handOverSession() {
 func (f *follower) clearHandOver(ctx context.Context) {
 	note := ledger.TaskKey{Owner: f.remote.sessionOwner(), ID: f.key.ID}
 	expire := func(body []byte) ([]byte, time.Time, error) { return body, time.Unix(0, 0), nil }
-	if f.m.Audit.Ledger.Tasks.Update(ctx, note, expire) == nil {
+	if f.remote.Session != "" && f.m.Audit.Ledger.Tasks.Update(ctx, note, expire) == nil {
 		f.remote.sessionLeft.Store(true)
 	}
 }
 
-// releaseSession stops counting a task in its session. If the task has ended, and was
-// the last in a session that was left open, it deletes the session.
-func (m *Manager) releaseSession(ctx context.Context, r *remote, ended bool) {
-	if m.count(r.sessionOwner(), -1) > 0 || !ended || !r.sessionLeft.Load() {
+// releaseSession stops counting a task that has ended. If that was the last in a
+// session that was left open, it deletes the session.
+func (m *Manager) releaseSession(ctx context.Context, r *remote) {
+	if m.count(r.sessionOwner(), -1) > 0 || !r.sessionLeft.Load() {
 		return
 	}
 	if l := m.Audit.Ledger; l != nil {
