@@ -62,8 +62,7 @@ func inboundHeader(placeholder string) (string, bool) {
 	return http.CanonicalHeaderKey(name), opened && closed && headerName.MatchString(name)
 }
 
-// fillHeaders also returns the secrets that went into the headers.
-func (s *Source) fillHeaders(p *peer.Peer) (_ http.Header, secrets []string, failure error) {
+func (s *Source) fillHeaders(p *peer.Peer) (_ http.Header, failure error) {
 	header := make(http.Header, len(s.headers))
 	for _, t := range s.headers {
 		header.Set(t.name, placeholder.ReplaceAllStringFunc(t.value, func(match string) string {
@@ -74,7 +73,7 @@ func (s *Source) fillHeaders(p *peer.Peer) (_ http.Header, secrets []string, fai
 			return value
 		}))
 	}
-	return header, s.Secrets(p), failure
+	return header, failure
 }
 
 func (s *Source) valueOf(p *peer.Peer, placeholder string) (string, error) {
@@ -105,32 +104,46 @@ func (s *Source) headerValue(header http.Header, name string) (string, error) {
 	return value, nil
 }
 
-// Secrets returns what a request carries for the upstream, with and without a scheme such as "Bearer".
+// An inboundValue is what a caller sent in a header that goes into one of the upstream's.
+type inboundValue struct {
+	text  string
+	named bool // either header is named like a credential
+}
+
+func (s *Source) inboundValues(p *peer.Peer) (values []inboundValue) {
+	for _, t := range s.headers {
+		for _, name := range t.inbound {
+			for _, text := range headerOf(p)[name] {
+				values = append(values, inboundValue{text, redact.IsSecretHeader(name) || redact.IsSecretHeader(t.name)})
+			}
+		}
+	}
+	return values
+}
+
+// secretsIn returns each value with and without a scheme such as "Bearer".
+func secretsIn(values []inboundValue) (secrets []string) {
+	for _, v := range values {
+		_, token, _ := strings.Cut(v.text, " ")
+		secrets = append(secrets, v.text, token)
+	}
+	return secrets
+}
+
+// Secrets returns what a request carries for the upstream.
 func (s *Source) Secrets(p *peer.Peer) []string {
 	if s == nil {
 		return nil
 	}
-	return s.inboundValues(p, func(_, _ string) bool { return true })
+	return secretsIn(s.inboundValues(p))
 }
 
 // tokens returns the secrets that may be credentials. That leaves out the likes of a
 // tenant's name, which a result must keep. A UUID is taken for a tenant's too, unless
 // the upstream has nothing else that could be its credential.
-func (s *Source) tokens(p *peer.Peer) []string {
-	return s.inboundValues(p, func(header, value string) bool {
-		return redact.IsSecretHeader(header) || redact.LooksLikeCredential(value) || !s.namesCredential && len(value) >= redact.MinKeyBytes
-	})
-}
-
-func (s *Source) inboundValues(p *peer.Peer, wanted func(header, value string) bool) (secrets []string) {
-	for _, t := range s.headers {
-		for _, name := range t.inbound {
-			for _, value := range headerOf(p)[name] {
-				if _, token, _ := strings.Cut(value, " "); wanted(name, value) || wanted(t.name, value) {
-					secrets = append(secrets, value, token)
-				}
-			}
-		}
-	}
-	return secrets
+func (c *Credential) tokens() []string {
+	return secretsIn(slices.DeleteFunc(slices.Clone(c.inbound), func(v inboundValue) bool {
+		onlyCandidate := !c.source.namesCredential && len(v.text) >= redact.MinKeyBytes
+		return !v.named && !onlyCandidate && !redact.LooksLikeCredential(v.text)
+	}))
 }

@@ -116,10 +116,9 @@ type Credential struct {
 
 	source  *Source
 	header  http.Header
-	secrets []string // the values that were taken from the caller's headers
-	tokens  []string // those of them that may be credentials
-	subject subject  // for a token exchange
-	login   login    // for a login
+	inbound []inboundValue // what went into header
+	subject subject        // for a token exchange
+	login   login          // for a login
 }
 
 // LoginID returns the ledger's id for the credential's login, or "".
@@ -131,8 +130,8 @@ func (s *Source) For(ctx context.Context, p *peer.Peer, known *Credential) (c *C
 	if known != nil && known.source == s {
 		return known, nil
 	}
-	c = &Credential{source: s, tokens: s.tokens(p)}
-	if c.header, c.secrets, err = s.fillHeaders(p); err != nil {
+	c = &Credential{source: s, inbound: s.inboundValues(p)}
+	if c.header, err = s.fillHeaders(p); err != nil {
 		return nil, err
 	}
 	switch {

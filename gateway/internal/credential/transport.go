@@ -67,7 +67,7 @@ func (t *Transport) current() (*Credential, oauth.Grant) {
 // Redact hides the credential's secrets, which some servers echo.
 func (t *Transport) Redact(text string) string {
 	t.mu.Lock()
-	secrets := slices.Concat(t.credential.secrets, []string{t.grant.AccessToken, t.previous})
+	secrets := slices.Concat(secretsIn(t.credential.inbound), []string{t.grant.AccessToken, t.previous})
 	t.mu.Unlock()
 	if shared, ok := t.source.next.(interface{ Redact(string) string }); ok {
 		text = shared.Redact(text)
@@ -78,9 +78,9 @@ func (t *Transport) Redact(text string) string {
 // RedactAnswer hides the credential's tokens in a result or an error object that is to be stored.
 func (t *Transport) RedactAnswer(answer json.RawMessage) json.RawMessage {
 	t.mu.Lock()
-	tokens := slices.Concat(t.credential.tokens, []string{t.grant.AccessToken, t.previous})
+	c, access, previous := t.credential, t.grant.AccessToken, t.previous
 	t.mu.Unlock()
-	hide := redact.New(tokens...)
+	hide := redact.New(append(c.tokens(), access, previous)...)
 	if text := string(answer); hide(text) == text {
 		return answer
 	}
