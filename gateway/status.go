@@ -108,10 +108,10 @@ func (s *UpstreamStatus) describeTools(u *catalog.Upstream, c *catalog.Catalog, 
 			t.State, t.Reason = ToolSetAside, u.Redact(err.Error())
 		default:
 			t.State, t.ListedAs = ToolServed, e.Name
-			if e.Tool.ForModel() {
-				t.Tokens = e.Tokens(e.Tool.Contract(opts))
-			} else {
+			if e.ForApp() {
 				s.Notes = append(s.Notes, t.Name+" is for its server's app, and no model is offered it")
+			} else {
+				t.Tokens = e.Tokens(e.Tool.Contract(opts))
 			}
 			for _, text := range catalog.UnmatchedOverrides(e.Tool.Contract(opts)) {
 				s.Notes = append(s.Notes, "overrides of "+t.Name+": "+text)

@@ -39,9 +39,6 @@ func readToolUI(meta wire.Object) (t toolUI) {
 	return t
 }
 
-// ForModel reports whether the server means the tool for a model, and not only for its app.
-func (t *Tool) ForModel() bool { return !t.ui.notForModel }
-
 // An appResource is an app's page, by its upstream's own URI.
 type appResource struct {
 	upstream *Upstream
