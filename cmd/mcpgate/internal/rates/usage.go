@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/mcpgate/mcpgate/cmd/mcpgate/internal/report"
 	"github.com/mcpgate/mcpgate/internal/ledger"
 	"github.com/mcpgate/mcpgate/internal/printable"
 )
@@ -57,8 +58,9 @@ func (u Usage) String() string {
 
 func firstFew(items []string) string {
 	const shown = 10
-	if len(items) <= shown {
-		return printable.Line(strings.Join(items, ", "))
+	text := printable.Line(report.FirstFew(items, shown))
+	if len(items) > shown {
+		text += " that --json lists"
 	}
-	return fmt.Sprintf("%s, and %d more that --json lists", firstFew(items[:shown]), len(items)-shown)
+	return text
 }
