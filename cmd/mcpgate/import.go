@@ -62,7 +62,9 @@ func runImport(cmd *cobra.Command, args []string) error {
 	}
 
 	text, outcomes := importText(files)
-	if err := show(cmd, map[string]any{"files": files}, text); err != nil {
+	if err := show(cmd, struct {
+		Files []onboard.ImportedFile `json:"files"`
+	}{files}, text); err != nil {
 		return err
 	}
 	written := report.Count(outcomes["added"]+outcomes["disabled"], "server")

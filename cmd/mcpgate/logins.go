@@ -83,7 +83,9 @@ func printLogins(cmd *cobra.Command, all []ledger.Login) error {
 		shown = append(shown, description{l.Caller, l.Upstream, l.Created.UTC()})
 		rows.add(l.Caller, l.Upstream, l.Created.Local().Format(toTheMinute))
 	}
-	return show(cmd, map[string]any{"logins": shown}, rows.String())
+	return show(cmd, struct {
+		Logins []description `json:"logins"`
+	}{shown}, rows.String())
 }
 
 func newLoginsRevoke() *cobra.Command {

@@ -162,5 +162,7 @@ func printTokens(cmd *cobra.Command, all []ledger.Token) error {
 		shown = append(shown, t)
 		rows.add(t.Name, t.State, role, cmp.Or(strings.Join(t.Groups, ","), "-"), t.Created.Local().Format(toTheMinute), expires)
 	}
-	return show(cmd, map[string]any{"tokens": shown}, rows.String())
+	return show(cmd, struct {
+		Tokens []tokens.Description `json:"tokens"`
+	}{shown}, rows.String())
 }
